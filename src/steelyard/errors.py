@@ -1,0 +1,66 @@
+"""The one exception that bad input raises, and the wording that its messages share."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from itertools import islice
+
+_FLAGS = {
+    "y_true": "--true",
+    "y_pred": "--pred",
+    "y_score": "--score",
+    "sample_weight": "--weight",
+    "metrics": "-m",
+    "plugins": "--plugin",
+}
+_LONGEST_QUOTE = 60
+_on_command_line = False
+
+
+class InputError(ValueError):
+    """The data or the request cannot be evaluated. The message gives the cause and the place."""
+
+
+@contextmanager
+def command_line_wording() -> Iterator[None]:
+    """Have `option` spell flags, not keyword arguments."""
+    global _on_command_line
+    before, _on_command_line = _on_command_line, True
+    try:
+        yield
+    finally:
+        _on_command_line = before
+
+
+def option(name: str, value: object = ...) -> str:
+    """Spell an option as its user would type it: `missing="drop"`, or `--missing drop`."""
+    if not _on_command_line:
+        if value is ...:
+            return name
+        return f"{name}={quoted(value)}"
+    flag = _FLAGS.get(name, "--" + name.replace("_", "-"))
+    if value is ... or value is True:
+        return flag
+    text = "none" if value is None else str(value)
+    return f"{flag} {text}" if text.replace(".", "").replace("-", "").isalnum() else f"{flag} '{text}'"
+
+
+def quoted(value: object) -> str:
+    """Show a user's value in a message: text in quotes, with control characters spelled out."""
+    text = str(value)
+    if len(text) > _LONGEST_QUOTE:
+        text = text[:_LONGEST_QUOTE] + "…"
+    return json.dumps(text, ensure_ascii=False) if isinstance(value, str) else text
+
+
+def listed(values: Iterable[object], most: int = 8) -> str:
+    """Show the first few of a user's values."""
+    first = list(islice(values, most + 1))
+    return ", ".join(map(quoted, first[:most])) + (", …" if len(first) > most else "")
+
+
+def counted(count: int, noun: str, plural: str = "") -> str:
+    """Write "1 row" or "1,204 rows"."""
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"

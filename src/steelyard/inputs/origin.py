@@ -1,0 +1,31 @@
+"""Where a batch came from, so that an error can point at the cell."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Protocol
+
+from steelyard.errors import quoted
+
+
+class Origin(Protocol):
+    def cell(self, column: str, row: int) -> str:
+        """Name a cell by its row in the batch: `predictions.csv, line 1,204: column "score"`."""
+
+    def missing(self, column: str, row: int) -> str:
+        """Say what a missing cell holds: `is empty`, `holds "NA"`."""
+
+
+@dataclass(frozen=True)
+class InMemory:
+    """Arrays, or a frame's columns, whose rows count from 0 at `start`."""
+
+    start: int = 0
+    table: bool = False
+
+    def cell(self, column: str, row: int) -> str:
+        name = f"column {quoted(column)}" if self.table else column
+        return f"Row {self.start + row:,} (counting from 0): {name}"
+
+    def missing(self, column: str, row: int) -> str:
+        return "is missing (NaN or null)"

@@ -1,0 +1,79 @@
+"""What every source gives: the columns that were asked for, in chunks."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import Enum
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from steelyard.inputs.origin import Origin
+
+
+class Kind(Enum):
+    """How the cells of an untyped column are to be read. A typed column keeps its own type."""
+
+    NUMBER = "number"
+    """Floats, or int64 where whole numbers would lose digits. A list column is a matrix."""
+    LABEL = "label"
+    """Numbers if all label columns hold only numbers, booleans and missing cells; else text."""
+    KEY = "key"
+    """Text as written: slices, units, queries and row ids."""
+    ITEM = "item"
+    """Integers if every cell is one, written plainly; else text as written."""
+    CLASS_IDS = "class ids"
+    """One integer in each row, or a list of them."""
+    OTHER = "other"
+    """For custom metrics: numbers if every cell is one; else text."""
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """Some rows. Each column is a NumPy array or a Polars or pandas series."""
+
+    columns: Mapping[str, Any]
+    origin: Origin
+    position: int | NDArray[np.int64]
+    """The first row's position in its part, or each row's if they were regrouped."""
+    done: float = 0.0
+    """The share of the part that has been read once this chunk is, for the progress bar."""
+
+
+class Part(Protocol):
+    """A file or a partition: the unit of work that an engine hands out. It pickles."""
+
+    def chunks(self) -> Iterator[Chunk]: ...
+
+
+@dataclass(frozen=True)
+class Table:
+    parts: Sequence[Part]
+    typed: bool
+    """False for text files, whose columns have no types to settle a task by."""
+    inputs: Sequence[str] = ()
+    """The files' names, for the report."""
+    assumptions: Sequence[str] = field(default_factory=tuple)
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How to read files. None means that the file decides."""
+
+    encoding: str | None = None
+    separator: str | None = None
+    decimal: str | None = None
+    sheet: str | None = None
+    memory_limit: int = 2 * 10**9
+    text_columns: frozenset[str] = frozenset()
+    """Columns that an earlier attempt found not to be numbers after all."""
+
+
+class Reread(Exception):
+    """A late cell showed that earlier ones were read as the wrong type. Start again with this."""
+
+    def __init__(self, reading: Reading) -> None:
+        super().__init__(reading)
+        self.reading = reading
