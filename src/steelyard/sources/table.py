@@ -56,6 +56,8 @@ class Table:
     inputs: Sequence[str] = ()
     """The files' names, for the report."""
     assumptions: Sequence[str] = field(default_factory=tuple)
+    columns: Sequence[str] = ()
+    """The keys of its chunks' columns."""
 
 
 @dataclass(frozen=True)
@@ -69,6 +71,16 @@ class Reading:
     memory_limit: int = 2 * 10**9
     text_columns: frozenset[str] = frozenset()
     """Columns that an earlier attempt found not to be numbers after all."""
+    labels: frozenset[str] = frozenset()
+    """Labels that the user listed, which are never taken for stray cells."""
+
+    @property
+    def block_bytes(self) -> int:
+        """How much to read at a time. Once parsed and read ahead, it takes several times that."""
+        return max(2**12, min(2**23, self.memory_limit // 32))
+
+    def chunk_rows(self, cells_per_row: int) -> int:
+        return max(1, min(2**20, 2 * self.block_bytes // (8 * max(1, cells_per_row))))
 
 
 class Reread(Exception):
@@ -77,3 +89,8 @@ class Reread(Exception):
     def __init__(self, reading: Reading) -> None:
         super().__init__(reading)
         self.reading = reading
+
+
+def own_key(model: str, column: str) -> str:
+    """The key in `Chunk.columns` of a column that each model's file has its own copy of."""
+    return f"{column} ({model})"

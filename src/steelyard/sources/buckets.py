@@ -1,0 +1,145 @@
+"""Bringing rows with equal keys together within a memory limit, by hashing them into buckets."""
+
+from __future__ import annotations
+
+import io
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from typing import IO
+
+import polars as pl
+
+from steelyard.errors import InputError, option
+
+KEY = "key"
+
+_BUCKETS = 64
+_GROUP_BYTES = 2**26
+_DEEPEST = 3
+"""A bucket that is too large is split again, this many times: 64³ buckets hold terabytes."""
+
+
+@dataclass
+class _Bucket:
+    """One table's rows in one bucket: some in memory, the rest in the spill file."""
+
+    held: list[pl.DataFrame] = field(default_factory=list)
+    spilled: list[tuple[int, int]] = field(default_factory=list)
+    size: int = 0
+
+
+class _Store:
+    """The buckets of several tables, which go to disk whenever they outgrow the budget."""
+
+    def __init__(self, budget: int, cleanup: ExitStack) -> None:
+        self.tables: list[list[_Bucket]] = []
+        self._budget, self._cleanup = budget, cleanup
+        self._blanks: list[pl.DataFrame] = []
+        self._held = 0
+        self._file: IO[bytes] | None = None
+
+    def add(self, frames: Iterable[pl.DataFrame], seed: int) -> None:
+        buckets = [_Bucket() for _ in range(_BUCKETS)]
+        self.tables.append(buckets)
+        for frame in frames:
+            if len(self._blanks) < len(self.tables):
+                self._blanks.append(frame.clear())
+            row_size = _size(frame) / max(1, frame.height)
+            numbered = frame.with_columns(bucket=pl.col(KEY).hash(seed) % _BUCKETS)
+            pieces = numbered.partition_by("bucket", as_dict=True, include_key=False)
+            for (number,), piece in pieces.items():
+                buckets[number].held.append(piece)
+                buckets[number].size += int(row_size * piece.height)
+            self._held += int(row_size * frame.height)
+            if self._held > self._budget:
+                self._spill()
+
+    def finish(self) -> None:
+        """Rows left in memory beside spilled ones would take the room needed to read those back."""
+        if self._file is not None:
+            self._spill()
+
+    def take(self, table: int, numbers: Sequence[int]) -> Iterator[pl.DataFrame]:
+        yield self._blanks[table]
+        for number in numbers:
+            bucket = self.tables[table][number]
+            for start, length in bucket.spilled:
+                assert self._file is not None
+                self._file.seek(start)
+                yield pl.read_ipc_stream(self._file.read(length))
+            while bucket.held:
+                yield bucket.held.pop()
+
+    def _spill(self) -> None:
+        try:
+            if self._file is None:
+                # It has no name, so it goes however the process ends.
+                spill = tempfile.TemporaryFile(buffering=0, prefix="steelyard-")  # noqa: SIM115
+                self._file = self._cleanup.enter_context(spill)
+            for bucket in (bucket for table in self.tables for bucket in table if bucket.held):
+                # The oldest layout copies each text, where the newest shares whole blocks of them.
+                data = io.BytesIO()
+                _stacked(bucket.held).write_ipc_stream(data, compat_level=pl.CompatLevel.oldest())
+                bucket.spilled.append((self._file.tell(), data.tell()))
+                bucket.held.clear()
+                unwritten = data.getbuffer()
+                while unwritten:
+                    unwritten = unwritten[self._file.write(unwritten) :]
+        except OSError as error:
+            raise InputError(
+                f"Rows that do not fit in memory could not be written to {tempfile.gettempdir()}: "
+                f"{error.strerror}. Free some space, set TMPDIR to another disk, "
+                f"or raise {option('memory_limit')}."
+            ) from error
+        self._held = 0
+
+
+def regroup(
+    tables: Sequence[Iterable[pl.DataFrame]], memory_limit: int, depth: int = 1
+) -> Iterator[tuple[list[pl.DataFrame], float]]:
+    """Yield a frame per table, and the share done. All rows with one `KEY` come in one yield."""
+    # Joining or sorting a group takes several times its size.
+    room = max(2**12, min(_GROUP_BYTES, memory_limit // 8))
+    with ExitStack() as cleanup:
+        store = _Store(max(2**14, memory_limit // 2), cleanup)
+        for frames in tables:
+            store.add(frames, seed=depth)
+        store.finish()
+        sizes = [sum(bucket.size for bucket in same) for same in zip(*store.tables, strict=True)]
+        total, before = sum(sizes), 0
+        for numbers in _groups(sizes, room):
+            size = sum(sizes[number] for number in numbers)
+            pieces = [store.take(table, numbers) for table in range(len(tables))]
+            # A bucket that took every row holds one huge key, which no hash will split.
+            if size > 2 * room and size < total and depth < _DEEPEST:
+                for frames, done in regroup(pieces, memory_limit // 2, depth + 1):
+                    yield frames, (before + done * size) / total
+            else:
+                yield [_stacked(frames) for frames in pieces], (before + size) / total
+            before += size
+
+
+def _groups(sizes: Sequence[int], room: int) -> Iterator[list[int]]:
+    group: list[int] = []
+    used = 0
+    for number, size in enumerate(sizes):
+        if group and size and used + size > room:
+            yield group
+            group, used = [], 0
+        if size:
+            group.append(number)
+            used += size
+    if group:
+        yield group
+
+
+def _stacked(frames: Iterable[pl.DataFrame]) -> pl.DataFrame:
+    """A column may be integers in one block and floats in the next."""
+    return pl.concat(frames, how="vertical_relaxed", rechunk=True)
+
+
+def _size(frame: pl.DataFrame) -> float:
+    """Polars' estimate counts a text's bytes, but not the 16 that point to them."""
+    return frame.estimated_size() + 16 * frame.height * frame.dtypes.count(pl.String())

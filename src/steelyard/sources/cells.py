@@ -1,0 +1,52 @@
+"""What the untyped formats (CSV, JSON, workbooks, TREC) have in common: cells of text."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+POLARS_ERRORS = (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError)
+
+
+@dataclass(frozen=True)
+class Cells:
+    """Some rows. A column is trimmed text with null for an empty cell, or floats already."""
+
+    frame: pl.DataFrame
+    lines: int | NDArray[np.int64]
+    """The number of each row's line, or of the first if they follow one another."""
+    done: float
+
+    def line(self, row: int) -> int:
+        return self.lines + row if isinstance(self.lines, int) else int(self.lines[row])
+
+
+class Sheet(Protocol):
+    """A file whose layout has been worked out. It pickles."""
+
+    @property
+    def columns(self) -> Collection[str]:
+        """Those of the columns asked for that it has."""
+
+    def cells(self, size: int, floats: Collection[str] = ()) -> Iterator[Cells]:
+        """Read about `size` bytes at a time. The columns `floats` may be parsed on the way."""
+
+    def place(self, line: int) -> str:
+        """Say where a row is: `predictions.csv, line 1,204`."""
+
+    def assumptions(self) -> list[str]: ...
+
+
+def tidied(frame: pl.DataFrame) -> pl.DataFrame:
+    """Trim the text cells, join accents to their letters as most systems do, and null the empty."""
+    text = pl.col(pl.String).str.strip_chars().str.normalize("NFC")
+    return frame.with_columns(pl.when(text != "").then(text))
+
+
+def text_frame(columns: Mapping[str, Sequence[str | None]]) -> pl.DataFrame:
+    return tidied(pl.DataFrame(columns, schema=dict.fromkeys(columns, pl.String)))

@@ -1,0 +1,156 @@
+"""From what the user typed (a path, glob, folder or `-`) to the local files that it means."""
+
+from __future__ import annotations
+
+import atexit
+import glob
+import os
+import re
+import shutil
+import sys
+import tempfile
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import IO, TypeGuard
+from urllib.parse import unquote
+
+from steelyard.errors import InputError, counted, listed
+
+Paths = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
+
+_URL = re.compile(r"[a-z][a-z0-9+.-]+://", re.IGNORECASE)
+_TABLE_NAME = re.compile(
+    r"([^.]*|.*\.(csv|tsv|tab|txt|parquet|parq|pq|arrows?|ipc|feather|jsonl?|ndjson|xlsx))"
+    r"(\.(gz|zstd?|bz2|xz|lz4|snappy|deflate))?",
+    re.IGNORECASE,
+)
+_NO_KEY = "__HIVE_DEFAULT_PARTITION__"
+_spools: dict[object, str] = {}
+
+
+@dataclass(frozen=True)
+class File:
+    path: str
+    """Absolute, so that a worker in another folder finds it."""
+    name: str
+    """As it was typed, for messages."""
+    keys: Mapping[str, str | None] = field(default_factory=dict)
+    """The columns that a partitioned folder keeps in its names, such as `country=FR/`."""
+
+    @contextmanager
+    def open(self) -> Iterator[IO[bytes]]:
+        with _refusing_os_errors(self.name), open(self.path, "rb") as stream:
+            yield stream
+
+    def start(self) -> bytes:
+        """The first bytes, which tell the format more surely than the name does."""
+        with self.open() as stream:
+            return stream.read(8)
+
+
+def names_files(data: object) -> TypeGuard[Paths]:
+    paths = data if isinstance(data, list | tuple) else [data]
+    return all(isinstance(path, str | os.PathLike) for path in paths)
+
+
+def find_files(paths: Paths) -> tuple[list[File], list[str]]:
+    """Return the files in a steady order, and a note on any that were passed over."""
+    files: dict[str, File] = {}
+    passed_over: list[str] = []
+    for typed in [paths] if isinstance(paths, str | os.PathLike) else paths:
+        for file in _expand(os.fspath(typed), passed_over):
+            if files.setdefault(os.path.realpath(file.path), file) is not file:
+                raise InputError(f"{file.name} is given twice, so its rows would count twice.")
+    if not files:
+        raise InputError("No file was given.")
+    note = f"Passed over {counted(len(passed_over), 'file')} not named like a table"
+    notes = [f"{note}: {listed(passed_over, 3)}."] if passed_over else []
+    return sorted(files.values(), key=lambda file: file.name), notes
+
+
+def _expand(typed: str, passed_over: list[str]) -> list[File]:
+    if typed == "-":
+        if sys.stdin is None or sys.stdin.isatty():
+            raise InputError("Nothing is piped to standard input. Give a file in place of -.")
+        return [_spooled(sys.stdin, lambda: nullcontext(sys.stdin.buffer), "standard input")]
+    if _URL.match(typed):
+        raise InputError(f"{typed} is a URL, and only local files are read. Download it first.")
+    path = os.path.expanduser(typed)
+    if os.path.exists(path):
+        return _existing(path, Path(path), passed_over)
+    if not glob.has_magic(path) or "\0" in path:
+        raise InputError(f"{typed}: there is no such file.")
+    root = Path(os.path.dirname(re.split(r"[*?\[]", path)[0]))
+    matches = [match for match in glob.glob(path, recursive=True) if not _is_marker(match, root)]
+    # `**` matches a folder and its files too.
+    matches = [match for match in matches if os.path.isfile(match)] or matches
+    if not matches:
+        raise InputError(f"{typed}: no file matches this pattern.")
+    return [file for match in matches for file in _existing(match, root, passed_over)]
+
+
+def _existing(path: str, root: Path, passed_over: list[str]) -> list[File]:
+    if os.path.isfile(path):
+        return [_partition(path)]
+    if not os.path.isdir(path):
+        return [_spooled((path, os.stat(path).st_ino), File(path, path).open, path)]
+    files = []
+    with _refusing_os_errors(path):
+        for folder, _, names in os.walk(path, onerror=_raise, followlinks=True):
+            for name in sorted(names):
+                member = os.path.join(folder, name)
+                if _is_marker(member, root):
+                    continue
+                if _TABLE_NAME.fullmatch(name):
+                    files.append(_partition(member))
+                else:
+                    passed_over.append(member)
+    if not files:
+        raise InputError(f"{path}: the folder holds no CSV, Parquet, Arrow, JSON or Excel file.")
+    return files
+
+
+def _is_marker(path: str, root: Path) -> bool:
+    """Spark leaves `_SUCCESS`, `.part-0.crc` and `_temporary/`; Excel leaves `~$book.xlsx`."""
+    steps = Path(path).relative_to(root).parts
+    return any(step.startswith(("_", ".", "~$")) and "=" not in step for step in steps)
+
+
+def _partition(path: str) -> File:
+    # A shell expands `*/part.parquet` before we see it, so every folder typed may hold a key.
+    pairs = (step.split("=", 1) for step in Path(path).parent.parts if "=" in step)
+    keys = {unquote(key): None if value == _NO_KEY else unquote(value) for key, value in pairs}
+    return File(os.path.abspath(path), path, keys)
+
+
+def _spooled(
+    identity: object, pipe: Callable[[], AbstractContextManager[IO[bytes]]], name: str
+) -> File:
+    """Copy a pipe to a file, once, so that it can be read again."""
+    if identity not in _spools:
+        with _refusing_os_errors(f"{name}, copied to {tempfile.gettempdir()}"):
+            handle, path = tempfile.mkstemp(prefix="steelyard-")
+            atexit.register(_remove, path, os.getpid())
+            with pipe() as stream, open(handle, "wb") as copy:
+                shutil.copyfileobj(stream, copy)
+        _spools[identity] = path
+    return File(_spools[identity], name)
+
+
+def _remove(path: str, owner: int) -> None:
+    if os.getpid() == owner:  # A forked child inherits the handler, but not the file.
+        Path(path).unlink(missing_ok=True)
+
+
+def _raise(error: OSError) -> None:
+    raise error
+
+
+@contextmanager
+def _refusing_os_errors(name: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"{name}: {error.strerror or error}.") from error

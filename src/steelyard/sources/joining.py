@@ -1,0 +1,152 @@
+"""One file per model, joined on a column of row ids."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import polars as pl
+
+from steelyard.errors import InputError, counted, listed, quoted
+from steelyard.sources.buckets import KEY, regroup
+from steelyard.sources.columns import differing, handed_over
+from steelyard.sources.names import Request
+from steelyard.sources.numbering import ROW, Numbering, Regrouped, Trace
+from steelyard.sources.opening import combined, open_tables, refuse_absent
+from steelyard.sources.table import Chunk, Kind, Reading, Table, own_key
+
+_EXAMPLES = 3
+
+
+@dataclass
+class _Fault:
+    """The ids that are wrong in one way."""
+
+    count: int = 0
+    examples: list[str] = field(default_factory=list)
+    detail: str = ""
+
+
+@dataclass(frozen=True)
+class _Joined:
+    tables: Mapping[str, Table]
+    id_column: str
+    shared: Sequence[str]
+    own: Sequence[str]
+    memory_limit: int
+
+    def chunks(self) -> Iterator[Chunk]:
+        numberings = [Numbering(table) for table in self.tables.values()]
+        streams = [each.frames(self.id_column, filled=[self.id_column]) for each in numberings]
+        faults: dict[str, _Fault] = {}
+        for frames, done in regroup(streams, self.memory_limit):
+            aligned = self._aligned(frames, faults)
+            if aligned is not None:
+                self._compare(aligned, numberings, faults)
+            # After a fault the reading goes on, only to count them all.
+            if aligned is not None and not faults:
+                yield self._chunk(aligned, numberings, done)
+        if faults:
+            raise _refusal(self.id_column, faults)
+
+    def _aligned(
+        self, frames: list[pl.DataFrame], faults: dict[str, _Fault]
+    ) -> list[pl.DataFrame] | None:
+        """Put every file's rows in the first file's order, leaving out ids that some file lacks."""
+        names = self._names()
+        repeating = [
+            index for index, frame in enumerate(frames) if frame[KEY].n_unique() < len(frame)
+        ]
+        for index in repeating:
+            ids = frames[index][KEY]
+            _note(faults, f"repeated in {names[index]}", ids.filter(ids.is_duplicated()).unique())
+        first = frames[0].sort(ROW)
+        aligned = [first]
+        for name, frame in zip(names[1:], frames[1:], strict=True):
+            matched = first.select(KEY).join(frame, on=KEY, how="inner", maintain_order="left")
+            if repeating or not len(first) == len(matched) == len(frame):
+                for ids, others, fault in [
+                    (first, frame, f"in {names[0]} but not in {name}"),
+                    (frame, first, f"in {name} but not in {names[0]}"),
+                ]:
+                    _note(faults, fault, ids.join(others, on=KEY, how="anti")[KEY].unique())
+            aligned.append(matched)
+        return None if repeating or any(len(frame) != len(first) for frame in aligned) else aligned
+
+    def _compare(
+        self, frames: list[pl.DataFrame], numberings: list[Numbering], faults: dict[str, _Fault]
+    ) -> None:
+        files = list(zip(self._names(), frames, numberings, strict=True))
+        for column in self.shared:
+            (name, frame, numbering), *others = (f for f in files if column in f[2].table.columns)
+            ours = frame[numbering.name(column)]
+            for other_name, other, other_numbering in others:
+                theirs = other[other_numbering.name(column)]
+                rows = differing(ours, theirs).arg_true()
+                what = f"given different values of {quoted(column)} by {name} and {other_name}"
+                fault = _note(faults, what, frame[KEY].gather(rows))
+                if fault and not fault.detail:
+                    fault.detail = (
+                        f" {numbering.place(frame[ROW][rows[0]])} has {quoted(ours[rows[0]])}, and "
+                        f"{other_numbering.place(other[ROW][rows[0]])} has {quoted(theirs[rows[0]])}."
+                    )
+
+    def _chunk(self, frames: list[pl.DataFrame], numberings: list[Numbering], done: float) -> Chunk:
+        columns: dict[str, Any] = {}
+        traces = []
+        for model, frame, numbering in zip(self.tables, frames, numberings, strict=True):
+            names = {own_key(model, column): column for column in self.own} | {
+                column: column
+                for column in self.shared
+                if column in numbering.table.columns and column not in columns
+            }
+            columns |= {
+                key: handed_over(frame[numbering.name(name)]) for key, name in names.items()
+            }
+            traces.append(Trace(numbering, frame[ROW], names))
+        return Chunk(columns, Regrouped(traces), frames[0][ROW].to_numpy(), done)
+
+    def _names(self) -> list[str]:
+        return [
+            table.inputs[0] if len(table.inputs) == 1 else f"the table of {quoted(model)}"
+            for model, table in self.tables.items()
+        ]
+
+
+def join_by_id(
+    files: Mapping[str, Any],
+    id_column: str,
+    shared: Mapping[str, Kind],
+    own: Mapping[str, Kind],
+    reading: Reading,
+) -> Table:
+    """Join each model's table. Its `own` columns appear under `own_key(model, column)`."""
+    kinds = {id_column: Kind.KEY, **shared, **own}
+    request = Request(kinds, optional=frozenset(shared.keys() - own.keys() - {id_column}))
+    tables = open_tables([(data, request) for data in files.values()], reading)
+    refuse_absent(shared, tables, next(iter(files.values())), reading)
+    by_model = dict(zip(files, tables, strict=True))
+    part = _Joined(by_model, id_column, list(shared), list(own), reading.memory_limit)
+    return combined(tables, part, [*shared, *(own_key(m, column) for m in files for column in own)])
+
+
+def _note(faults: dict[str, _Fault], what: str, ids: pl.Series) -> _Fault | None:
+    if ids.is_empty():
+        return None
+    fault = faults.setdefault(what, _Fault())
+    fault.count += len(ids)
+    fault.examples = sorted([*fault.examples, *ids.bottom_k(_EXAMPLES + 1)])[: _EXAMPLES + 1]
+    return fault
+
+
+def _refusal(id_column: str, faults: Mapping[str, _Fault]) -> InputError:
+    found = [
+        f"{counted(fault.count, 'id is', 'ids are')} {what}: "
+        f"{listed(fault.examples, _EXAMPLES)}.{fault.detail}"
+        for what, fault in sorted(faults.items())
+    ]
+    return InputError(
+        f"The files cannot be joined on column {quoted(id_column)}. {' '.join(found)} "
+        "Models are compared on the same rows, so each file must hold each row once."
+    )

@@ -1,0 +1,170 @@
+"""A text file, perhaps compressed and in any encoding, as blocks of whole lines in UTF-8."""
+
+from __future__ import annotations
+
+import codecs
+import gzip
+import io
+import os
+import sys
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import IO, Any
+
+import numpy as np
+
+from steelyard.errors import InputError, option, quoted
+from steelyard.sources.files import File
+
+LONGEST_LINE = 16 * 10**6
+HEAD_BYTES = 2**18
+
+_GZIP = b"\x1f\x8b"
+_ZSTD = b"\x28\xb5\x2f\xfd"
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "gb18030", "cp1252")
+
+
+@dataclass(frozen=True)
+class Block:
+    data: bytes
+    """Whole lines, the last of which ends in a line feed too."""
+    done: float
+
+
+@dataclass(frozen=True)
+class Lines:
+    file: File
+    encoding: str
+    guessed: bool
+    """Whether the encoding is one that the bytes only hint at."""
+    recoded: bool
+    """False if the bytes can be passed on as they are."""
+
+    def blocks(self, size: int, *, skip: int = 0, quotes: bool = False) -> Iterator[Block]:
+        """Yield the lines after the first `skip`. With `quotes`, keep a quoted cell in one block."""
+        total = max(1, os.path.getsize(self.file.path))
+        with _unpacked(self.file) as (unpacked, raw), self._decoded(unpacked) as stream:
+            for _ in range(skip):
+                self._line(stream)
+            while data := _utf8(stream.read(size)):
+                pieces = [data, self._line(stream)]
+                if quotes and sum(map(_quotes, pieces)) % 2:
+                    pieces += self._rest_of_cell(stream)
+                data = b"".join(pieces)
+                yield Block(data if data.endswith(b"\n") else data + b"\n", raw.tell() / total)
+
+    def head(self) -> str:
+        """The first lines, from which the layout is worked out."""
+        first = next(self.blocks(HEAD_BYTES), Block(b"", 1.0))
+        return first.data.decode(errors="replace")
+
+    def text(self, data: bytes, line: int) -> str:
+        """Decode a block that starts at `line`."""
+        try:
+            return data.decode()
+        except UnicodeDecodeError as error:
+            line += data.count(b"\n", 0, error.start)
+            raise self._undecodable(f"{self.file.name}, line {line:,}") from None
+
+    def assumptions(self) -> list[str]:
+        if not self.guessed:
+            return []
+        return [
+            f"{self.file.name} was read as {self.encoding} text. "
+            f"If names look garbled, pass {option('encoding')}."
+        ]
+
+    @contextmanager
+    def _decoded(self, stream: IO[bytes]) -> Iterator[IO[Any]]:
+        try:
+            # An undecodable byte is carried along, to be refused where its line is known.
+            yield (
+                io.TextIOWrapper(stream, self.encoding, "surrogateescape")
+                if self.recoded
+                else stream
+            )
+        except UnicodeError:
+            raise self._undecodable(self.file.name) from None
+
+    def _line(self, stream: IO[Any]) -> bytes:
+        line = stream.readline(LONGEST_LINE)
+        if len(line) == LONGEST_LINE:
+            raise InputError(
+                f"{self.file.name} has a line longer than the limit of {LONGEST_LINE // 10**6} MB."
+            )
+        return _utf8(line)
+
+    def _rest_of_cell(self, stream: IO[Any]) -> Iterator[bytes]:
+        # The odd quote may be an inch mark that nothing closes, so the search has an end.
+        room = LONGEST_LINE // 16
+        while room > 0 and (line := self._line(stream)):
+            yield line
+            room = 0 if line.count(b'"') % 2 else room - len(line)
+
+    def _undecodable(self, place: str) -> InputError:
+        return InputError(
+            f"{place} is not {self.encoding} text. "
+            f"Name its encoding, as in {option('encoding', 'cp1252')} or {option('encoding', 'gbk')}."
+        )
+
+
+def open_lines(file: File, encoding: str | None) -> Lines:
+    with _unpacked(file) as (stream, _):
+        start = stream.read(4 * HEAD_BYTES)
+    try:
+        name = codecs.lookup(encoding or _detect(start)).name
+        "".encode(name)  # Fails for codecs that are not for text, such as base64.
+    except (LookupError, ValueError):
+        raise InputError(f"{option('encoding')}: {quoted(encoding)} is not an encoding.") from None
+    if name == "utf-8" and start.startswith(codecs.BOM_UTF8):
+        name = "utf-8-sig"
+    old_mac = start.rstrip(b"\r").count(b"\r") > start.count(b"\r\n") if b"\r" in start else False
+    guessed = encoding is None and not name.startswith("utf")
+    return Lines(file, name, guessed, recoded=name != "utf-8" or old_mac)
+
+
+def count_byte(data: bytes, byte: bytes) -> int:
+    """`data.count(byte)`, several times as fast and without holding other threads up."""
+    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord(byte)))
+
+
+def _detect(start: bytes) -> str:
+    if start.isascii() and b"\0" not in start:
+        return "utf-8"  # The detector would agree, and takes longer to load than a small file.
+    import chardet
+
+    found = chardet.detect(start, include_encodings=_ENCODINGS, max_bytes=len(start))
+    return found["encoding"] or "utf-8"
+
+
+def _quotes(data: bytes) -> int:
+    return count_byte(data, b'"') if b'"' in data else 0
+
+
+def _utf8(data: str | bytes) -> bytes:
+    return data.encode(errors="surrogatepass") if isinstance(data, str) else data
+
+
+@contextmanager
+def _unpacked(file: File) -> Iterator[tuple[IO[bytes], IO[bytes]]]:
+    """Open the file's contents, and the file itself to tell the progress by."""
+    start = file.start()
+    damage: tuple[type[Exception], ...] = (EOFError, zlib.error, gzip.BadGzipFile)
+    with file.open() as raw:
+        stream: Any = raw
+        if start.startswith(_GZIP):
+            stream = gzip.open(raw)  # noqa: SIM115 (it holds nothing but `raw`)
+        elif start.startswith(_ZSTD):
+            if sys.version_info >= (3, 14):
+                from compression import zstd
+            else:
+                from backports import zstd
+            stream, damage = zstd.open(raw), (EOFError, zstd.ZstdError)
+        try:
+            yield stream, raw
+        except damage as error:
+            raise InputError(
+                f"{file.name}: the compressed file is cut short or damaged. Copy it again."
+            ) from error

@@ -1,0 +1,103 @@
+"""TREC's run and qrels files: no header, any whitespace between fields, and `#` comment lines."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from steelyard.errors import InputError, counted, quoted
+from steelyard.sources.cells import POLARS_ERRORS, Cells
+from steelyard.sources.lines import Lines
+from steelyard.sources.names import Request
+
+RUN = ("query", "Q0", "item", "rank", "score", "tag")
+QRELS = ("query", "iteration", "item", "relevance")
+
+_BLANKS_TO_SPACES = bytes.maketrans(b"\t\r\v\f", b"    ")
+_SPACE, _NEWLINE = b" \n"
+
+
+@dataclass(frozen=True)
+class Trec:
+    lines: Lines
+    fields: tuple[str, ...]
+    columns: Mapping[str, str]
+    """The field that holds each column."""
+
+    def cells(self, size: int, floats: Collection[str] = ()) -> Iterator[Cells]:
+        first = 1
+        for block in self.lines.blocks(size):
+            if not block.data.isascii():
+                self.lines.text(block.data, first)
+            data = _single_spaced(block.data)
+            try:
+                frame = self._parse(data, floats)
+            except POLARS_ERRORS:  # A comment or a bad number, which is refused later by name.
+                frame = self._parse(data, ())
+            count = frame.height
+            lines: int | np.ndarray = first
+            if frame["query"].has_nulls() or b"#" in data:
+                kept = (~frame["query"].str.starts_with("#")).fill_null(False)
+                frame, lines = frame.filter(kept), first + np.flatnonzero(kept.to_numpy())
+            cells = Cells(frame.select(**self.columns), lines, block.done)
+            # A run's lines may go on, as trec_eval allows. Qrels that do are likely a run.
+            ragged = frame[self.fields[-1]].is_null()
+            if self.fields == QRELS:
+                ragged |= frame["more"].is_not_null() & ~frame["more"].str.starts_with("#")
+            if ragged.any():
+                line = cells.line(ragged.arg_true()[0])
+                raise self.ragged(line, data.split(b"\n")[line - first].decode())
+            yield cells
+            first += count
+
+    def place(self, line: int) -> str:
+        return f"{self.lines.file.name}, line {line:,}"
+
+    def assumptions(self) -> list[str]:
+        return self.lines.assumptions()
+
+    def ragged(self, line: int, text: str) -> InputError:
+        return InputError(
+            f"{self.place(line)} has {counted(len(text.split()), 'field')}: {quoted(text.strip())}. "
+            f"A line of {'a TREC run' if self.fields == RUN else 'TREC qrels'} has "
+            f"{len(self.fields)}: {' '.join(self.fields)}."
+        )
+
+    def _parse(self, data: bytes, floats: Collection[str]) -> pl.DataFrame:
+        fields = self.fields if self.fields == RUN else (*self.fields, "more")
+        numeric = {self.columns[column] for column in floats if column in self.columns}
+        # Polars takes the width from the first line, and some first bytes for compression.
+        scan = pl.scan_csv(
+            " ".join(fields).encode() + b"\n" + data,
+            separator=" ",
+            quote_char=None,
+            schema={name: pl.Float64 if name in numeric else pl.String for name in fields},
+            truncate_ragged_lines=True,
+        )
+        return scan.select(
+            name for name in fields if name not in ("Q0", "rank", "iteration")
+        ).collect()
+
+
+def open_trec(lines: Lines, head: str, request: Request) -> Trec | None:
+    """Open the file if its first line is TREC's, not a header."""
+    written = (line.split() for line in head.split("\n"))
+    first = next((fields for fields in written if fields and not fields[0].startswith("#")), [])
+    if len(first) < 3 or not any(re.fullmatch(r"[-+.\d]+([eE][-+]?\d+)?", cell) for cell in first):
+        return None
+    fields = ("query", "item", "score" if request.trec == RUN else "relevance")
+    columns = dict(zip(request.kinds, fields, strict=False))
+    return Trec(lines, request.trec, columns)
+
+
+def _single_spaced(data: bytes) -> bytes:
+    if any(blank in data for blank in b"\t\r\v\f"):
+        data = data.translate(_BLANKS_TO_SPACES)
+    codes = np.frombuffer(data, np.uint8)
+    spare = codes == _SPACE
+    spare[1:] &= spare[:-1] | (codes[:-1] == _NEWLINE)
+    return codes[~spare].tobytes() if spare.any() else data
