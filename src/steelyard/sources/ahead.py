@@ -1,18 +1,23 @@
-"""Reading the next block on another thread while this one is being used."""
+"""Parsing the next blocks on other threads while this one is being used."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
 T = TypeVar("T")
+R = TypeVar("R")
 
 
-def read_ahead(items: Iterator[T]) -> Iterator[T]:
-    """Yield the items, never more than one ahead. An error surfaces where its item would have."""
-    with ThreadPoolExecutor(1, "steelyard-read") as thread:
-        coming = thread.submit(next, items, None)
-        while (item := coming.result()) is not None:
-            coming = thread.submit(next, items, None)
-            yield item
+def map_ahead(work: Callable[[T], R], items: Iterable[T], ahead: int = 2) -> Iterator[tuple[T, R]]:
+    """Yield each item with its result, in order, holding no more than `ahead` others."""
+    with ThreadPoolExecutor(ahead, "steelyard-read") as threads:
+        coming: deque[tuple[T, Future[R]]] = deque()
+        for item in items:
+            coming.append((item, threads.submit(work, item)))
+            if len(coming) > ahead:
+                yield coming[0][0], coming.popleft()[1].result()
+        while coming:
+            yield coming[0][0], coming.popleft()[1].result()

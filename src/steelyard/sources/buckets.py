@@ -7,8 +7,11 @@ import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
+from functools import reduce
+from operator import xor
 from typing import IO
 
+import numpy as np
 import polars as pl
 
 from steelyard.errors import InputError, option
@@ -47,9 +50,7 @@ class _Store:
             if len(self._blanks) < len(self.tables):
                 self._blanks.append(frame.clear())
             row_size = _size(frame) / max(1, frame.height)
-            numbered = frame.with_columns(bucket=pl.col(KEY).hash(seed) % _BUCKETS)
-            pieces = numbered.partition_by("bucket", as_dict=True, include_key=False)
-            for (number,), piece in pieces.items():
+            for number, piece in _split(frame, seed):
                 buckets[number].held.append(piece)
                 buckets[number].size += int(row_size * piece.height)
             self._held += int(row_size * frame.height)
@@ -69,8 +70,8 @@ class _Store:
                 assert self._file is not None
                 self._file.seek(start)
                 yield pl.read_ipc_stream(self._file.read(length))
-            while bucket.held:
-                yield bucket.held.pop()
+            yield from bucket.held
+            bucket.held.clear()
 
     def _spill(self) -> None:
         try:
@@ -119,6 +120,23 @@ def regroup(
             else:
                 yield [_stacked(frames) for frames in pieces], (before + size) / total
             before += size
+
+
+def may_repeat(*columns: pl.Series) -> bool:
+    """False if no two rows are equal. Sorting hashes is far quicker than comparing texts."""
+    hashes = np.sort(reduce(xor, (each.hash(seed).to_numpy() for seed, each in enumerate(columns))))
+    return bool((hashes[1:] == hashes[:-1]).any())
+
+
+def _split(frame: pl.DataFrame, seed: int) -> Iterator[tuple[int, pl.DataFrame]]:
+    """Yield each bucket's rows, in their order."""
+    numbers = frame[KEY].hash(seed).to_numpy().astype(np.uint8) % _BUCKETS
+    frame = frame[np.argsort(numbers, kind="stable").astype(np.uint32)]
+    start = 0
+    for number, count in enumerate(np.bincount(numbers).tolist()):
+        if count:
+            yield number, frame.slice(start, count)
+        start += count
 
 
 def _groups(sizes: Sequence[int], room: int) -> Iterator[list[int]]:

@@ -18,7 +18,8 @@ import numpy as np
 import polars as pl
 
 from steelyard.errors import InputError, counted, option, quoted
-from steelyard.sources.cells import POLARS_ERRORS, Cells, text_frame, tidied
+from steelyard.sources.ahead import map_ahead
+from steelyard.sources.cells import EXACT_FLOATS, POLARS_ERRORS, Cells, text_frame, tidied
 from steelyard.sources.lines import LONGEST_LINE, Block, Lines, count_byte
 from steelyard.sources.names import HEADER_WITHIN, Request, UnknownColumn
 
@@ -39,8 +40,8 @@ class Delimited:
 
     def cells(self, size: int, floats: Collection[str] = ()) -> Iterator[Cells]:
         line = self.header_line + 1
-        for block in self.lines.blocks(size, skip=self.header_line, quotes=True):
-            frame = self._regular(block.data, floats)
+        blocks = self.lines.blocks(size, skip=self.header_line, quotes=True)
+        for block, frame in map_ahead(lambda block: self._regular(block.data, floats), blocks):
             if frame is None:
                 yield self._irregular(block, line)
                 line += len(block.data.splitlines())
@@ -59,7 +60,7 @@ class Delimited:
         if quotes and not self._is_grid(data):
             return None
         frame = self._parse(data, floats)
-        if frame is None and floats:
+        if floats and (frame is None or _may_be_rounded(frame)):
             frame = self._parse(data, ())
         if frame is None:
             return None
@@ -90,7 +91,7 @@ class Delimited:
             return None
 
     def _is_grid(self, data: bytes) -> bool:
-        """Whether each line has the header's number of cells, with no quote that Polars misreads."""
+        """Whether each line has as many cells as the header, and Polars can read its quotes."""
         separator = self.separator.encode()
         if b' "' in data and re.search(rb'(^|[\n%s]) +"' % re.escape(separator), data):
             return False
@@ -102,9 +103,8 @@ class Delimited:
         """Whether some row may be all empty, or the header once more."""
         if all(column.has_nulls() for column in frame):
             return frame.select(pl.all_horizontal(pl.all().is_null()).any()).item()
-        return all(
-            frame[column].dtype == pl.String and (frame[column] == self.names[index]).any()
-            for column, index in self.columns.items()
+        return set(frame.dtypes) == {pl.String()} and all(
+            (frame[column] == self.names[index]).any() for column, index in self.columns.items()
         )
 
     def _irregular(self, block: Block, first: int) -> Cells:
@@ -145,6 +145,11 @@ class Delimited:
             )
 
 
+def _may_be_rounded(frame: pl.DataFrame) -> bool:
+    floats = (column for column in frame if column.dtype == pl.Float64)
+    return any((column.abs() >= EXACT_FLOATS).any() for column in floats)
+
+
 def open_delimited(lines: Lines, head: str, request: Request, separator: str | None) -> Delimited:
     """Find the first line that holds the columns asked for, and the separator that makes it so."""
     headers = []
@@ -176,7 +181,7 @@ def _first_rows(head: str, separator: str) -> list[tuple[int, list[str]]]:
 
 
 def _fitted(names: list[str], below: list[list[str]], separator: str) -> list[str]:
-    """Allow for a header that is a cell shorter or longer than every row, where the cause is plain."""
+    """Allow for a header one cell shorter or longer than every row, if the cause is plain."""
     rows = [row for row in below if "".join(row).strip()]
     if not rows or not names:
         return names

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from math import prod
 from typing import Any
 
 from steelyard.errors import InputError, counted, quoted
@@ -16,7 +17,7 @@ from steelyard.sources.table import Chunk, Reading
 class ArraysPart:
     """Columns that are sliced where they lie, and passed on in their own types."""
 
-    schema: Mapping[str, Any]
+    columns: Mapping[str, Any]
     rows: int
     chunk_rows: int
 
@@ -25,7 +26,7 @@ class ArraysPart:
             end = min(start + self.chunk_rows, self.rows)
             columns = {
                 column: getattr(values, "iloc", values)[start:end]
-                for column, values in self.schema.items()
+                for column, values in self.columns.items()
             }
             yield Chunk(columns, InMemory(start, table=True), start, end / self.rows)
 
@@ -62,5 +63,4 @@ def _length(column: str, values: Any) -> int:
 
 
 def _width(values: Any) -> int:
-    shape = getattr(values, "shape", ())
-    return int(shape[1]) if len(shape) > 1 else 1
+    return prod(getattr(values, "shape", ())[1:])

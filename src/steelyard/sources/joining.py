@@ -9,7 +9,7 @@ from typing import Any
 import polars as pl
 
 from steelyard.errors import InputError, counted, listed, quoted
-from steelyard.sources.buckets import KEY, regroup
+from steelyard.sources.buckets import KEY, may_repeat, regroup
 from steelyard.sources.columns import differing, handed_over
 from steelyard.sources.names import Request
 from steelyard.sources.numbering import ROW, Numbering, Regrouped, Trace
@@ -38,7 +38,7 @@ class _Joined:
 
     def chunks(self) -> Iterator[Chunk]:
         numberings = [Numbering(table) for table in self.tables.values()]
-        streams = [each.frames(self.id_column, filled=[self.id_column]) for each in numberings]
+        streams = [self._frames(numbering) for numbering in numberings]
         faults: dict[str, _Fault] = {}
         for frames, done in regroup(streams, self.memory_limit):
             aligned = self._aligned(frames, faults)
@@ -50,27 +50,30 @@ class _Joined:
         if faults:
             raise _refusal(self.id_column, faults)
 
+    def _frames(self, numbering: Numbering) -> Iterator[pl.DataFrame]:
+        spare = [] if self.id_column in (*self.shared, *self.own) else [self.id_column]
+        for frame in numbering.frames(self.id_column, filled=[self.id_column]):
+            yield frame.drop(map(numbering.name, spare))
+
     def _aligned(
         self, frames: list[pl.DataFrame], faults: dict[str, _Fault]
     ) -> list[pl.DataFrame] | None:
-        """Put every file's rows in the first file's order, leaving out ids that some file lacks."""
+        """Put every file's rows in the first file's order. None if the ids do not allow it."""
         names = self._names()
-        repeating = [
-            index for index, frame in enumerate(frames) if frame[KEY].n_unique() < len(frame)
-        ]
-        for index in repeating:
-            ids = frames[index][KEY]
-            _note(faults, f"repeated in {names[index]}", ids.filter(ids.is_duplicated()).unique())
-        first = frames[0].sort(ROW)
+        repeating = False
+        for name, frame in zip(names, frames, strict=True):
+            if may_repeat(frame[KEY]):
+                ids = frame[KEY].filter(frame[KEY].is_duplicated()).unique()
+                repeating |= _note(faults, f"repeated in {name}", ids) is not None
+        first = frames[0]
         aligned = [first]
         for name, frame in zip(names[1:], frames[1:], strict=True):
-            matched = first.select(KEY).join(frame, on=KEY, how="inner", maintain_order="left")
+            matched = frame
+            if not repeating and not first[KEY].equals(frame[KEY]):
+                matched = first.select(KEY).join(frame, on=KEY, maintain_order="left")
             if repeating or not len(first) == len(matched) == len(frame):
-                for ids, others, fault in [
-                    (first, frame, f"in {names[0]} but not in {name}"),
-                    (frame, first, f"in {name} but not in {names[0]}"),
-                ]:
-                    _note(faults, fault, ids.join(others, on=KEY, how="anti")[KEY].unique())
+                _note(faults, f"in {names[0]} but not in {name}", _absent(first, frame))
+                _note(faults, f"in {name} but not in {names[0]}", _absent(frame, first))
             aligned.append(matched)
         return None if repeating or any(len(frame) != len(first) for frame in aligned) else aligned
 
@@ -87,9 +90,11 @@ class _Joined:
                 what = f"given different values of {quoted(column)} by {name} and {other_name}"
                 fault = _note(faults, what, frame[KEY].gather(rows))
                 if fault and not fault.detail:
+                    here = numbering.place(frame[ROW][rows[0]])
+                    there = other_numbering.place(other[ROW][rows[0]])
                     fault.detail = (
-                        f" {numbering.place(frame[ROW][rows[0]])} has {quoted(ours[rows[0]])}, and "
-                        f"{other_numbering.place(other[ROW][rows[0]])} has {quoted(theirs[rows[0]])}."
+                        f" {here} has {quoted(ours[rows[0]])}, "
+                        f"and {there} has {quoted(theirs[rows[0]])}."
                     )
 
     def _chunk(self, frames: list[pl.DataFrame], numberings: list[Numbering], done: float) -> Chunk:
@@ -129,6 +134,10 @@ def join_by_id(
     by_model = dict(zip(files, tables, strict=True))
     part = _Joined(by_model, id_column, list(shared), list(own), reading.memory_limit)
     return combined(tables, part, [*shared, *(own_key(m, column) for m in files for column in own)])
+
+
+def _absent(frame: pl.DataFrame, other: pl.DataFrame) -> pl.Series:
+    return frame.join(other, on=KEY, how="anti")[KEY].unique()
 
 
 def _note(faults: dict[str, _Fault], what: str, ids: pl.Series) -> _Fault | None:

@@ -1,4 +1,4 @@
-"""Deciding which columns of untyped files hold numbers, and refusing the mixtures that are slips."""
+"""Deciding which columns of untyped files hold numbers, and refusing mixtures that are slips."""
 
 from __future__ import annotations
 
@@ -62,7 +62,7 @@ class _Census:
 def settle_text(
     samples: Sequence[tuple[TextPart, Cells]], parts: Sequence[TextPart], reading: Reading
 ) -> tuple[frozenset[str], list[str]]:
-    """Name the columns to keep as text, judging by each table's first rows, and say why if need be."""
+    """Name the columns to keep as text, judging by each table's first rows, with any notes."""
     texts = set(reading.text_columns)
     for part, cells in samples:
         for column, kind in part.kinds.items():
@@ -77,11 +77,11 @@ def settle_text(
         # Words beside numbers: the verdict must not hang on where in the files they come.
         blocks = ((part, cells) for part in parts for cells in part.cells(reading.block_bytes))
         notes = _judge(_count(blocks), reading.labels)
-    for column in census.values():
-        for word in column.distinct:
+    for found in census.values():
+        for word in found.distinct:
             if word.startswith(('["', "['")):
                 raise InputError(
-                    f"{column.place}, a list of text labels. "
+                    f"{found.place}, a list of text labels. "
                     "Give each label a column of 0 and 1, or list the class ids."
                 )
     return frozenset(texts | labels), notes
@@ -109,9 +109,10 @@ def _judge(census: Mapping[tuple[int, str], _Census], known: frozenset[str]) -> 
         for name, numbers in numeric.items():
             if not words.numbers and not numbers.words:
                 raise InputError(
-                    f"{words.place}, and its labels are text ({listed(words.distinct, _FEW)}), but "
-                    f"column {quoted(name)} holds numbers such as {numbers.number}, so no label could "
-                    f"match. Write both the same way, or if those are scores, use {option('y_score')}."
+                    f"{words.place}, and its labels are text ({listed(words.distinct, _FEW)}), "
+                    f"but column {quoted(name)} holds numbers such as {numbers.number}, "
+                    "so no label could match. "
+                    f"Write both the same way, or if those are scores, use {option('y_score')}."
                 )
     if not (worded and numeric):
         return []

@@ -43,16 +43,14 @@ class Lines:
     """False if the bytes can be passed on as they are."""
 
     def blocks(self, size: int, *, skip: int = 0, quotes: bool = False) -> Iterator[Block]:
-        """Yield the lines after the first `skip`. With `quotes`, keep a quoted cell in one block."""
+        """Yield the lines after the first `skip`. With `quotes`, no quoted cell is cut in two."""
         total = max(1, os.path.getsize(self.file.path))
         with _unpacked(self.file) as (unpacked, raw), self._decoded(unpacked) as stream:
             for _ in range(skip):
                 self._line(stream)
-            while data := _utf8(stream.read(size)):
-                pieces = [data, self._line(stream)]
-                if quotes and sum(map(_quotes, pieces)) % 2:
-                    pieces += self._rest_of_cell(stream)
-                data = b"".join(pieces)
+            while data := self._lines(stream, size, seek=stream is raw):
+                if quotes and b'"' in data and count_byte(data, b'"') % 2:
+                    data += b"".join(self._rest_of_cell(stream))
                 yield Block(data if data.endswith(b"\n") else data + b"\n", raw.tell() / total)
 
     def head(self) -> str:
@@ -88,6 +86,16 @@ class Lines:
         except UnicodeError:
             raise self._undecodable(self.file.name) from None
 
+    def _lines(self, stream: IO[Any], size: int, *, seek: bool) -> bytes:
+        if not seek:
+            return _utf8(stream.read(size)) + self._line(stream)
+        # Finding the line's end first saves copying the block.
+        start = stream.tell()
+        stream.seek(start + size)
+        size += len(self._line(stream))
+        stream.seek(start)
+        return stream.read(size)
+
     def _line(self, stream: IO[Any]) -> bytes:
         line = stream.readline(LONGEST_LINE)
         if len(line) == LONGEST_LINE:
@@ -106,7 +114,7 @@ class Lines:
     def _undecodable(self, place: str) -> InputError:
         return InputError(
             f"{place} is not {self.encoding} text. "
-            f"Name its encoding, as in {option('encoding', 'cp1252')} or {option('encoding', 'gbk')}."
+            f"Name its encoding, as in {option('encoding', 'cp1252')}."
         )
 
 
@@ -137,10 +145,6 @@ def _detect(start: bytes) -> str:
 
     found = chardet.detect(start, include_encodings=_ENCODINGS, max_bytes=len(start))
     return found["encoding"] or "utf-8"
-
-
-def _quotes(data: bytes) -> int:
-    return count_byte(data, b'"') if b'"' in data else 0
 
 
 def _utf8(data: str | bytes) -> bytes:

@@ -77,7 +77,7 @@ def find_numerals(sample: list[pl.Series], decimal: str | None) -> Numerals:
 
 
 def list_items(cells: pl.Series, *, bare: bool = False) -> pl.Series | None:
-    """Split cells such as `[0.1, 0.9]` or `[3 7]`, and with `bare` also `3 7`. None if they aren't."""
+    """Split cells such as `[0.1, 0.9]` or `[3 7]`, and with `bare` also `3 7`, if they are so."""
     filled = cells.drop_nulls()
     if not (bare or (len(filled) and filled[0].startswith("["))):
         return None
@@ -88,7 +88,8 @@ def list_items(cells: pl.Series, *, bare: bool = False) -> pl.Series | None:
 
 
 def _cast(cells: pl.Series) -> pl.Series:
-    integers = cells.cast(pl.Int64, strict=False)
-    if integers.null_count() == cells.null_count():
-        return integers
-    return cells.cast(pl.Float64, strict=False)
+    for tried in (cells.head(16), cells):  # The first few spare most floats a wasted pass.
+        integers = tried.cast(pl.Int64, strict=False)
+        if integers.null_count() > tried.null_count():
+            return cells.cast(pl.Float64, strict=False)
+    return integers

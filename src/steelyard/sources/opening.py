@@ -36,7 +36,7 @@ class _Draft:
 
 
 def open_table(data: Any, wanted: Mapping[str, Kind], reading: Reading) -> Table:
-    """Open paths, globs, folders or `-`, or a frame or a dict of arrays, for some of its columns."""
+    """Open some columns of paths, globs, folders or `-`, or of a frame or a dict of arrays."""
     return open_tables([(data, Request(wanted))], reading)[0]
 
 
@@ -95,15 +95,15 @@ def _open_frame(data: Any, request: Request, reading: Reading) -> _Part:
     part: TypedPart | ArraysPart
     if isinstance(data, pl.DataFrame | pl.LazyFrame):
         part = open_typed(data, request, reading)
-    elif isinstance(data, Mapping) or hasattr(data, "iloc") and hasattr(data, "columns"):
+    elif isinstance(data, Mapping) or (hasattr(data, "iloc") and hasattr(data, "columns")):
         part = open_arrays(data, request, reading)
     elif hasattr(data, "column_names") and hasattr(data, "__arrow_c_stream__"):
         found = request.match(data.column_names, "The table")
         part = open_typed(pl.DataFrame(data.select(sorted({*found.values()}))), request, reading)
     else:
         raise InputError(
-            f"A {type(data).__name__} is not a table. Pass a path, a pandas, Polars or Arrow frame, "
-            "or a dict of arrays."
+            f"A {type(data).__name__} is not a table. "
+            "Pass a path, a pandas, Polars or Arrow frame, or a dict of arrays."
         )
     if part.rows == 0:
         raise InputError("The table has no rows.")
@@ -159,7 +159,14 @@ def _add_text(draft: _Draft, file: File, request: Request, reading: Reading, num
         column for column, kind in kinds.items() if kind in (Kind.NUMBER, Kind.LABEL, Kind.OTHER)
     ]
     numerals = find_numerals([cells.frame[column] for column in numeric], reading.decimal)
-    part = replace(part, numerals=numerals)
+    floats = {
+        column
+        for column in numeric
+        if kinds[column] is Kind.NUMBER or cells.frame[column].str.contains(r"^-?\d+\.\d").any()
+    }
+    part = replace(
+        part, numerals=numerals, floats=frozenset(floats if numerals.decimal == "." else ())
+    )
     draft.parts.append(part)
     draft.sample = draft.sample or (part, cells)
     draft.notes += sheet.assumptions()
@@ -169,6 +176,8 @@ def _add_text(draft: _Draft, file: File, request: Request, reading: Reading, num
 
 
 def _columns(part: _Part) -> Mapping[str, object]:
+    if isinstance(part, ArraysPart):
+        return part.columns
     return part.kinds if isinstance(part, TextPart) else part.schema
 
 

@@ -12,8 +12,9 @@ import numpy as np
 import polars as pl
 
 from steelyard.errors import InputError
+from steelyard.sources.ahead import map_ahead
 from steelyard.sources.cells import POLARS_ERRORS, Cells, text_frame, tidied
-from steelyard.sources.lines import Lines, count_byte
+from steelyard.sources.lines import Block, Lines, count_byte
 from steelyard.sources.names import Request
 
 LARGEST_LIST = 200 * 10**6
@@ -26,11 +27,10 @@ class JsonLines:
 
     def cells(self, size: int, floats: Collection[str] = ()) -> Iterator[Cells]:
         first = 1
-        for block in self.lines.blocks(size):
+        for block, frame in map_ahead(self._parse, self.lines.blocks(size)):
             count = count_byte(block.data, b"\n")
-            frame = self._parse(block.data)
             if frame is not None and frame.height == count:
-                yield Cells(tidied(frame), first, block.done)
+                yield Cells(frame, first, block.done)
             else:
                 # Blank lines, a fault to place, or the NaN that Python writes and Polars refuses.
                 records = dict(_records(self.lines.text(block.data, first), first, self.lines))
@@ -44,12 +44,13 @@ class JsonLines:
     def assumptions(self) -> list[str]:
         return self.lines.assumptions()
 
-    def _parse(self, data: bytes) -> pl.DataFrame | None:
+    def _parse(self, block: Block) -> pl.DataFrame | None:
+        schema = dict.fromkeys(self.columns.values(), pl.String)
         try:
-            frame = pl.read_ndjson(data, schema=dict.fromkeys(self.columns.values(), pl.String))
+            frame = pl.read_ndjson(block.data, schema=schema)
         except POLARS_ERRORS:
             return None
-        return pl.DataFrame({column: frame[key] for column, key in self.columns.items()})
+        return tidied(pl.DataFrame({column: frame[key] for column, key in self.columns.items()}))
 
 
 @dataclass(frozen=True)

@@ -6,11 +6,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from steelyard.errors import InputError, quoted
-from steelyard.sources.buckets import KEY, regroup
+from steelyard.sources.buckets import KEY, may_repeat, regroup
 from steelyard.sources.columns import as_text, differing, handed_over
 from steelyard.sources.names import Request
 from steelyard.sources.numbering import ROW, Numbering, Regrouped, Trace
@@ -148,9 +147,7 @@ def open_runs(
 
 
 def _refuse_repeats(frame: pl.DataFrame, numbering: Numbering) -> None:
-    # Sorting hashes is far quicker than comparing texts, and nearly always clears the frame.
-    hashes = np.sort((frame[KEY].hash(1) ^ frame[_ITEM].hash(2)).to_numpy())
-    if not (hashes[1:] == hashes[:-1]).any():
+    if not may_repeat(frame[KEY], frame[_ITEM]):
         return
     repeats = frame.filter(pl.struct(KEY, _ITEM).is_duplicated()).sort(ROW)
     for query, item in repeats.select(KEY, _ITEM).head(1).rows():
@@ -168,5 +165,9 @@ def _outer_join(frames: list[pl.DataFrame]) -> pl.DataFrame:
     ]
     pairs = numbered[0]
     for frame in numbered[1:]:
-        pairs = pairs.join(frame, on=[KEY, _ITEM], how="full", coalesce=True)
+        # Most of a run's items are never judged, and hashes set those aside quickly.
+        near = pairs[_ITEM].hash() ^ pairs[KEY].hash(1)
+        near = near.is_in((frame[_ITEM].hash() ^ frame[KEY].hash(1)).implode())
+        joined = pairs.filter(near).join(frame, on=[KEY, _ITEM], how="full", coalesce=True)
+        pairs = pl.concat([pairs.filter(~near), joined], how="diagonal")
     return pairs

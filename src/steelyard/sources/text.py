@@ -8,15 +8,10 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from steelyard.errors import InputError, quoted
-from steelyard.sources.ahead import read_ahead
-from steelyard.sources.cells import Cells, Sheet
+from steelyard.sources.cells import EXACT_FLOATS, Cells, Sheet
 from steelyard.sources.columns import handed_over
 from steelyard.sources.numerals import Numerals, list_items
 from steelyard.sources.table import Chunk, Kind, Reading, Reread
-
-_EXACT_FLOATS = 2**53
-# A zero in front, or more digits than a float keeps, marks a code that reading would alter.
-_CODE = r"^[+-]?(0\d+|\d{19,})$"
 
 
 @dataclass(frozen=True)
@@ -29,14 +24,12 @@ class TextPart:
     reading: Reading
     table: int
     """Which of the tables that were opened together it belongs to."""
+    floats: frozenset[str] = frozenset()
+    """Columns that are expected to hold plain floats, which are quicker read as such at once."""
 
     def chunks(self) -> Iterator[Chunk]:
-        floats = [column for column, kind in self.kinds.items() if kind is Kind.NUMBER]
         position, done = 0, 0.0
-        blocks = self.cells(
-            self.reading.block_bytes, floats if self.numerals.decimal == "." else ()
-        )
-        for cells in read_ahead(blocks):
+        for cells in self.cells(self.reading.block_bytes, self.floats - self.reading.text_columns):
             frame = pl.DataFrame({column: self._read(cells, column) for column in self.kinds})
             for rows in frame.iter_slices(self.reading.chunk_rows(frame.width)):
                 done += (cells.done - done) * rows.height / frame.height
@@ -66,13 +59,8 @@ class TextPart:
         if lists is not None:
             return _numbers_in_lists(lists)
         numbers, unread = self.numerals.read(cells)
-        if kind is Kind.LABEL and cells.str.len_bytes().max() != 1:
-            codes = cells.str.contains(_CODE)
-            if codes.any():
-                altered = codes & cells.cast(pl.Int64, strict=False).cast(pl.String).ne_missing(
-                    cells
-                )
-                unread = unread.append(altered.arg_true()).unique().sort()
+        if kind is Kind.LABEL and len(codes := _codes(cells)):
+            unread = unread.append(codes).unique().sort()
         return numbers, unread
 
     def _read(self, cells: Cells, column: str) -> pl.Series:
@@ -126,6 +114,17 @@ class TextOrigin:
         raise InputError(f"{self.part.sheet.place(1)}: the file changed while it was being read.")
 
 
+def _codes(cells: pl.Series) -> pl.Series:
+    """The rows of whole numbers that reading would alter: 007, or one too long for an integer."""
+    lengths = cells.str.len_bytes()
+    if lengths.max() == 1:
+        return pl.Series(dtype=pl.UInt32)
+    rows = ((cells.str.starts_with("0") & (lengths > 1)) | (lengths > 18)).arg_true()
+    suspects = cells.gather(rows)
+    altered = suspects.cast(pl.Int64, strict=False).cast(pl.String).ne_missing(suspects)
+    return rows.filter(altered & suspects.str.contains(r"^-?[0-9]+$"))
+
+
 def _numbers_in_lists(lists: pl.Series) -> tuple[pl.Series, pl.Series]:
     """Read lists of text as lists of numbers."""
     item = pl.element().replace({"true": "1", "false": "0", "True": "1", "False": "0"})
@@ -140,4 +139,4 @@ def _widened(numbers: pl.Series) -> pl.Series:
     if numbers.dtype == pl.List:
         return numbers.cast(pl.List(pl.Float64))
     floats = numbers.cast(pl.Float64)
-    return numbers if (floats.abs() >= _EXACT_FLOATS).any() else floats
+    return numbers if (floats.abs() >= EXACT_FLOATS).any() else floats

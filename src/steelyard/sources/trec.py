@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
 from steelyard.errors import InputError, counted, quoted
+from steelyard.sources.ahead import map_ahead
 from steelyard.sources.cells import POLARS_ERRORS, Cells
 from steelyard.sources.lines import Lines
 from steelyard.sources.names import Request
@@ -30,27 +32,30 @@ class Trec:
 
     def cells(self, size: int, floats: Collection[str] = ()) -> Iterator[Cells]:
         first = 1
-        for block in self.lines.blocks(size):
-            if not block.data.isascii():
-                self.lines.text(block.data, first)
-            data = _single_spaced(block.data)
-            try:
-                frame = self._parse(data, floats)
-            except POLARS_ERRORS:  # A comment or a bad number, which is refused later by name.
-                frame = self._parse(data, ())
+        blocks = self.lines.blocks(size)
+        for block, frame in map_ahead(lambda block: self._fields(block.data, floats), blocks):
+            if frame is None:
+                self.lines.text(block.data, first)  # Says where, if the encoding is at fault.
+                raise InputError(f"{self.place(first)} and after cannot be read as TREC's lines.")
             count = frame.height
             lines: int | np.ndarray = first
-            if frame["query"].has_nulls() or b"#" in data:
+            if frame["query"].has_nulls() or b"#" in block.data:
                 kept = (~frame["query"].str.starts_with("#")).fill_null(False)
                 frame, lines = frame.filter(kept), first + np.flatnonzero(kept.to_numpy())
-            cells = Cells(frame.select(**self.columns), lines, block.done)
+            cells = Cells(
+                pl.DataFrame({key: frame[field] for key, field in self.columns.items()}),
+                lines,
+                block.done,
+            )
             # A run's lines may go on, as trec_eval allows. Qrels that do are likely a run.
             ragged = frame[self.fields[-1]].is_null()
             if self.fields == QRELS:
                 ragged |= frame["more"].is_not_null() & ~frame["more"].str.starts_with("#")
             if ragged.any():
                 line = cells.line(ragged.arg_true()[0])
-                raise self.ragged(line, data.split(b"\n")[line - first].decode())
+                raise self._ragged(
+                    line, block.data.split(b"\n")[line - first].decode(errors="replace")
+                )
             yield cells
             first += count
 
@@ -60,27 +65,37 @@ class Trec:
     def assumptions(self) -> list[str]:
         return self.lines.assumptions()
 
-    def ragged(self, line: int, text: str) -> InputError:
+    def _ragged(self, line: int, text: str) -> InputError:
+        found = f"{counted(len(text.split()), 'field')}: {quoted(text.strip())}"
+        kind = "a TREC run" if self.fields == RUN else "TREC qrels"
         return InputError(
-            f"{self.place(line)} has {counted(len(text.split()), 'field')}: {quoted(text.strip())}. "
-            f"A line of {'a TREC run' if self.fields == RUN else 'TREC qrels'} has "
-            f"{len(self.fields)}: {' '.join(self.fields)}."
+            f"{self.place(line)} has {found}. "
+            f"A line of {kind} has {len(self.fields)}: {' '.join(self.fields)}."
         )
+
+    def _fields(self, data: bytes, floats: Collection[str]) -> pl.DataFrame | None:
+        """One row for every line, blank or not."""
+        data = _single_spaced(data)
+        # A comment spoils the first attempt, as does a bad number, which is refused later.
+        for numbers in (floats, ()):
+            with suppress(*POLARS_ERRORS):
+                return self._parse(data, numbers)
+        return None
 
     def _parse(self, data: bytes, floats: Collection[str]) -> pl.DataFrame:
         fields = self.fields if self.fields == RUN else (*self.fields, "more")
         numeric = {self.columns[column] for column in floats if column in self.columns}
-        # Polars takes the width from the first line, and some first bytes for compression.
         scan = pl.scan_csv(
-            " ".join(fields).encode() + b"\n" + data,
+            data,
+            has_header=False,
             separator=" ",
             quote_char=None,
             schema={name: pl.Float64 if name in numeric else pl.String for name in fields},
             truncate_ragged_lines=True,
+            extra_columns="ignore",
+            missing_columns="insert",
         )
-        return scan.select(
-            name for name in fields if name not in ("Q0", "rank", "iteration")
-        ).collect()
+        return scan.drop("Q0", "rank", "iteration", strict=False).collect()
 
 
 def open_trec(lines: Lines, head: str, request: Request) -> Trec | None:
@@ -98,6 +113,9 @@ def _single_spaced(data: bytes) -> bytes:
     if any(blank in data for blank in b"\t\r\v\f"):
         data = data.translate(_BLANKS_TO_SPACES)
     codes = np.frombuffer(data, np.uint8)
-    spare = codes == _SPACE
-    spare[1:] &= spare[:-1] | (codes[:-1] == _NEWLINE)
-    return codes[~spare].tobytes() if spare.any() else data
+    # Nearly always no two blanks touch, which is quicker to see than where they do.
+    if data[0] == _SPACE or np.maximum(codes[1:], codes[:-1]).min(initial=255) <= _SPACE:
+        spare = codes == _SPACE
+        spare[1:] &= spare[:-1] | (codes[:-1] == _NEWLINE)
+        data = codes[~spare].tobytes()
+    return data

@@ -11,6 +11,7 @@ import polars as pl
 
 from steelyard.errors import InputError, quoted
 from steelyard.inputs.origin import InMemory, Origin
+from steelyard.sources.ahead import map_ahead
 from steelyard.sources.cells import POLARS_ERRORS
 from steelyard.sources.columns import as_text, handed_over
 from steelyard.sources.files import File
@@ -29,7 +30,7 @@ class TypedPart:
     source: File | pl.DataFrame | pl.LazyFrame
     names: Mapping[str, str]
     """The table's own name for each column that was asked for."""
-    keys: Mapping[str, object]
+    keys: Mapping[str, str | float | None]
     """Columns that hold one value, from the names of the file's folders."""
     schema: Mapping[str, pl.DataType]
     rows: int | None
@@ -58,7 +59,14 @@ class TypedPart:
             # A file whose wanted columns are all in its folders' names still has to count its rows.
             names = set(self.names.values()) or scan.collect_schema().names()[:1]
             picked = scan.select(pl.selectors.by_name(sorted(names), require_all=True))
-            yield from picked.collect_batches(chunk_size=self.chunk_rows)
+            if self.rows is None:
+                yield from picked.collect_batches(chunk_size=self.chunk_rows)
+                return
+            # Left to stream a file, Polars reads hundreds of megabytes ahead.
+            starts = range(0, self.rows, self.chunk_rows)
+            slices = (picked.slice(start, self.chunk_rows) for start in starts)
+            for _, frame in map_ahead(pl.LazyFrame.collect, slices, ahead=1):
+                yield frame
 
     def _column(self, frame: pl.DataFrame, column: str) -> object:
         if column in self.names:
