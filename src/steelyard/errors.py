@@ -44,7 +44,9 @@ def option(name: str, value: object = ...) -> str:
     if value is ... or value is True:
         return flag
     text = "none" if value is None else str(value)
-    return f"{flag} {text}" if text.replace(".", "").replace("-", "").isalnum() else f"{flag} '{text}'"
+    return (
+        f"{flag} {text}" if text.replace(".", "").replace("-", "").isalnum() else f"{flag} '{text}'"
+    )
 
 
 def quoted(value: object) -> str:

@@ -1,0 +1,1 @@
+"""The functions that go from data to a result in one call."""

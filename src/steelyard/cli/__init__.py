@@ -1,0 +1,63 @@
+"""The `steelyard` command: one small module for each of its commands."""
+
+from __future__ import annotations
+
+import sys
+import traceback
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+import steelyard
+from steelyard.cli import compare, evaluate, explain, gate, merge, metrics, threshold
+from steelyard.errors import InputError, command_line_wording
+from steelyard.report.records import printable
+
+BAD_INPUT = 2
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+for _module in (evaluate, compare, threshold, gate, merge, explain, metrics):
+    app.command(_module.__name__.rpartition(".")[2])(_module.command)
+
+
+def _version(asked: bool) -> None:
+    if asked:
+        print(f"steelyard {steelyard.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _steelyard(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Weigh models: metrics with honest intervals, from ten rows to a cluster.
+
+    \b
+    Example:
+      steelyard evaluate predictions.csv --true label --score p
+
+    Exit status: 0 done or passed, 1 gate failed, 2 bad input or usage, 3 gate inconclusive.
+    """
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    words = list(sys.argv[1:] if arguments is None else arguments)
+    try:
+        with command_line_wording():
+            app(words, prog_name="steelyard", obj=words)
+    except InputError as error:
+        print(f"steelyard: {printable(str(error))}", file=sys.stderr)
+        sys.exit(BAD_INPUT)
+    except Exception:
+        # Python's own status for this, 1, would read as a failed gate.
+        traceback.print_exc()
+        sys.exit(BAD_INPUT)

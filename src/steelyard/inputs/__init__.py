@@ -1,0 +1,1 @@
+"""From anything array-like to one checked batch."""

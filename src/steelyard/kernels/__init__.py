@@ -1,0 +1,1 @@
+"""Plain loops over arrays, which Numba compiles once they have enough work to repay it."""

@@ -1,0 +1,5 @@
+"""One declaration for each metric, in a file for each family. Importing them lists them."""
+
+from steelyard.metrics import classification, curves, probabilities, ranking, regression, tables
+
+__all__ = ["classification", "curves", "probabilities", "ranking", "regression", "tables"]

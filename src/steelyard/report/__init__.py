@@ -1,0 +1,1 @@
+"""Findings as tables, records, plots and a page."""

@@ -1,0 +1,64 @@
+"""Requirements such as `f1 >= 0.8` and `mae <= baseline + 0.05`."""
+
+from __future__ import annotations
+
+import math
+import operator
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from steelyard.errors import InputError, quoted
+from steelyard.metrics.names import Call, parse
+
+_NUMBER = r"(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?"
+_LIMIT = re.compile(
+    rf"(?P<plain>[-+]?{_NUMBER})|baseline(?: ?(?P<sign>[-+]) ?(?P<margin>{_NUMBER}))?", re.ASCII
+)
+_OPERATORS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
+_LONGEST = 400
+
+
+@dataclass(frozen=True)
+class Requirement:
+    text: str
+    call: Call
+    sign: str
+    limit: float
+    relative: bool
+    """It is on the difference from the baseline."""
+
+    def holds(self, value: Any) -> Any:
+        return _OPERATORS[self.sign](value, self.limit)
+
+    def ends(self, low: Any, high: Any) -> tuple[Any, Any]:
+        """An interval's worse end, and its better one."""
+        return (low, high) if self.sign.startswith(">") else (high, low)
+
+
+def requirements_of(texts: Iterable[str] | str | None) -> list[Requirement]:
+    return [_parsed(text) for text in ([texts] if isinstance(texts, str) else texts or ())]
+
+
+def _parsed(text: str) -> Requirement:
+    text = " ".join(str(text).replace("≥", ">=").replace("≤", "<=").split())
+    parts = re.split(r"([<>]=?)", text) if len(text) <= _LONGEST else []
+    match = _LIMIT.fullmatch(parts[2].strip().lower()) if len(parts) == 3 else None
+    limit = (
+        float(match["plain"] or (match["sign"] or "") + (match["margin"] or "0"))
+        if match
+        else math.nan
+    )
+    if not match or not math.isfinite(limit):
+        raise InputError(
+            f"{quoted(text)} is not a requirement. Write a metric, one of >=, <=, > and <, and a "
+            "limit, all in quotes: 'f1 >= 0.8', 'roc_auc >= baseline', 'mae <= baseline + 0.05'."
+        )
+    call = parse(parts[0])
+    if call.metric.table:
+        raise InputError(f"{call.spelling} is not a number, so nothing can be required of it.")
+    low, high = call.metric.range
+    if match["plain"] and not low <= limit <= high:
+        raise InputError(f"{quoted(text)}: {call.metric.name} runs from {low:g} to {high:g}.")
+    return Requirement(text, call, parts[1], limit, not match["plain"])

@@ -1,0 +1,83 @@
+"""One pass over a request's data, started again if a late row overturns how it was being read."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from steelyard.api.opening import opened
+from steelyard.api.request import Request
+from steelyard.engines.job import Job
+from steelyard.estimation.findings import Findings
+from steelyard.estimation.gathering import gather
+from steelyard.inputs.columns import from_arrays
+from steelyard.inputs.labels import NotLabels
+from steelyard.plan.options import Options
+from steelyard.plan.settling import possible_tasks
+from steelyard.sources import Reading, Reread
+from steelyard.state import State
+
+
+@dataclass(frozen=True)
+class Pass:
+    state: State
+    request: Request
+    inputs: tuple[str, ...] = ()
+    assumptions: tuple[str, ...] = ()
+    """About how the files were read."""
+
+    def findings(self) -> Findings:
+        found = gather(self.state)
+        assumptions = (*found.assumptions, *self.assumptions)
+        return replace(
+            found, assumptions=assumptions, inputs=self.inputs, command=self.request.command
+        )
+
+
+def run(request: Request, options: Options) -> Pass:
+    if request.table is None:
+        arrays = (
+            request.y_true,
+            request.y_pred,
+            request.y_score,
+            request.sample_weight,
+            request.by,
+        )
+        columns = from_arrays(*arrays, request.unit, request.query, request.item, request.columns)
+        return Pass(
+            _attempted(lambda each: State(each).of([columns]), options, typed=True), request
+        )
+    reading = Reading(
+        request.encoding, request.separator, request.decimal, request.sheet, options.memory_limit,
+        labels=frozenset(map(str, (*options.labels, *filter(None, [options.pos_label])))),
+    )  # fmt: skip
+    while True:
+        try:
+            return _over_table(request, options, reading)
+        except Reread as again:
+            reading = again.reading
+
+
+def _over_table(request: Request, options: Options, reading: Reading) -> Pass:
+    table, roles = opened(request, options, reading)
+    state = _attempted(
+        lambda each: Job(each, roles).run(table.parts, request.progress), options, typed=table.typed
+    )
+    return Pass(state, request, tuple(table.inputs), tuple(table.assumptions))
+
+
+def _attempted(tally: Callable[[Options], State], options: Options, *, typed: bool) -> State:
+    """Where nothing says whether numbers are labels or amounts, all the rows decide.
+
+    In a text file they are labels unless there is a fraction. In a column of floats they are
+    amounts unless they are only 0 and 1.
+    """
+    if not {"regression", "binary"} <= possible_tasks(options):
+        return tally(options)
+    try:
+        return tally(replace(options, attempt="two labels" if typed else "labels"))
+    except NotLabels as refusal:
+        try:
+            return tally(replace(options, attempt="regression"))
+        except NotLabels:
+            raise refusal from None

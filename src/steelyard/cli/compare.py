@@ -1,0 +1,18 @@
+from __future__ import annotations
+
+from steelyard.api.evaluating import compare
+from steelyard.cli.flags import Data, Output, with_flags
+from steelyard.cli.output import run
+
+
+@with_flags
+def command(data: Data, output: Output, line: str) -> None:
+    """Say which model is better, and how surely. The first is the baseline.
+
+    \b
+    Examples:
+      steelyard compare predictions.csv --true label --score old --score new --unit user
+      steelyard compare old.csv new.csv --id id --true label --score p
+      steelyard compare bm25.run dense.run --qrels qrels.txt
+    """
+    run(compare, data, output, line, several=True)

@@ -1,0 +1,18 @@
+from __future__ import annotations
+
+from steelyard.api.evaluating import evaluate
+from steelyard.cli.flags import Data, Output, with_flags
+from steelyard.cli.output import run
+
+
+@with_flags
+def command(data: Data, output: Output, line: str) -> None:
+    """Work out a model's metrics, with intervals.
+
+    \b
+    Examples:
+      steelyard evaluate predictions.csv --true label --score p
+      steelyard evaluate parts/ --true price --pred guess -m mae -m r2 --by region
+      steelyard evaluate run.txt --qrels qrels.txt -m ndcg@10
+    """
+    run(evaluate, data, output, line)

@@ -1,0 +1,44 @@
+from __future__ import annotations
+
+import json
+
+from steelyard.cli.flags import Format, Formats, Plugins, load_plugins
+from steelyard.cli.output import emit, show_columns
+from steelyard.metrics import catalogue
+from steelyard.metrics.explaining import by_family, described
+from steelyard.report.text import wrapped
+
+
+def command(format: Formats = Format.table, plugin: Plugins = None) -> None:
+    """List the metrics, by task.
+
+    \b
+    Example:
+      steelyard metrics --format json
+    """
+    load_plugins(plugin)
+    metrics = catalogue.metrics()
+    if format is Format.json:
+        emit(json.dumps([described(metric) for metric in metrics], indent=1))
+    elif format is not Format.table:
+        names, tasks = (
+            [metric.name for metric in metrics],
+            [", ".join(metric.tasks) for metric in metrics],
+        )
+        show_columns(
+            {"metric": names, "tasks": tasks, "meaning": [metric.meaning for metric in metrics]},
+            format,
+        )
+    else:
+        lines = []
+        for title, family in by_family().items():
+            lines += [
+                title,
+                *(
+                    line
+                    for metric in family
+                    for line in wrapped(metric.meaning, f"  {metric.name:<27} ", " " * 30)
+                ),
+                "",
+            ]
+        emit("\n".join([*lines, "For more, such as when one misleads: steelyard explain NAME"]))

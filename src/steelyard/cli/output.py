@@ -1,0 +1,149 @@
+"""Running a command's function, and printing its result."""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any, TypeVar
+
+from steelyard.cli.flags import Data, Format, Output
+from steelyard.engines.job import Progress
+from steelyard.errors import InputError, quoted
+from steelyard.estimation.findings import number
+from steelyard.report import records, text
+from steelyard.report.sheets import Sheet
+from steelyard.result import Result
+
+Outcome = TypeVar("Outcome", bound=Result)
+_QUIET_SECONDS = 1.0
+
+
+def run(
+    function: Callable[..., Outcome],
+    data: Data,
+    output: Output,
+    line: str,
+    *,
+    several: bool = False,
+    **own: Any,
+) -> Outcome:
+    check_targets(output, data.files)
+    with _progress() as progress:
+        result = function(
+            **data.arguments(output, several=several), **own, progress=progress, command=line
+        )
+    deliver(result, output)
+    return result
+
+
+def check_targets(output: Output, inputs: list[str]) -> None:
+    """Before a long run, not after it."""
+    for path in filter(None, (output.report, output.save)):
+        if os.path.isdir(path) or not os.access(os.path.dirname(path) or ".", os.W_OK):
+            raise InputError(
+                f"{quoted(path)} cannot be written: it must be a file in a folder that you can write to."
+            )
+        if os.path.exists(path) and any(
+            os.path.exists(each) and os.path.samefile(path, each) for each in inputs
+        ):
+            raise InputError(f"{quoted(path)} is one of the inputs, and would be overwritten.")
+
+
+@contextmanager
+def _progress() -> Iterator[Progress | None]:
+    """A bar on a terminal, once the run has gone on for a while."""
+    if not sys.stderr.isatty():
+        yield None
+        return
+    started, bars = time.monotonic(), []
+
+    def show(done: float) -> None:
+        if not bars and time.monotonic() - started > _QUIET_SECONDS:
+            from rich.console import Console
+            from rich.progress import Progress as Bars
+
+            bars.append(stack.enter_context(Bars(console=Console(stderr=True), transient=True)))
+            bars[0].add_task("Reading", total=1)
+        for bar in bars:
+            finished = done >= 1
+            bar.update(
+                bar.task_ids[0],
+                completed=min(done, 0.99),
+                description="Computing" if finished else "Reading",
+            )
+
+    with ExitStack() as stack:
+        yield show
+
+
+def deliver(result: Result, output: Output) -> None:
+    findings = result._findings
+    if output.per_query:
+        show_columns(records.per_query_columns(findings, result.per_query), output.format)
+    elif output.format is Format.json:
+        explained = {"explanation": result.explain().splitlines()} if output.explain else {}
+        emit(json.dumps(result.to_dict() | explained, indent=1))
+    elif output.format is Format.csv:
+        emit(records.as_csv(records.csv_columns(findings)))
+    elif output.format is Format.markdown:
+        workings = (
+            "".join(f"\n    {line}" for line in result.explain().splitlines())
+            if output.explain
+            else ""
+        )
+        emit(text.as_markdown(findings) + ("\n\n#### Workings\n" + workings if workings else ""))
+    else:
+        emit(repr(result) + (f"\n\n{result.explain()}" if output.explain else ""))
+    if output.save:
+        from steelyard.statefile import save
+
+        if findings.reader is None:
+            raise InputError("There are no rows, so there is no state to save.")
+        state = findings.reader.state
+        save(state if state.shards else state.as_shard(), output.save)
+    if output.report:
+        result.report(output.report)
+
+
+def show_columns(columns: dict[str, list[Any]], format: Format) -> None:
+    rows = list(zip(*columns.values(), strict=True))
+    if format is Format.json:
+        emit(
+            json.dumps(
+                [
+                    {
+                        name: None if cell != cell else cell
+                        for name, cell in zip(columns, row, strict=True)
+                    }
+                    for row in rows
+                ],
+                indent=1,
+            )
+        )
+    elif format is Format.csv:
+        emit(records.as_csv(columns))
+    else:
+        cells = [
+            [number(cell) if isinstance(cell, float) else str(cell) for cell in row] for row in rows
+        ]
+        sheet = Sheet("", list(columns), cells, len(columns))
+        emit(
+            text.sheet_markdown(sheet)
+            if format is Format.markdown
+            else "\n".join(text.sheet_lines(sheet))
+        )
+
+
+def emit(printed: str) -> None:
+    """A reader that has gone away, as `head` does, is no error."""
+    encoding = sys.stdout.encoding or "utf-8"
+    try:
+        print(printed.encode(encoding, "backslashreplace").decode(encoding), flush=True)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except OSError as error:
+        raise InputError(f"The result could not be printed: {error.strerror}.") from None

@@ -1,0 +1,87 @@
+"""A job: the options, and which of a table's columns plays which role."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+
+from steelyard.errors import InputError, quoted
+from steelyard.inputs.arrays import as_array, side_by_side
+from steelyard.inputs.column import Column
+from steelyard.inputs.columns import Columns
+from steelyard.plan.options import Options
+from steelyard.sources import Chunk, Part
+from steelyard.state import State
+
+Names = tuple[str, ...]
+"""One column, or several that make a matrix."""
+Progress = Callable[[float], None]
+"""It is told the share of the work that is done."""
+
+
+@dataclass(frozen=True)
+class Roles:
+    truth: Names
+    predictions: Mapping[str, Names]
+    scores: Mapping[str, Names]
+    weight: str | None = None
+    unit: str | None = None
+    query: str | None = None
+    item: str | None = None
+    by: tuple[Names, ...] = ()
+    others: Names = ()
+    judged: bool = False
+    written: Mapping[str, str] = field(default_factory=dict)
+    """What a column is called in its own file, where a join has given it another key."""
+
+    def columns(self, chunk: Chunk, salt: int) -> Columns:
+        def column(*keys: str) -> Column:
+            arrays = [as_array(chunk.columns[key], f"The column {quoted(key)}") for key in keys]
+            if len(keys) > 1 and any(len(array.shape) > 1 for array in arrays):
+                raise InputError("A column of lists is a whole matrix: name it alone.")
+            data = arrays[0] if len(keys) == 1 else side_by_side(arrays)
+            return Column(
+                keys[0],
+                data,
+                chunk.origin,
+                keys,
+                names=tuple(self.written.get(key, key) for key in keys),
+            )
+
+        return Columns(
+            column(*self.truth),
+            {model: column(*names) for model, names in self.predictions.items()},
+            {model: column(*names) for model, names in self.scores.items()},
+            *(
+                None if name is None else column(name)
+                for name in (self.weight, self.unit, self.query, self.item)
+            ),
+            by=tuple(tuple(map(column, crossed)) for crossed in self.by),  # type: ignore[misc]
+            others={name: column(name) for name in self.others},
+            position=chunk.position,
+            salt=salt,
+            judged=self.judged,
+        )
+
+
+@dataclass(frozen=True)
+class Job:
+    options: Options
+    roles: Roles
+
+    def tally(self, chunks: Iterable[Chunk], index: int) -> State:
+        """The map: one part's state. Its index salts the hash of its rows' positions."""
+        return State(self.options).of(self.roles.columns(chunk, index) for chunk in chunks)
+
+    def run(self, parts: Iterable[Part], progress: Progress | None = None) -> State:
+        """In this process, with the chunks of all parts on one pool of threads."""
+        parts = list(parts)
+
+        def batches() -> Iterable[Columns]:
+            for index, part in enumerate(parts):
+                for chunk in part.chunks():
+                    yield self.roles.columns(chunk, index)
+                    if progress:
+                        progress((index + chunk.done) / len(parts))
+
+        return State(self.options).of(batches())

@@ -1,0 +1,139 @@
+"""What was assumed about the data, and what about it deserves a warning."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from steelyard.errors import counted, listed, option, quoted
+from steelyard.estimation.findings import Estimates
+from steelyard.estimation.reader import Reader
+from steelyard.inputs.labels import lookalikes
+from steelyard.plan.settling import task_name
+
+_OF_ALL = {
+    "dropped": ("row", "Dropped {} with a missing value."),
+    "padding": ("row", "Left out {} of zero weight."),
+    "unjudged queries": ("query", "Left out {} with no judgements."),
+}
+_OF_A_MODEL = {
+    "clipped": ("score", "{} lay just outside [0, 1]. That was taken as rounding, and clipped."),
+    "unnormalised": (
+        "row",
+        "In {} the probabilities do not add up to 1. They were used as they are.",
+    ),
+    "nothing relevant": ("query", "Nothing is relevant for {}. Each scores 0."),
+    "no results": ("query", "There are no results for {} with judgements. Each scores 0."),
+}
+
+
+def assumptions(reader: Reader, estimates: list[Estimates]) -> Iterator[str]:
+    plan = reader.plan
+    if not plan.options.task:
+        yield _task(reader)
+    if plan.form.family in ("classification", "multilabel"):
+        yield from _labels(reader)
+        yield from _scores(reader)
+    if plan.form.family == "ranking":
+        yield from _ranking(reader)
+    if plan.options.confidence is not None:
+        yield from _sampling(reader, estimates)
+    if any(grid.bounds for grid in estimates):
+        yield "Curves and quantiles are approximate. Their bounds always hold the exact value."
+
+
+def _task(reader: Reader) -> str:
+    options, layout = reader.plan.options, reader.plan.layout
+    two = reader.task == "multiclass" and len(reader.names) == 2
+    sentence = f"The task is {'classification with two labels' if two else task_name(reader.task)}."
+    if options.calls or layout.scores:
+        return sentence
+    if reader.task == "regression":
+        return f"{sentence} If the predictions are a classifier's scores, pass them as {option('y_score')}."
+    if reader.task == "multiclass" and layout.truth.kind != "text" and not options.labels:
+        return (
+            f"{sentence} If these whole numbers are amounts, pass {option('task', 'regression')}."
+        )
+    return sentence
+
+
+def _labels(reader: Reader) -> Iterator[str]:
+    plan, form = reader.plan, reader.plan.form
+    if reader.positive is not None:
+        by_name = plan.positive_is_named and plan.options.pos_label is None
+        yield f"The positive label is {quoted(form.positive)}{', as the score column is named' * by_name}."
+    elif reader.task == "multiclass" and not plan.options.calls and len(reader.names) == 2:
+        yield f"No label is the positive one, so both are averaged. Name it with {option('pos_label')}."
+    if form.family == "classification" and form.columns:
+        yield f"The score columns stand for {listed(form.columns, 12)}, in that order."
+    if not form.labels and any(
+        call.keywords.get("weights", "none") != "none" for call in reader.calls
+    ):
+        yield f"Weighted kappa takes the labels in the order {listed(reader.names, 12)}. Set it with {option('labels')}."
+
+
+def _scores(reader: Reader) -> Iterator[str]:
+    form, layout = reader.plan.form, reader.plan.layout
+    cut = any(call.metric.recipe.thresholded and call.threshold is None for call in reader.calls)
+    if cut and len(layout.predictions) < len(layout.models):
+        if form.family == "classification" and form.columns and form.threshold is None:
+            yield "Each row predicts its highest score column."
+        else:
+            threshold = (0.0 if form.logits else 0.5) if form.threshold is None else form.threshold
+            yield f"A row is positive when its {'logit' if form.logits else 'score'} is {threshold:.15g} or more."
+    if reader.left_out:
+        yield (
+            f"The scores are not probabilities, so these were left out: "
+            f"{', '.join(call.spelling for call in reader.left_out)}. Pass {option('logits', True)} "
+            f"if they are logits, or a threshold such as {option('threshold', 0)} to cut them."
+        )
+
+
+def _ranking(reader: Reader) -> Iterator[str]:
+    layout, least = reader.plan.layout, reader.plan.form.min_relevance
+    yield f"An item is relevant when its grade is {'above 0' if least is None else f'{least:g} or more'}."
+    if not layout.judged:
+        yield (
+            "With no separate judgements, relevant items that were never retrieved are unknown, "
+            f"so recall, MAP and nDCG may be too high. Pass them as {option('qrels')}."
+        )
+    if any(reader.state.facts[model, "tied queries"] for model in layout.models):
+        yield f"Among tied scores, {'the greater item id comes first' if layout.item else 'relevant items come last'}."
+
+
+def _sampling(reader: Reader, estimates: list[Estimates]) -> Iterator[str]:
+    plan = reader.plan
+    noun = "queries" if reader.task == "ranking" else "rows"
+    if plan.layout.unit:
+        yield f"Intervals take the values of {quoted(plan.layout.unit)} as independent, not the {noun}."
+    else:
+        yield f"Intervals take the {noun} as independent. If several come from one user or series, name it with {option('unit')}."
+    if reader.weighted:
+        yield "Weights are sampling weights: they say what a row stands for, not how often it was seen."
+    method = plan.options.method
+    if method not in ("auto", "jackknife") and method not in {grid.method for grid in estimates}:
+        suits = "binary roc_auc" if method == "delong" else "proportions"
+        yield f"{option('method', method)} is for {suits} with no weights or units, so it was not used."
+
+
+def warnings(reader: Reader) -> Iterator[str]:
+    state, models = reader.state, reader.plan.layout.models
+    for name, (noun, text) in _OF_ALL.items():
+        if count := state.facts["", name]:
+            yield text.format(_counted(count, noun, reader))
+    for name, (noun, text) in _OF_A_MODEL.items():
+        counts = {model: state.facts[model, name] for model in models}
+        alike = len(set(counts.values())) == 1
+        for model, count in list(counts.items())[: 1 if alike else None]:
+            if count:
+                yield ("" if alike else f"{model}: ") + text.format(_counted(count, noun, reader))
+    if groups := lookalikes(state.labels):
+        yield f"Some labels differ only in case or spaces, and count as different: {listed(groups[0])}."
+    declared = set(reader.plan.form.labels)
+    if declared and (others := [label for label in state.labels if label not in declared]):
+        yield f"{option('labels')} lacks {listed(others)}, which averages and the confusion matrix therefore leave out."
+
+
+def _counted(count: int, noun: str, reader: Reader) -> str:
+    if noun == "query" and reader.task == "ranking":
+        return counted(count, "query", "queries")
+    return counted(count, "row" if noun == "query" else noun)

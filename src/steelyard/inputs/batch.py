@@ -1,0 +1,241 @@
+"""Columns to a batch: each model's rows, and their cells in each breakdown."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from steelyard.errors import listed, option
+from steelyard.inputs.cells import (
+    Cells,
+    blocks_of,
+    encode_keys,
+    encode_slices,
+    identities,
+    scrambled,
+)
+from steelyard.inputs.classes import ClassRows, MultilabelRows, indicators
+from steelyard.inputs.coded import Coded
+from steelyard.inputs.column import Column
+from steelyard.inputs.columns import Columns
+from steelyard.inputs.form import Form
+from steelyard.inputs.labels import Label, encode_labels, in_order
+from steelyard.inputs.lazy import lazy
+from steelyard.inputs.queries import Queries, QueryRows
+from steelyard.inputs.ranked import TopRows, class_ids
+from steelyard.inputs.rows import Rows
+from steelyard.inputs.targets import TargetRows
+from steelyard.kernels.compiling import Array
+
+
+@dataclass
+class _Positions:
+    columns: Columns
+    seed: int
+
+    @lazy
+    def hashes(self) -> Array:
+        """Of each row's position, never of its content: equal rows would move together."""
+        position = self.columns.position
+        if isinstance(position, int):
+            words = np.arange(position, position + len(self.columns), dtype=np.uint64)
+        else:
+            words = position.astype(np.uint64)
+        return scrambled(words, self.seed, self.columns.salt)
+
+    def __call__(self) -> tuple[Array, int | Array]:
+        return self.hashes, self.columns.position
+
+
+@dataclass
+class Batch:
+    form: Form
+    columns: Columns
+    facts: Counter[str]
+    size: int = 0
+    """Rows, or queries."""
+    models: dict[str, Rows] = field(default_factory=dict)
+    classes: tuple[Label, ...] = ()
+    """What the tallies' class axis stands for."""
+    labels: tuple[Label, ...] = ()
+    """The labels met in the truth or the predictions."""
+    queries: Queries | None = None
+
+    @lazy
+    def positions(self) -> _Positions:
+        return _Positions(self.columns, self.form.seed)
+
+    def breakdowns(self) -> list[Cells]:
+        """All rows first, then one for each entry of `by`."""
+        block = self._blocks() if self.form.blocks else None
+        cells = [Cells(self.size, block=block)]
+        for crossed in self.columns.by:
+            coded = encode_slices(crossed)
+            codes = self._each(crossed[0], coded.codes)
+            cells.append(Cells(self.size, tuple(coded.values), codes, block))
+        return cells
+
+    def _blocks(self) -> Array:
+        unit, query = self.columns.unit, self.columns.query
+        if unit is not None:
+            return blocks_of(scrambled(self._each(unit, identities(unit)), self.form.seed))
+        if query is not None and self.queries is not None:
+            ids = identities(query.take(self.queries.first_rows))
+            return blocks_of(scrambled(ids, self.form.seed))
+        return blocks_of(self.positions.hashes)
+
+    def _each(self, column: Column, values: Array) -> Array:
+        return values if self.queries is None else self.queries.one_each(column, values)
+
+
+def read_batch(columns: Columns, form: Form, known: tuple[Label, ...] = ()) -> Batch:
+    """Check a batch. `known` are the labels of earlier ones. Its size may come to zero."""
+    facts: Counter[str] = Counter()
+    if form.drop_missing:
+        absent = np.zeros(len(columns), bool)
+        for column in columns.required():
+            absent |= column.missing()
+        columns = _without(columns, absent, facts, "dropped")
+    if columns.judged and columns.query is not None:
+        columns = _only_judged(columns, columns.query, facts)
+    columns, weight = _weighed(columns, facts)
+    batch = Batch(form, columns, facts, len(columns))
+    if batch.size:
+        build = _FAMILIES[form.family](batch, weight, known)
+        batch.models = {
+            model: build(
+                model,
+                form=form,
+                size=batch.size,
+                truth_column=columns.truth,
+                prediction_column=columns.predictions.get(model),
+                score_column=columns.scores.get(model),
+                others=columns.others,
+                positions=batch.positions,
+            )
+            for model in (*columns.predictions, *columns.scores)
+        }
+    return batch
+
+
+def _without(columns: Columns, unwanted: Array, facts: Counter[str], fact: str) -> Columns:
+    if not unwanted.any():
+        return columns
+    facts[fact] += int(unwanted.sum())
+    return columns.take(np.flatnonzero(~unwanted))
+
+
+def _only_judged(columns: Columns, query: Column, facts: Counter[str]) -> Columns:
+    coded = encode_keys(query)
+    judged = np.bincount(coded.codes, ~columns.truth.missing(), len(coded.values)) > 0
+    facts["unjudged queries"] += int((~judged).sum())
+    return _without(columns, ~judged[coded.codes], Counter(), "")
+
+
+def _weighed(columns: Columns, facts: Counter[str]) -> tuple[Columns, Array | None]:
+    """Rows of no weight are padding: they go, and their labels with them."""
+    column = columns.weight
+    if column is None or not len(columns):
+        return columns, None
+    weight = column.numbers().astype(np.float64, copy=False)
+    if weight.ndim != 1:
+        column.refuse(np.ones(len(weight), bool), "but a row has a single weight.")
+    low, high = column.extremes(weight, finite=True)
+    if low < 0:
+        column.refuse(weight < 0, "but a weight cannot be negative.")
+    if low == 0:
+        for other in columns.required():
+            if (absent := other.missing()).any():
+                other.refuse_missing(absent)
+        return _weighed(_without(columns, weight == 0, facts, "padding"), facts)
+    if low == high == 1:
+        return replace(columns, weight=None), None
+    facts["weighted"] += int(np.count_nonzero(weight != 1)) if low <= 1 <= high else weight.size
+    return columns, weight
+
+
+Builder = Callable[..., Rows]
+
+
+def _classification(batch: Batch, weight: Array | None, known: tuple[Label, ...]) -> Builder:
+    form, columns = batch.form, batch.columns
+    truth = encode_labels(columns.truth)
+    given = {model: encode_labels(column) for model, column in columns.predictions.items()}
+    batch.labels = in_order(set(truth.values).union(*(each.values for each in given.values())))
+    met = in_order({*known, *batch.labels}) if form.one_score else batch.labels
+    batch.classes = (
+        (0, 1) if form.one_score else form.columns or in_order({*batch.labels, *form.labels})
+    )
+    place = {label: code for code, label in enumerate(batch.classes)}
+
+    def recoded(column: Column, coded: Coded) -> Array:
+        if form.one_score:
+            return coded.mapped([int(label == form.positive) for label in coded.values], 2)
+        table = [place.get(label, -1) for label in coded.values]
+        if -1 in table:
+            column.refuse(
+                coded.codes == table.index(-1),
+                f"a label out of the scores' range: their columns stand for {listed(place)}. "
+                f"Name the columns after the labels, or list those in order in {option('labels')}.",
+            )
+        return coded.mapped(table, len(place))
+
+    codes = recoded(columns.truth, truth)
+    predicted = {model: recoded(columns.predictions[model], each) for model, each in given.items()}
+    return lambda model, **shared: ClassRows(
+        **shared,
+        weight=weight,
+        truth=codes,
+        given=predicted.get(model),
+        classes=batch.classes,
+        labels=met,
+    )
+
+
+def _multilabel(batch: Batch, weight: Array | None, _: Any) -> Builder:
+    batch.classes = batch.form.columns
+    truth = indicators(batch.columns.truth)
+    given = {model: indicators(column) for model, column in batch.columns.predictions.items()}
+    return lambda model, **shared: MultilabelRows(
+        **shared, weight=weight, truth=truth, given=given.get(model)
+    )
+
+
+def _regression(batch: Batch, weight: Array | None, _: Any) -> Builder:
+    batch.classes = batch.form.columns
+    return lambda _, **shared: TargetRows(**shared, weight=weight)
+
+
+def _topk(batch: Batch, weight: Array | None, _: Any) -> Builder:
+    ids = class_ids(batch.columns.truth, len(batch.form.columns))
+    return lambda _, **shared: TopRows(**shared, weight=weight, y_true=ids)
+
+
+def _ranking(batch: Batch, weight: Array | None, _: Any) -> Builder:
+    columns, least = batch.columns, batch.form.min_relevance
+    assert columns.query is not None
+    coded = encode_keys(columns.query)
+    grade = columns.truth.floats().astype(np.float64, copy=False)
+    if not columns.judged:
+        columns.truth.extremes(grade, finite=True)
+    relevant = grade > 0 if least is None else grade >= least
+    code = coded.codes.astype(np.int32)
+    queries = Queries(list(coded.values), code, grade, relevant, columns.item, columns.judged)
+    queries.item_order  # noqa: B018
+    batch.queries, batch.size = queries, len(queries.ids)
+    if weight is not None and columns.weight is not None:
+        weight = queries.one_each(columns.weight, weight)
+    return lambda _, **shared: QueryRows(**shared, weight=weight, queries=queries)
+
+
+_FAMILIES = {
+    "classification": _classification,
+    "multilabel": _multilabel,
+    "regression": _regression,
+    "topk": _topk,
+    "ranking": _ranking,
+}

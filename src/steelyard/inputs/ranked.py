@@ -1,0 +1,121 @@
+"""Where the relevant items stand: the one view that top-k and ranking metrics share."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from steelyard.errors import option
+from steelyard.inputs.arrays import is_nested
+from steelyard.inputs.column import Column
+from steelyard.inputs.lazy import lazy
+from steelyard.inputs.rows import Rows, read_only
+from steelyard.kernels.compiling import Array
+from steelyard.kernels.counting import rank_columns
+
+
+@dataclass(frozen=True)
+class Items:
+    """Some items of each query, in order of query and then of rank."""
+
+    queries: int
+    query: Array
+    rank: Array
+    """From 1."""
+    grade: Array
+
+    @lazy
+    def count(self) -> Array:
+        """How many each query has."""
+        return np.bincount(self.query, minlength=self.queries)
+
+    @lazy
+    def found(self) -> Array:
+        """Which of its query's items each is, from 1."""
+        return np.arange(1, self.query.size + 1) - (np.cumsum(self.count) - self.count)[self.query]
+
+    def total(self, values: Array | float, k: Array | int | None = None) -> Array:
+        """Sum a value of each item in the top k, by query."""
+        values = np.broadcast_to(values, self.rank.shape)
+        kept = values if k is None else np.where(self.rank <= k, values, 0.0)
+        return np.bincount(self.query, kept, self.queries)
+
+
+@dataclass(frozen=True)
+class Ranked:
+    hits: Items
+    """The relevant items that were retrieved."""
+    relevant: Array
+    """How many relevant items each query has, retrieved or not."""
+    graded: Items
+    """The retrieved items whose grade is above zero."""
+    ideal: Items
+    """All such items, in the best order."""
+
+
+def in_best_order(queries: int, query: Array, grade: Array) -> Items:
+    order = np.lexsort((-grade, query))
+    unranked = Items(queries, query[order], order, grade[order])
+    return Items(queries, unranked.query, unranked.found, unranked.grade)
+
+
+def rank_matrix(rows: Rows, row: Array, column: Array) -> Ranked:
+    """Rank the relevant cells of a score matrix, which are listed row by row."""
+    scores = rows.raw_score.reshape(rows.size, -1)
+    rank = np.empty(row.size, np.int64)
+    unordered = rank_columns(scores, row, column, rank)
+    hits = Items(rows.size, row, rank, np.ones(row.size))
+    empty = rows.size - np.count_nonzero(hits.count)
+    if unordered or empty:
+        rows.check_scores()
+    rows.facts["nothing relevant"] += int(empty)
+    if row.size > rows.size - empty:
+        hits = Items(rows.size, row, rank[np.lexsort((rank, row))], hits.grade)
+    return Ranked(hits, hits.count, hits, Items(rows.size, row, hits.found, hits.grade))
+
+
+@dataclass(kw_only=True)
+class TopRows(Rows):
+    y_true: Array
+    """Each row's relevant class ids, padded with -1."""
+
+    @lazy
+    def ranked(self) -> Ranked:
+        row, place = np.nonzero(self.y_true >= 0)
+        return rank_matrix(self, row, self.y_true[row, place])
+
+
+def class_ids(column: Column, classes: int) -> Array:
+    """The relevant ids of each row, each once, padded with -1."""
+    if column.kind == "list":
+        if (absent := column.missing()).any():
+            column.refuse_missing(absent)
+        lists = [list(ids) if is_nested(ids) else [ids] for ids in column.data]
+        longest = max(1, *map(len, lists))
+        padded = np.array([ids + [-1] * (longest - len(ids)) for ids in lists])
+        column = Column(column.name, padded, column.origin, (), column.rows)
+    values = column.numbers()
+    low, high = column.extremes(values, finite=True)
+    if low < -1 or high >= classes:
+        column.refuse(
+            (values < -1) | (values >= classes),
+            f"which is out of range: the {classes:,} scores stand for the class ids 0 to "
+            f"{classes - 1:,}, and -1 is padding. Do the ids count from 1?",
+        )
+    ids = values.astype(np.int64)
+    if values.dtype.kind == "f" and (ids != values).any():
+        column.refuse(ids != values, "which is not a class id.")
+    ids = ids.reshape(len(ids), -1)
+    if ids.shape[1] > 1:
+        ids.sort(axis=1)
+        repeated = (ids[:, 1:] == ids[:, :-1]) & (ids[:, 1:] >= 0)
+        bits = ((ids == 0) | (ids == 1)).all(axis=1) & repeated.any(axis=1)
+        if ids.shape[1] == classes and bits.any():
+            column.refuse(
+                bits,
+                "which marks classes with 0 and 1 rather than listing their ids. "
+                f"Pass {option('task', 'multilabel')}.",
+            )
+        ids[:, 1:][repeated] = -1
+    return read_only(ids)

@@ -1,0 +1,82 @@
+"""The one pass behind the regression metrics."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from steelyard.kernels.compiling import Array, kernel
+
+EPSILON = float(np.finfo(np.float64).eps)
+NEAR_ZERO = 1e-6
+"""A target counts as near zero when it is at most this share of its own error."""
+WIDTH = 13
+
+
+@kernel(writes=("out",), cost=6.0, reorder=True)
+def sum_moments(
+    first: Array, second: Array, weight: Array | None, base: float, subtract: bool,
+    starts: Array, out: Array,
+) -> None:  # fmt: skip
+    """Summarise each run of rows between `starts` into a row of `out`.
+
+    The two variables are a = `first`, and b = `first - second` or, without `subtract`, `second`.
+    The columns are the weight; anchors near the means of a and b; their means less those anchors;
+    the centred sums aa, bb and ab; the sums of |b|, b², |b| / |a| and |a|; and how many a are
+    near zero. `base` is an offset already taken from a. A NaN or infinity spreads to the sums.
+    """
+    sign, share = (-1.0, 1.0) if subtract else (1.0, 0.0)
+    for run in range(starts.size - 1):
+        start, stop = starts[run], starts[run + 1]
+        if start == stop:
+            continue
+        left, right = first[start:stop], second[start:stop]
+        anchor_a = np.float64(left[0])
+        anchor_b = sign * np.float64(right[0]) + (anchor_a if subtract else 0.0)
+        total = sum_a = sum_b = absolute = squared = relative = size = near_zero = 0.0
+        for row in range(left.size):
+            amount = 1.0 if weight is None else weight[np.uint64(start + row)]
+            a = np.float64(left[row])
+            b = share * a + sign * np.float64(right[row])
+            scale = abs(a + base)
+            total += amount
+            # The comparisons keep a constant at exactly zero, however the sums are reordered.
+            sum_a += amount * (a - anchor_a) if a != anchor_a else 0.0
+            sum_b += amount * (b - anchor_b) if b != anchor_b else 0.0
+            absolute += amount * abs(b)
+            squared += amount * (b * b)
+            relative += amount * (abs(b) / (scale if scale > EPSILON else EPSILON))
+            size += amount * scale
+            near_zero += 1.0 if scale <= NEAR_ZERO * abs(b) else 0.0
+        # The run is still in cache, so a second look, about its own means, is nearly free.
+        centre_a, centre_b = anchor_a + sum_a / total, anchor_b + sum_b / total
+        off_a = off_b = aa = bb = ab = 0.0
+        for row in range(left.size):
+            amount = 1.0 if weight is None else weight[np.uint64(start + row)]
+            a = np.float64(left[row])
+            b = share * a + sign * np.float64(right[row])
+            from_a = a - centre_a if a != centre_a else 0.0
+            from_b = b - centre_b if b != centre_b else 0.0
+            off_a += amount * from_a
+            off_b += amount * from_b
+            aa += amount * (from_a * from_a)
+            bb += amount * (from_b * from_b)
+            ab += amount * (from_a * from_b)
+        mean_a, mean_b = off_a / total, off_b / total
+        into = out[run]
+        into[0], into[1], into[2], into[3], into[4] = total, centre_a, centre_b, mean_a, mean_b
+        into[5], into[6], into[7] = aa - off_a * mean_a, bb - off_b * mean_b, ab - off_a * mean_b
+        into[8], into[9], into[10], into[11], into[12] = (
+            absolute,
+            squared,
+            relative,
+            size,
+            near_zero,
+        )
+
+
+@kernel(writes=("next_free", "order"))
+def order_by_cell(cell: Array, next_free: Array, order: Array) -> None:
+    """A counting sort, given where each cell's rows begin."""
+    for row in range(cell.size):
+        order[next_free[cell[row]]] = row
+        next_free[cell[row]] += 1

@@ -1,0 +1,156 @@
+"""Sorting by score, at the speed of NumPy's vectorised sort of plain values.
+
+An argsort is seven times slower than that sort. So floats become integer keys in the same order,
+and whatever has to travel with a key is packed into its low bits.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from steelyard.kernels.compiling import Array, kernel
+
+_MAGNITUDE = 0x7FFF_FFFF_FFFF_FFFF
+_INFINITY = 0x7FF0_0000_0000_0000
+# Words from here up to infinity's read as normal floats in the same order, which sort faster.
+_LEAST_NORMAL = 0x0010_0000_0000_0000
+_FEW = 32
+
+
+@kernel(writes=("keys",), cost=1.5)
+def _write_keys(values: Array, sign: float, keys: Array) -> bool:
+    unordered = False
+    for row in range(values.size):
+        # Adding zero turns -0.0 into 0.0, so that the two tie.
+        value = np.float64(sign * np.float64(values[row]) + 0.0)
+        unordered |= value != value
+        bits = value.view(np.int64)
+        keys[row] = bits ^ ((bits >> 63) & _MAGNITUDE)
+    return unordered
+
+
+def keys_of(values: Array, sign: float = 1.0) -> tuple[Array, bool]:
+    """Integers that sort as `sign * values` do, and whether there was a NaN."""
+    keys = np.empty(values.size, np.int64)
+    return keys, _write_keys(values, sign, keys)
+
+
+def values_of(keys: Array) -> Array:
+    return (keys ^ ((keys >> 63) & _MAGNITUDE)).view(np.float64)
+
+
+@kernel(writes=("keys",))
+def _pack_bit(keys: Array, bits: Array, lowest: int, bias: int) -> None:
+    for row in range(keys.size):
+        keys[row] = (((keys[row] - lowest) << 1) | np.int64(bits[row])) + bias
+
+
+@kernel(writes=("keys", "bits"))
+def _unpack_bit(keys: Array, bits: Array, lowest: int, bias: int) -> None:
+    for row in range(keys.size):
+        word = keys[row] - bias
+        bits[row] = word & 1
+        keys[row] = ((word >> 1) & _MAGNITUDE) + lowest
+
+
+def sort_with_bit(keys: Array, bits: Array) -> bool:
+    """Sort keys in place, each with one bit, unless they span too much to leave room for it."""
+    lowest = int(keys.min())
+    span = int(keys.max()) - lowest
+    if span > _MAGNITUDE:
+        return False
+    as_floats = 2 * span + 1 + _LEAST_NORMAL < _INFINITY
+    bias = _LEAST_NORMAL if as_floats else 0
+    _pack_bit(keys, bits, lowest, bias)
+    keys.view(np.float64 if as_floats else np.uint64).sort()
+    _unpack_bit(keys, bits, lowest, bias)
+    return True
+
+
+@kernel(writes=("words",), cost=2.0)
+def _pack_rows(
+    keys: Array, groups: Array | None, lowest: int, drop: int, row_bits: int, key_bits: int,
+    words: Array,
+) -> None:  # fmt: skip
+    for row in range(keys.size):
+        word = np.uint64(keys[row] - lowest) >> np.uint64(drop)
+        if groups is not None:
+            word |= np.uint64(groups[row]) << np.uint64(key_bits)
+        words[row] = ((word << np.uint64(row_bits)) | np.uint64(row)) + np.uint64(_LEAST_NORMAL)
+
+
+@kernel(writes=("order", "keys", "crowded"), cost=1.5)
+def _settle(words: Array, row_bits: int, order: Array, keys: Array, crowded: Array) -> int:
+    """Order the rows whose shortened keys tied. List in `crowded` the runs too long for that."""
+    found = start = 0
+    shuffled = False
+    for row in range(1, keys.size + 1):
+        if row < keys.size and words[row] >> row_bits == words[start] >> row_bits:
+            shuffled |= keys[row] < keys[row - 1]
+            continue
+        if shuffled and row - start > _FEW:
+            crowded[found, 0], crowded[found, 1] = start, row
+            found += 1
+        elif shuffled:
+            for placed in range(start + 1, row):
+                at = placed
+                while at > start and keys[at] < keys[at - 1]:
+                    keys[at], keys[at - 1] = keys[at - 1], keys[at]
+                    order[at], order[at - 1] = order[at - 1], order[at]
+                    at -= 1
+        start, shuffled = row, False
+    return found
+
+
+def ordering(keys: Array, groups: Array | None) -> tuple[Array, Array]:
+    """The order that sorts rows by group and then by key, and the keys in that order."""
+    row_bits = keys.size.bit_length()
+    key_bits = 62 - row_bits - (0 if groups is None else int(groups.max(initial=0)).bit_length())
+    if keys.size < 2048 or key_bits < 1:
+        order = np.lexsort((keys,) if groups is None else (keys, groups))
+        return order, keys[order]
+    lowest = int(keys.min())
+    drop = max(0, (int(keys.max()) - lowest).bit_length() - key_bits)
+    words = np.empty(keys.size, np.uint64)
+    _pack_rows(keys, groups, lowest, drop, row_bits, key_bits, words)
+    words.view(np.float64).sort()
+    signed = words.view(np.int64)
+    order = signed & ((1 << row_bits) - 1)
+    ordered = keys.take(order)
+    if drop:
+        crowded = np.empty((keys.size // _FEW + 1, 2), np.int64)
+        for start, stop in crowded[: _settle(signed, row_bits, order, ordered, crowded)].tolist():
+            within, ordered[start:stop] = ordering(ordered[start:stop], None)
+            order[start:stop] = order[start:stop][within]
+    return order, ordered
+
+
+@kernel(writes=("to_keys", "to_tags", "to_weights", "to_groups"), cost=2.0)
+def select_range(
+    keys: Array, tags: Array, weights: Array | None, groups: Array | None, bounds: Array, at: int,
+    to_keys: Array, to_tags: Array, to_weights: Array | None, to_groups: Array | None,
+) -> int:  # fmt: skip
+    """Append at `at` the rows from the (group, key) `bounds[0]` up to `bounds[1]`.
+
+    Each row is written, and kept by moving on, as a branch here would be a coin toss. So the
+    targets need one place to spare.
+    """
+    low_group, low_key, high_group, high_key = (
+        bounds[0, 0],
+        bounds[0, 1],
+        bounds[1, 0],
+        bounds[1, 1],
+    )
+    to = np.uint64(at)
+    for row in range(keys.size):
+        key = keys[row]
+        group = 0 if groups is None else groups[row]
+        to_keys[to], to_tags[to] = key, tags[row]
+        if to_weights is not None:
+            to_weights[to] = 1.0 if weights is None else weights[row]
+        if to_groups is not None:
+            to_groups[to] = group
+        above = (group > low_group) | ((group == low_group) & (key >= low_key))
+        below = (group < high_group) | ((group == high_group) & (key < high_key))
+        to += np.uint64(above & below)
+    return int(to)

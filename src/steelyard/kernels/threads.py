@@ -1,0 +1,49 @@
+"""The thread pool that kernels run on. They release the interpreter lock."""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from functools import cache
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Value = TypeVar("Value")
+
+# The kernels are bound by memory, whose channels a few cores fill.
+_MOST_USEFUL = 8
+_NAME = "steelyard"
+
+
+def default_threads() -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min(cores or 1, _MOST_USEFUL)
+
+
+@cache
+def _pool(threads: int, process: int) -> ThreadPoolExecutor:
+    """Threads do not survive a fork, so each process has its own."""
+    return ThreadPoolExecutor(threads, thread_name_prefix=_NAME)
+
+
+def in_order(work: Callable[[Item], Value], items: Iterable[Item], threads: int) -> Iterator[Value]:
+    """Map on the pool, reading only a little ahead, so that memory stays bounded."""
+    alone = isinstance(items, list) and len(items) < 2
+    # A worker that waited for its own pool would wait for ever.
+    if threads < 2 or alone or threading.current_thread().name.startswith(_NAME):
+        yield from map(work, items)
+        return
+    pool = _pool(threads, os.getpid())
+    running: deque[Future[Value]] = deque()
+    try:
+        for item in items:
+            running.append(pool.submit(work, item))
+            if len(running) > threads:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
+    finally:
+        wait([future for future in running if not future.cancel()])

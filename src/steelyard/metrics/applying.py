@@ -1,0 +1,141 @@
+"""A call's formula, applied to its views and averaged over labels or outputs."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from steelyard.errors import InputError
+from steelyard.kernels.compiling import Array
+from steelyard.metrics.arithmetic import ratio
+from steelyard.metrics.names import Call
+from steelyard.metrics.recipes import blaming
+from steelyard.tallies.counts import ClassCounts, Counts
+from steelyard.tallies.folds import Curve
+from steelyard.tallies.moments import Moments
+from steelyard.tallies.scope import Scope
+from steelyard.tallies.sums import Sums
+
+
+@dataclass(frozen=True)
+class Outcome:
+    values: Array
+    """(slice, replicate, label). The last axis has one entry, unless the average is `none`."""
+    subject: Any
+    """What the formula read."""
+    filled: Array | None = None
+    """The labels that were undefined, and had a stand-in in the average."""
+    absent: Array | None = None
+    """The labels that an average of curves left out."""
+    replaced: Array | None = None
+    """Where `zero_division` stands for the value."""
+
+
+def apply(
+    call: Call,
+    views: list[Any],
+    scope: Scope,
+    zero_division: float | None,
+    *,
+    multilabel: bool,
+    trivial: bool = False,
+) -> Outcome:
+    """With `trivial`, the values are those of a predictor that has learnt nothing."""
+    view = views[0]
+    if trivial and isinstance(view, ClassCounts):
+        view = view.majority()
+    with np.errstate(all="ignore"):
+        if call.average == "samples":
+            return _over_samples(call, view, zero_division)
+        subject = _subject(call, view, scope)
+        with blaming(call):
+            values = _formula(call, subject, views[1:], trivial)
+            values = _shaped(values, subject, scope)
+        values = np.clip(values, *call.metric.range) if call.metric.built_in else values
+        undefined = np.isnan(values)
+        if call.average in ("none", "micro") or (
+            values.shape[-1] == 1 and not _by_class(call, view)
+        ):
+            if zero_division is None:
+                return Outcome(values, subject)
+            return Outcome(np.where(undefined, zero_division, values), subject, replaced=undefined)
+        weight, absent = _weights(call, view, scope, multilabel)
+        weight = np.broadcast_to(weight, values.shape)
+        fill = zero_division
+        if fill is None:
+            fill = (
+                call.metric.fill
+                if call.metric.recipe.per_label or _by_class(call, view)
+                else math.nan
+            )
+        elif math.isnan(fill):
+            weight = weight * ~undefined
+        counted = np.where(weight > 0, np.where(undefined, fill, values) * weight, 0.0)
+        mean = ratio(counted.sum(axis=-1, keepdims=True), weight.sum(axis=-1, keepdims=True))
+        if zero_division is not None:
+            mean = np.where(np.isnan(mean), zero_division, mean)
+        return Outcome(mean, subject, undefined & (weight > 0), absent)
+
+
+def _by_class(call: Call, view: Any) -> bool:
+    return call.average is not None and isinstance(view, ClassCounts | Curve)
+
+
+def _subject(call: Call, view: Any, scope: Scope) -> Any:
+    if not isinstance(view, ClassCounts):
+        return view
+    counts, wants_counts = view.each, call.metric.tally is Counts
+    if call.average is None and not wants_counts:
+        return view
+    if call.average in (None, "micro"):
+        places = [scope.positive] if call.average is None else scope.declared
+        chosen = [
+            array if places is None else array[..., places] for array in vars(counts).values()
+        ]
+        counts = Counts(*(array.sum(axis=-1, keepdims=True) for array in chosen))
+    return counts if wants_counts else ClassCounts.against_rest(counts)
+
+
+def _formula(call: Call, subject: Any, others: list[Any], trivial: bool) -> Any:
+    metric = call.metric
+    if trivial and metric.trivial:
+        return metric.trivial(subject, *others, **call.keywords)
+    if metric.recipe.finish:
+        return metric.recipe.finish(call, subject)
+    return metric.function(subject, *others, **call.keywords)
+
+
+def _shaped(values: Any, subject: Any, scope: Scope) -> Array:
+    values = np.asarray(values, np.float64)
+    if isinstance(subject, Counts) and values.shape != subject.tp.shape:
+        raise InputError("It must work on arrays of counts, element by element.")
+    return values[..., None] if values.ndim == 2 else values
+
+
+def _weights(call: Call, view: Any, scope: Scope, multilabel: bool) -> tuple[Any, Array | None]:
+    """Each label's weight in the average, and which labels have no curve."""
+    if isinstance(view, Curve):
+        present = view.pairs > 0 if call.average == "ovo" else (view.positives > 0) | multilabel
+        absent = None if call.average == "ovo" else ~present
+        return (view.positives if call.average == "weighted" else present), absent
+    if isinstance(view, Moments) and call.average == "weighted":
+        return view.truth_spread, None
+    if not isinstance(view, ClassCounts):
+        return 1.0, None
+    counts = view.each
+    chosen = (counts.actual + counts.fp > 0) | multilabel
+    if scope.declared is not None:
+        chosen = np.isin(np.arange(chosen.shape[-1]), scope.declared)
+    return chosen * (counts.actual if call.average == "weighted" else 1.0), None
+
+
+def _over_samples(call: Call, sums: Sums, zero_division: float | None) -> Outcome:
+    total, undefined = sums.totals
+    if zero_division is not None and math.isnan(zero_division):
+        return Outcome(ratio(total, sums.weight - undefined), sums)
+    fill = call.metric.fill if zero_division is None else zero_division
+    total = total + np.where(undefined > 0, fill * undefined, 0.0)
+    return Outcome(ratio(total, sums.weight), sums, filled=undefined > 0)

@@ -1,0 +1,38 @@
+"""The few operations that formulas and their cautions share."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from steelyard.kernels.compiling import Array
+
+
+def ratio(top: Any, bottom: Any) -> Array:
+    """A quotient that is undefined, rather than infinite, over zero."""
+    return top / np.where(bottom == 0, np.nan, bottom)
+
+
+def flagged(where: Array, text: str, *numbers: Any) -> Array:
+    """A note wherever `where` holds, with that place's `numbers` formatted into it."""
+    where, *numbers_by_place = np.broadcast_arrays(where, *numbers)
+    notes = np.full(where.shape, None, object)
+    if not numbers:
+        notes[where] = text
+    elif where.any():
+        notes[where] = list(map(text.format, *(each[where].tolist() for each in numbers_by_place)))
+    return notes
+
+
+def together(*notes: Array) -> Array:
+    """Join the notes of each place."""
+    joined, *others = np.broadcast_arrays(*notes)
+    joined = joined.copy()
+    for other in others:
+        has = other.astype(bool)
+        if has.any():
+            both = has & joined.astype(bool)
+            joined[both] = joined[both] + " " + other[both]
+            joined[has & ~both] = other[has & ~both]
+    return joined

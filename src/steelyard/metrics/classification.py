@@ -1,0 +1,525 @@
+"""Metrics of hard predictions: formulas on counts."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from steelyard.kernels.compiling import Array
+from steelyard.metrics.arithmetic import flagged, ratio
+from steelyard.metrics.catalogue import FROM_ZERO, HIGHEST, LOWEST, SIGNED, UNIT, elsewhere, metric
+from steelyard.metrics.recipes import Agreement
+from steelyard.tallies.counts import ClassCounts, Counts
+
+_ONE_LABEL = ("binary", "multiclass")
+_A_COUNT = "A count grows with the data. To compare data sets or slices, use a rate."
+
+
+def _no_better_than_majority(counts: Any, value: Array, trivial: Array) -> Array:
+    text = "No better than always predicting the majority class, which scores {:.4g}."
+    return flagged((value <= trivial) & (trivial < 1), text, trivial)
+
+
+@metric(
+    tally=ClassCounts,
+    best=HIGHEST,
+    range=UNIT,
+    aliases=("accuracy_score", "acc"),
+    formula="correct / N",
+    misleads="When one class is rare, never predicting it scores almost 1. With several labels "
+    "in a row, all must be right.",
+    beside=("balanced_accuracy", "f1", "mcc"),
+    elsewhere=elsewhere("accuracy_score", "accuracy"),
+    trials=lambda counts: counts.total,
+    paired=True,
+    caution=_no_better_than_majority,
+)
+def accuracy(counts: ClassCounts) -> Array:
+    """The share of rows that are predicted rightly."""
+    return ratio(counts.correct, counts.total)
+
+
+@metric(
+    tally=ClassCounts,
+    best=LOWEST,
+    range=UNIT,
+    aliases="zero_one_loss",
+    formula="1 - correct / N",
+    misleads="When one class is rare, never predicting it makes almost no errors.",
+    beside=("false_negative_rate", "false_positive_rate"),
+    elsewhere=elsewhere("zero_one_loss"),
+    trials=lambda counts: counts.total,
+    paired=True,
+)
+def error_rate(counts: ClassCounts) -> Array:
+    """The share of rows that are predicted wrongly."""
+    wrong = counts.total - counts.correct if counts.multilabel else counts.each.fn.sum(axis=-1)
+    return ratio(wrong, counts.total)
+
+
+@metric(
+    tally=ClassCounts,
+    best=HIGHEST,
+    range=UNIT,
+    tasks=_ONE_LABEL,
+    aliases="balanced_accuracy_score",
+    formula="mean over the true classes of TP / (TP + FN)",
+    misleads="A class of five rows counts as much as one of a million, so it can swing the value.",
+    beside=("accuracy", "recall"),
+    elsewhere=elsewhere(
+        "balanced_accuracy_score", "mean_per_class_accuracy, where an unseen class counts 0"
+    ),
+)
+def balanced_accuracy(counts: ClassCounts) -> Array:
+    """The accuracy if every class were equally common: the mean of the classes' recalls."""
+    each = counts.each
+    return ratio(np.nansum(ratio(each.tp, each.actual), axis=-1), (each.actual > 0).sum(axis=-1))
+
+
+@metric(
+    tally=Counts,
+    best=HIGHEST,
+    range=UNIT,
+    aliases=("ppv", "precision_score", "positive_predictive_value"),
+    formula="TP / (TP + FP)",
+    undefined="nothing was predicted positive",
+    misleads="A model that flags only its one surest case scores 1. It also falls as positives "
+    "get rarer, though the model stays the same.",
+    beside=("recall", "prevalence"),
+    elsewhere=elsewhere(
+        "precision_score, which gives 0 where this is undefined", "precision, likewise 0"
+    ),
+    trials=lambda counts: counts.predicted,
+)
+def precision(counts: Counts) -> Array:
+    """Of the rows predicted positive, the share that are positive."""
+    return ratio(counts.tp, counts.predicted)
+
+
+@metric(
+    tally=Counts,
+    best=HIGHEST,
+    range=UNIT,
+    aliases=("sensitivity", "tpr", "true_positive_rate", "recall_score"),
+    formula="TP / (TP + FN)",
+    undefined="no row is positive",
+    misleads="A model that flags every row scores 1.",
+    beside=("precision", "specificity"),
+    elsewhere=elsewhere(
+        "recall_score, which gives 0 where this is undefined", "recall, likewise 0"
+    ),
+    trials=lambda counts: counts.actual,
+    paired=True,
+)
+def recall(counts: Counts) -> Array:
+    """Of the positive rows, the share that were found."""
+    return ratio(counts.tp, counts.actual)
+
+
+@metric(
+    tally=Counts,
+    best=HIGHEST,
+    range=UNIT,
+    aliases=("tnr", "true_negative_rate", "selectivity"),
+    formula="TN / (TN + FP)",
+    undefined="no row is negative",
+    misleads="A model that flags nothing scores 1. With rare positives, 0.99 can still mean that "
+    "most alarms are false.",
+    beside=("recall", "precision"),
+    elsewhere=elsewhere("recall_score with the other label as pos_label"),
+    trials=lambda counts: counts.tn + counts.fp,
+    paired=True,
+)
+def specificity(counts: Counts) -> Array:
+    """Of the negative rows, the share that were left alone."""
+    return ratio(counts.tn, counts.tn + counts.fp)
+
+
+@metric(
+    tally=Counts,
+    best=HIGHEST,
+    range=UNIT,
+    aliases=("f1_score", "f_measure", "dice"),
+    formula="2 × TP / (2 × TP + FP + FN)",
+    undefined="no row is positive, and none was predicted so",
+    misleads="It ignores true negatives, so it changes if the labels swap, and it treats a miss "
+    "and a false alarm as equally costly.",
+    beside=("precision", "recall", "mcc"),
+    elsewhere=elsewhere("f1_score, which gives 0 where this is undefined"),
+)
+def f1(counts: Counts) -> Array:
+    """The harmonic mean of precision and recall: high only when both are."""
+    return ratio(2 * counts.tp, counts.actual + counts.predicted)
+
+
+@metric(
+    tally=Counts,
+    best=HIGHEST,
+    range=UNIT,
+    aliases="fbeta_score",
+    formula="(1 + beta²) × TP / ((1 + beta²) × TP + beta² × FN + FP)",
+    undefined="no row is positive, and none was predicted so",
+    misleads="beta is not a ratio of costs. If you know the costs, declare them as a metric.",
+    beside=("precision", "recall"),
+    elsewhere=elsewhere("fbeta_score, which gives 0 where this is undefined"),
+    limits={"beta": FROM_ZERO},
+)
+def fbeta(counts: Counts, *, beta: float = 1.0) -> Array:
+    """F1 with recall counting beta times as much as precision."""
+    if beta > 1e100:
+        return ratio(counts.tp, counts.actual)
+    return ratio((1 + beta**2) * counts.tp, beta**2 * counts.actual + counts.predicted)
+
+
+def _beyond_chance(counts: ClassCounts) -> Array:
+    """N × correct - Σ actual × predicted, in a form that does not cancel when a class is rare."""
+    each = counts.each
+    return (each.tp * each.tn - each.fp * each.fn).sum(axis=-1)
+
+
+@metric(
+    tally=ClassCounts,
+    best=HIGHEST,
+    range=SIGNED,
+    tasks=_ONE_LABEL,
+    aliases=("matthews_corrcoef", "phi"),
+    formula="(TP × TN - FP × FN) / √((TP + FP)(TP + FN)(TN + FP)(TN + FN))",
+    undefined="the truth or the prediction is constant",
+    misleads="It does not say which kind of mistake the model makes, and it changes with the "
+    "share of each class.",
+    beside="confusion_matrix",
+    elsewhere=elsewhere("matthews_corrcoef, which gives 0 where this is undefined"),
+)
+def mcc(counts: ClassCounts) -> Array:
+    """Matthews' correlation between the predicted and the true labels. Chance scores 0."""
+    each = counts.each
+    truth = (each.actual * (each.tn + each.fp)).sum(axis=-1)
+    prediction = (each.predicted * (each.tn + each.fn)).sum(axis=-1)
+    varies = (each.predicted > 0).sum(axis=-1) > 1
+    return ratio(_beyond_chance(counts), np.sqrt(truth * prediction) * varies)
+
+
+@metric(
+    tally=Agreement,
+    best=HIGHEST,
+    range=SIGNED,
+    tasks=_ONE_LABEL,
+    aliases=("kappa", "cohen_kappa_score"),
+    formula="1 - disagreement / the disagreement expected by chance",
+    undefined="the truth and the prediction are one and the same label throughout",
+    misleads="When one class dominates, it is low even at a high accuracy. With weights, the "
+    "labels' order matters: give it in `labels`.",
+    beside=("accuracy", "confusion_matrix"),
+    elsewhere=elsewhere("cohen_kappa_score"),
+    limits={"weights": ("none", "linear", "quadratic")},
+)
+def cohen_kappa(counts: ClassCounts | Array, *, weights: str = "none") -> Array:
+    """Agreement beyond chance. With weights, a near miss between ordered labels costs less."""
+    if isinstance(counts, ClassCounts):
+        each = counts.each
+        return ratio(_beyond_chance(counts), (each.predicted * (each.tn + each.fp)).sum(axis=-1))
+    actual, predicted = counts.sum(axis=-1), counts.sum(axis=-2)
+    # As in scikit-learn, distance is counted in places among the labels.
+    place = np.arange(counts.shape[-1])
+    cost = abs(place[:, None] - place) ** (2.0 if weights == "quadratic" else 1.0)
+    chance = ((actual @ cost) * predicted).sum(axis=-1)
+    return 1 - ratio((counts * cost).sum(axis=(-2, -1)) * actual.sum(axis=-1), chance)
+
+
+@metric(
+    tally=Counts,
+    best=HIGHEST,
+    range=UNIT,
+    aliases="negative_predictive_value",
+    formula="TN / (TN + FN)",
+    undefined="nothing was predicted negative",
+    misleads="When positives are rare it is near 1 for any model.",
+    beside=("recall", "prevalence"),
+    elsewhere=elsewhere("precision_score with the other label as pos_label"),
+    trials=lambda counts: counts.tn + counts.fn,
+)
+def npv(counts: Counts) -> Array:
+    """Of the rows predicted negative, the share that are negative."""
+    return ratio(counts.tn, counts.tn + counts.fn)
+
+
+@metric(
+    tally=Counts,
+    best=LOWEST,
+    range=UNIT,
+    aliases=("fpr", "fall_out"),
+    formula="FP / (FP + TN)",
+    undefined="no row is negative",
+    misleads="A small rate of very many negatives can still outnumber the true alarms.",
+    beside=("recall", "precision"),
+    trials=lambda counts: counts.tn + counts.fp,
+    paired=True,
+)
+def false_positive_rate(counts: Counts) -> Array:
+    """Of the negative rows, the share that raised a false alarm."""
+    return ratio(counts.fp, counts.fp + counts.tn)
+
+
+@metric(
+    tally=Counts,
+    best=LOWEST,
+    range=UNIT,
+    aliases=("fnr", "miss_rate"),
+    formula="FN / (TP + FN)",
+    undefined="no row is positive",
+    misleads="A model that flags every row misses nothing.",
+    beside="false_positive_rate",
+    trials=lambda counts: counts.actual,
+    paired=True,
+)
+def false_negative_rate(counts: Counts) -> Array:
+    """Of the positive rows, the share that were missed."""
+    return ratio(counts.fn, counts.actual)
+
+
+@metric(
+    tally=Counts,
+    best=LOWEST,
+    range=UNIT,
+    aliases="fdr",
+    formula="FP / (TP + FP)",
+    undefined="nothing was predicted positive",
+    misleads="It rises as positives get rarer, though the model stays the same.",
+    beside=("recall", "prevalence"),
+    trials=lambda counts: counts.predicted,
+)
+def false_discovery_rate(counts: Counts) -> Array:
+    """Of the rows predicted positive, the share that are false alarms."""
+    return ratio(counts.fp, counts.predicted)
+
+
+@metric(
+    tally=Counts,
+    best=LOWEST,
+    range=UNIT,
+    formula="FN / (FN + TN)",
+    undefined="nothing was predicted negative",
+    misleads="When positives are rare it is near 0 for any model.",
+    beside=("recall", "prevalence"),
+    trials=lambda counts: counts.tn + counts.fn,
+)
+def false_omission_rate(counts: Counts) -> Array:
+    """Of the rows predicted negative, the share that are positive after all."""
+    return ratio(counts.fn, counts.fn + counts.tn)
+
+
+@metric(
+    tally=Counts,
+    best=HIGHEST,
+    range=FROM_ZERO,
+    aliases="lr_plus",
+    formula="(TP / (TP + FN)) / (FP / (FP + TN))",
+    undefined="there is no false positive, or no positive row",
+    misleads="It rests on the false positives, so with few of them it is very unsteady.",
+    beside=("recall", "negative_likelihood_ratio"),
+    elsewhere=elsewhere("the first of class_likelihood_ratios"),
+    fill=math.nan,
+)
+def positive_likelihood_ratio(counts: Counts) -> Array:
+    """How many times a positive prediction multiplies the odds that the row is positive."""
+    return ratio(recall(counts), false_positive_rate(counts))
+
+
+@metric(
+    tally=Counts,
+    best=LOWEST,
+    range=FROM_ZERO,
+    aliases="lr_minus",
+    formula="(FN / (TP + FN)) / (TN / (FP + TN))",
+    undefined="there is no true negative, or no positive row",
+    misleads="It rests on the misses, so with few of them it is very unsteady.",
+    beside=("specificity", "positive_likelihood_ratio"),
+    elsewhere=elsewhere("the second of class_likelihood_ratios"),
+    fill=math.nan,
+)
+def negative_likelihood_ratio(counts: Counts) -> Array:
+    """How many times a negative prediction multiplies the odds that the row is positive."""
+    return ratio(false_negative_rate(counts), specificity(counts))
+
+
+@metric(
+    tally=Counts,
+    best=HIGHEST,
+    range=FROM_ZERO,
+    aliases="dor",
+    formula="TP × TN / (FP × FN)",
+    undefined="there is no false positive, or no miss",
+    misleads="Very different trades between misses and false alarms give the same ratio.",
+    beside=("recall", "specificity"),
+    fill=math.nan,
+)
+def diagnostic_odds_ratio(counts: Counts) -> Array:
+    """The odds of being flagged for a positive row, over those for a negative one."""
+    return ratio(counts.tp * counts.tn, counts.fp * counts.fn)
+
+
+@metric(
+    tally=Counts,
+    best=HIGHEST,
+    range=SIGNED,
+    aliases=("informedness", "youden", "youdens_j"),
+    formula="TP / (TP + FN) + TN / (TN + FP) - 1",
+    undefined="the truth has only one class",
+    misleads="It weighs the two error rates equally, whatever they cost and however rare "
+    "positives are.",
+    beside=("recall", "specificity"),
+    elsewhere=elsewhere("balanced_accuracy_score with adjusted=True"),
+)
+def youden_j(counts: Counts) -> Array:
+    """How much more often positive rows are flagged than negative ones. Chance scores 0."""
+    return recall(counts) - false_positive_rate(counts)
+
+
+@metric(
+    tally=Counts,
+    best=HIGHEST,
+    range=SIGNED,
+    formula="TP / (TP + FP) + TN / (TN + FN) - 1",
+    undefined="the prediction is constant",
+    misleads="It changes with the share of positives, so it does not carry over to other data.",
+    beside=("precision", "npv"),
+)
+def markedness(counts: Counts) -> Array:
+    """How much more often a flagged row is positive than an unflagged one. Chance scores 0."""
+    return precision(counts) - false_omission_rate(counts)
+
+
+@metric(
+    tally=Counts,
+    best=HIGHEST,
+    range=UNIT,
+    aliases=("gmean", "geometric_mean"),
+    formula="√(TP / (TP + FN) × TN / (TN + FP))",
+    undefined="the truth has only one class",
+    misleads="It ignores how many of the alarms are false, which matters when positives are rare.",
+    beside="precision",
+)
+def g_mean(counts: Counts) -> Array:
+    """The geometric mean of recall and specificity: 0 if either class is never found."""
+    return np.sqrt(recall(counts) * specificity(counts))
+
+
+@metric(
+    tally=Counts,
+    best=HIGHEST,
+    range=UNIT,
+    aliases=("iou", "jaccard_score", "threat_score", "critical_success_index"),
+    formula="TP / (TP + FP + FN)",
+    undefined="no row is positive, and none was predicted so",
+    misleads="It orders models exactly as F1 does, with lower numbers, so the two are no "
+    "separate evidence.",
+    beside=("precision", "recall"),
+    elsewhere=elsewhere("jaccard_score", "mean_iou is jaccard_macro"),
+    trials=lambda counts: counts.actual + counts.fp,
+)
+def jaccard(counts: Counts) -> Array:
+    """Intersection over union: of the rows that are positive or predicted so, the share of both."""
+    return ratio(counts.tp, counts.actual + counts.fp)
+
+
+@metric(
+    tally=Counts,
+    best=None,
+    range=UNIT,
+    aliases="base_rate",
+    formula="(TP + FN) / N",
+    misleads="It describes the data, not the model. If the rows were resampled, so was it.",
+    beside="selection_rate",
+    trials=lambda counts: counts.total,
+)
+def prevalence(counts: Counts) -> Array:
+    """The share of rows that are positive."""
+    return ratio(counts.actual, counts.total)
+
+
+@metric(
+    tally=Counts,
+    best=None,
+    range=UNIT,
+    aliases=("positive_rate", "detection_prevalence"),
+    formula="(TP + FP) / N",
+    misleads="It says how many rows are flagged, not whether they are the right ones.",
+    beside=("prevalence", "precision"),
+    trials=lambda counts: counts.total,
+)
+def selection_rate(counts: Counts) -> Array:
+    """The share of rows that are predicted positive."""
+    return ratio(counts.predicted, counts.total)
+
+
+@metric(
+    tally=ClassCounts,
+    best=LOWEST,
+    range=UNIT,
+    aliases="hamming",
+    formula="wrong labels / (N × labels in a row)",
+    misleads="When each row has few of many labels, predicting none scores almost 0.",
+    beside=("f1_micro", "subset_accuracy"),
+    elsewhere=elsewhere("hamming_loss"),
+)
+def hamming_loss(counts: ClassCounts) -> Array:
+    """The share of single yes-or-no answers that are wrong. With one label, the error rate."""
+    if not counts.multilabel:
+        return error_rate(counts)
+    return ratio((counts.each.fp + counts.each.fn).mean(axis=-1), counts.total)
+
+
+@metric(
+    tally=ClassCounts,
+    best=HIGHEST,
+    range=UNIT,
+    aliases="exact_match",
+    formula="correct / N",
+    misleads="One wrong label of a hundred fails the row, so it falls as labels are added.",
+    beside=("hamming_loss", "f1_samples"),
+    elsewhere=elsewhere("accuracy_score on a multilabel matrix"),
+    trials=lambda counts: counts.total,
+    paired=True,
+)
+def subset_accuracy(counts: ClassCounts) -> Array:
+    """The share of rows in which every label is right."""
+    return accuracy(counts)
+
+
+def _count(best: Any, formula: str, alias: str) -> Any:
+    return metric(
+        tally=Counts,
+        best=best,
+        range=FROM_ZERO,
+        aliases=alias,
+        formula=formula,
+        misleads=_A_COUNT,
+        beside="confusion_matrix",
+        elsewhere=elsewhere("a cell of confusion_matrix", alias),
+    )
+
+
+@_count(HIGHEST, "TP", "true_positives")
+def tp(counts: Counts) -> Array:
+    """True positives: the positive rows that were found."""
+    return counts.tp
+
+
+@_count(LOWEST, "FP", "false_positives")
+def fp(counts: Counts) -> Array:
+    """False positives: the negative rows that were flagged."""
+    return counts.fp
+
+
+@_count(LOWEST, "FN", "false_negatives")
+def fn(counts: Counts) -> Array:
+    """False negatives: the positive rows that were missed."""
+    return counts.fn
+
+
+@_count(HIGHEST, "TN", "true_negatives")
+def tn(counts: Counts) -> Array:
+    """True negatives: the negative rows that were left alone."""
+    return counts.tn

@@ -1,0 +1,44 @@
+"""The cost of mistakes, which `choose_threshold` minimises. It is made to order, not listed."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from steelyard.inputs.classes import ClassRows
+from steelyard.kernels.compiling import Array
+from steelyard.metrics.catalogue import FROM_ZERO, LOWEST, Metric
+from steelyard.metrics.names import Call
+from steelyard.metrics.recipes import CostCurve, Sum
+
+Price = float | str
+"""A fixed cost, or the column that holds each row's."""
+
+
+def _at_stake(rows: ClassRows, *, fp: Price, fn: Price) -> Array:
+    """What a mistake on each row would cost."""
+    prices = []
+    for price, applies in ((fn, rows.is_positive), (fp, ~rows.is_positive)):
+        if isinstance(price, str):
+            column = rows.others[price]
+            values = column.floats().astype(np.float64)
+            column.extremes(values, finite=True)
+            if (negative := applies & (values < 0)).any():
+                column.refuse(negative, "but a cost cannot be negative.")
+        prices.append(values if isinstance(price, str) else price)
+    return np.where(rows.is_positive, *prices)
+
+
+def _cost(rows: ClassRows, *, fp: Price, fn: Price) -> Array:
+    """The total cost of the false alarms and the misses."""
+    return _at_stake(rows, fp=fp, fn=fn) * (rows.predicted() != rows.truth)
+
+
+def cost_calls(fp: Price, fn: Price) -> tuple[Call, Call]:
+    """The total cost at the threshold in force, and the curve with each row weighed by its cost."""
+    columns = tuple(price for price in (fp, fn) if isinstance(price, str))
+    total = Metric("cost", _cost, Sum, LOWEST, FROM_ZERO, ("binary",), columns)
+    curve = Metric(
+        "stakes", _at_stake, CostCurve, None, FROM_ZERO, ("binary",), columns, table=True
+    )
+    arguments = (("fp", fp), ("fn", fn))
+    return Call("cost", total, arguments=arguments), Call("stakes", curve, arguments=arguments)

@@ -1,0 +1,179 @@
+"""A metric in plain words, from its declaration."""
+
+from __future__ import annotations
+
+import math
+import re
+import textwrap
+from collections.abc import Callable
+from typing import Any
+
+from steelyard.metrics import catalogue
+from steelyard.metrics.catalogue import Metric
+from steelyard.metrics.names import Call, split
+from steelyard.tallies.counts import ClassCounts, Counts
+from steelyard.tallies.folds import Curve
+from steelyard.tallies.moments import Moments
+
+_BETTER = {"highest": "higher", "lowest": "lower", "zero": "nearer to 0", None: "neither way"}
+_AVERAGES = {
+    "macro": "each label or output counts alike",
+    "weighted": "each label counts by its true rows (each output, by its variance)",
+    "micro": "all labels' rows are pooled first",
+    "samples": "each row's own labels are scored, and the rows averaged",
+    "ovo": "each pair of classes counts alike",
+    "none": "one value for each label or output",
+}
+_FAMILIES = {
+    "classification": "Classification, from predicted labels or thresholded scores",
+    "curves": "Classification, from the order of scores",
+    "probabilities": "Classification, from probabilities or margins",
+    "tables": "Classification, as matrices and curves",
+    "regression": "Regression",
+    "ranking": "Top k and ranking",
+}
+
+
+class Explanation(str):
+    """Text that shows as itself at a prompt or in a notebook."""
+
+    def __repr__(self) -> str:
+        return str(self)
+
+
+def by_family() -> dict[str, list[Metric]]:
+    families: dict[str, list[Metric]] = {title: [] for title in (*_FAMILIES.values(), "Custom")}
+    for metric in catalogue.metrics():
+        module = metric.function.__module__.rpartition(".")[2]
+        families[_FAMILIES[module] if metric.built_in else "Custom"].append(metric)
+    return {title: metrics for title, metrics in families.items() if metrics}
+
+
+def facts_of(metric: Metric) -> dict[str, str]:
+    """What there is to say beside its meaning, by heading."""
+    options = [
+        f"{name} (required)"
+        if default is ...
+        else f"{name} (optional)"
+        if default is None
+        else f"{name}={default}"
+        for name, default in metric.parameters.items()
+    ]
+    choices = [
+        f"{name} is {' or '.join(limits)}"
+        for name, limits in metric.limits.items()
+        if isinstance(limits[0], str)
+    ]
+    if metric.recipe.thresholded:
+        options.append("threshold (optional)")
+    low, high = (f"{end:g}".replace("inf", "∞") for end in metric.range)
+    facts = {
+        "Formula": metric.formula,
+        "Range": "" if metric.table else f"{low} to {high}",
+        "Better": "" if metric.table else _BETTER[metric.best],
+        "Undefined": "" if metric.table else f"when {metric.undefined or 'there are no rows'}",
+        "Misleads": metric.misleads,
+        "Read beside": ", ".join(metric.beside),
+        "Tasks": ", ".join(metric.tasks),
+        "Options": "; ".join([", ".join(options), *choices]),
+        "Averages": "" if metric.table else ", ".join(metric.recipe.averages),
+        "Columns": ", ".join(metric.columns),
+        "Memory": metric.recipe.memory,
+        "Also called": ", ".join(metric.aliases),
+        **metric.elsewhere,
+    }
+    return {heading: text for heading, text in facts.items() if text}
+
+
+def explain(metric: str | Callable[..., Any]) -> str:
+    """What a metric means, how it is worked out, when it misleads, and what others call it."""
+    own = None if isinstance(metric, str) else catalogue.of_function(metric)
+    declared, given = split(own.name if own else str(metric))
+    facts = facts_of(declared)
+    if given.get("average") in _AVERAGES:
+        facts["Averages"] = f"{given['average']}: {_AVERAGES[given['average']]}"
+    lines = [*textwrap.wrap(f"{declared.name}: {declared.meaning}", 96), ""]
+    for heading, text in facts.items():
+        lines += textwrap.wrap(
+            text, 96, initial_indent=f"{heading:<14}", subsequent_indent=" " * 14
+        )
+    return Explanation("\n".join(lines))
+
+
+def described(metric: Metric) -> dict[str, Any]:
+    """The same facts, for JSON."""
+    return {
+        "name": metric.name,
+        "meaning": metric.meaning,
+        "tasks": list(metric.tasks),
+        "formula": metric.formula,
+        "range": [end if math.isfinite(end) else None for end in metric.range],
+        "best": metric.best,
+        "undefined": metric.undefined or "there are no rows",
+        "misleads": metric.misleads,
+        "beside": list(metric.beside),
+        "aliases": list(metric.aliases),
+        "options": list(metric.parameters),
+        "averages": list(metric.recipe.averages),
+        "memory": metric.recipe.memory,
+        "elsewhere": dict(metric.elsewhere),
+    }
+
+
+def worked(call: Call, subject: Any, positive: int | None) -> str:
+    """The formula, and again with the numbers of all rows in it where it names them."""
+    formula = call.metric.formula
+    if not formula:
+        return ""
+    symbols = {
+        name: float(array.flat[0])
+        for name, array in _symbols(subject, positive).items()
+        if array[0].size == 1
+    }
+    if not symbols or formula.startswith("mean "):
+        return f"{call.average} average of {formula}" if call.average else formula
+    symbols |= {name: value for name, value in call.arguments if isinstance(value, float)}
+    names = "|".join(map(re.escape, sorted(symbols, key=len, reverse=True)))
+    pattern = rf"(?<![A-Za-z_])({names})(?![A-Za-z_])"
+    filled = re.sub(pattern, lambda match: _number(symbols[match[0]]), formula)
+    return formula if filled == formula else f"{formula} = {filled}"
+
+
+def _symbols(subject: Any, positive: int | None) -> dict[str, Any]:
+    if isinstance(subject, Counts):
+        return {
+            "TP": subject.tp,
+            "FP": subject.fp,
+            "FN": subject.fn,
+            "TN": subject.tn,
+            "N": subject.total,
+        }
+    if isinstance(subject, ClassCounts):
+        symbols = {}
+        if positive is not None and subject.each.tp.shape[-1] == 2 and not subject.multilabel:
+            symbols = _symbols(
+                Counts(*(array[..., positive] for array in vars(subject.each).values())), None
+            )
+        return {**symbols, "correct": subject.correct, "N": subject.total}
+    if isinstance(subject, Moments):
+        return {
+            "Σ|error|": subject.absolute_error,
+            "Σerror²": subject.squared_error,
+            "Σ(|error| / |target|)": subject.relative_error,
+            "Σ(target - mean)²": subject.truth_spread,
+            "Σ(prediction - target)": -subject.error_mean * subject.weight,
+            "Σ|target|": subject.absolute_truth,
+            "N": subject.weight,
+        }
+    if isinstance(subject, Curve):
+        tied = subject.tied_pairs()
+        return {
+            "pairs in the right order": subject.ordered_pairs() - tied / 2,
+            "tied pairs": tied,
+            "positives × negatives": subject.pairs,
+        }
+    return {}
+
+
+def _number(value: float) -> str:
+    return f"{value:.0f}" if value.is_integer() and abs(value) < 1e15 else f"{value:.6g}"

@@ -1,0 +1,155 @@
+"""Metrics of the scores' own values: losses and calibration."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from steelyard.inputs.classes import ROUNDING, ClassRows, ScoredRows
+from steelyard.kernels.compiling import Array
+from steelyard.kernels.moments import EPSILON
+from steelyard.metrics.arithmetic import ratio
+from steelyard.metrics.catalogue import FROM_ZERO, LOWEST, UNIT, elsewhere, metric
+from steelyard.metrics.recipes import LABELLED, Prevalence, ScoreMean, sums_of
+from steelyard.tallies.sums import Bins, Sums
+
+
+def _one_of_many(rows: ScoredRows) -> bool:
+    """Whether each row holds a score for each class, of which one is true."""
+    return rows.raw_score.ndim > rows.truth.ndim
+
+
+def _own_class(matrix: Array, rows: ScoredRows) -> Array:
+    return matrix[np.arange(rows.size), rows.truth]
+
+
+def _distribution(rows: ScoredRows) -> Array:
+    probabilities = rows.probabilities
+    if "unnormalised" not in rows.facts:
+        off = abs(probabilities.sum(axis=1) - 1) > max(
+            10 * ROUNDING, ROUNDING * probabilities.shape[1] / 10
+        )
+        rows.facts["unnormalised"] = int(off.sum())
+    return probabilities
+
+
+def _log_loss(rows: ScoredRows) -> Array:
+    if rows.form.logits:
+        # Logits give the loss exactly, where a probability would have rounded to 0 or 1.
+        if _one_of_many(rows):
+            return -_own_class(rows.log_probabilities, rows)
+        return np.logaddexp(0, np.where(rows.truth, -rows.y_score, rows.y_score))
+    if _one_of_many(rows):
+        given = _own_class(_distribution(rows), rows)
+    else:
+        given = abs((1 - rows.truth) - rows.probabilities)
+    return -np.log(np.clip(given, EPSILON, 1 - EPSILON))
+
+
+def _brier(rows: ScoredRows) -> Array:
+    if not _one_of_many(rows):
+        return (rows.probabilities - rows.truth) ** 2
+    errors = _distribution(rows).copy()
+    errors[np.arange(rows.size), rows.truth] -= 1
+    return np.einsum("ij,ij->i", errors, errors) / (2 if errors.shape[1] == 2 else 1)
+
+
+def _entropy(shares: Array) -> Array:
+    return -np.where(shares > 0, shares * np.log(shares), 0.0).sum(axis=-1)
+
+
+def _brier_of_prevalence(_: Sums, shares: Array) -> Array:
+    return (shares * (1 - shares)).sum(axis=-1) / (2 if shares.shape[-1] == 2 else 1)
+
+
+@metric(
+    tally=(sums_of(_log_loss, scores=True), Prevalence),
+    best=LOWEST,
+    range=FROM_ZERO,
+    tasks=LABELLED,
+    aliases=("cross_entropy", "logloss", "nll"),
+    formula="mean of -ln(the probability given to the true label)",
+    misleads="One confident mistake can outweigh thousands of good rows. What is a good value "
+    "depends on how common each class is.",
+    beside=("normalized_entropy", "brier", "calibration_error"),
+    elsewhere=elsewhere("log_loss, which clips at the epsilon of the scores' own type"),
+    trivial=lambda _, shares: _entropy(shares),
+)
+def log_loss(losses: Sums, shares: Array) -> Array:
+    """How surprised the model is by the truth, on average."""
+    return losses.mean
+
+
+@metric(
+    tally=(sums_of(_log_loss, scores=True), Prevalence),
+    best=LOWEST,
+    range=FROM_ZERO,
+    tasks=LABELLED,
+    aliases="normalised_entropy",
+    formula="log_loss / the log loss of always predicting each class's share",
+    undefined="the truth has only one class",
+    misleads="Like log loss, it is swayed by a few confident mistakes.",
+    beside=("log_loss", "roc_auc"),
+    elsewhere=elsewhere("1 - d2_log_loss_score"),
+    trivial=lambda _, shares: ratio(_entropy(shares), _entropy(shares)),
+)
+def normalized_entropy(losses: Sums, shares: Array) -> Array:
+    """Log loss as a share of that of a model which knows only the prevalence. Below 1 is skill."""
+    return ratio(losses.mean, _entropy(shares))
+
+
+@metric(
+    tally=(sums_of(_brier, scores=True), Prevalence),
+    best=LOWEST,
+    range=(0.0, np.inf),
+    tasks=LABELLED,
+    aliases=("brier_score", "brier_score_loss"),
+    formula="mean of (probability - outcome)², summed over the classes if there are more than two",
+    misleads="With rare positives, always predicting 0 looks excellent.",
+    beside=("log_loss", "calibration_error"),
+    elsewhere=elsewhere("brier_score_loss"),
+    trivial=_brier_of_prevalence,
+)
+def brier(losses: Sums, shares: Array) -> Array:
+    """The mean squared error of the probabilities."""
+    return losses.mean
+
+
+@metric(
+    tally=ScoreMean,
+    best=LOWEST,
+    range=FROM_ZERO,
+    tasks=LABELLED[:2],
+    aliases="hinge",
+    formula="mean of max(0, 1 - margin)",
+    misleads="It is meant for raw margins, whose scale it depends on, not for probabilities.",
+    beside="roc_auc",
+    elsewhere=elsewhere("hinge_loss"),
+)
+def hinge_loss(rows: ClassRows) -> Array:
+    """How far the scores fall short of putting the true class ahead by a margin of 1."""
+    score = rows.y_score
+    rows.need("y_score").extremes(score, finite=True)
+    if score.ndim == 1:
+        return np.maximum(0, 1 - np.where(rows.truth, score, -score))
+    rivals = np.where(np.arange(score.shape[1]) == rows.truth[:, None], -np.inf, score)
+    return np.maximum(0, 1 - (_own_class(score, rows) - rivals.max(axis=1)))
+
+
+@metric(
+    tally=Bins,
+    best=LOWEST,
+    range=UNIT,
+    aliases=("ece", "expected_calibration_error"),
+    formula="Σ over bins of |observed - claimed| / N",
+    misleads="Always predicting the prevalence scores 0. Noise alone raises it, the more so with "
+    "few rows or many bins, and its interval is for that raised value.",
+    beside=("calibration_curve", "brier"),
+    interval="half-samples",
+    limits={"bins": (1, 1000)},
+)
+def calibration_error(counted: Bins, *, bins: int = 10) -> Array:
+    """How far predicted probabilities lie from how often those predictions come true.
+
+    With more than two classes it is of each row's highest probability.
+    """
+    return ratio(abs(counted.observed - counted.claimed).sum(axis=-1), counted.weight.sum(axis=-1))

@@ -1,0 +1,223 @@
+"""What a declaration's `tally` means: which spec to keep, and what its function does."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from steelyard.errors import InputError
+from steelyard.inputs.classes import MultilabelRows
+from steelyard.inputs.form import Form
+from steelyard.inputs.rows import Rows
+from steelyard.kernels.compiling import Array
+from steelyard.metrics.arithmetic import ratio
+from steelyard.metrics.subsets import over_subsets
+from steelyard.tallies.counts import ClassCounts, ConfusionSpec, Counts, CountsSpec, PrevalenceSpec
+from steelyard.tallies.folds import Curve
+from steelyard.tallies.kept import JointRows, RowsSpec
+from steelyard.tallies.moments import Covariance, Moments, MomentsSpec
+from steelyard.tallies.sorted import ScoresSpec, Streams, ValuesSpec
+from steelyard.tallies.spec import Spec
+from steelyard.tallies.sums import Bins, BinsSpec, LargestSpec, RowFunction, SumsSpec
+
+if TYPE_CHECKING:
+    from steelyard.metrics.names import Call
+
+LABELLED = ("binary", "multiclass", "multilabel")
+RANKED = ("topk", "ranking")
+TASKS = (*LABELLED, "regression", *RANKED)
+_BY_LABEL = ("macro", "weighted", "micro", "none")
+_BY_OUTPUT = ("macro", "none")
+
+
+@dataclass(frozen=True)
+class Setting:
+    """What a spec may depend on, besides its call."""
+
+    form: Form
+    predicts: bool
+    scores: bool
+
+
+@dataclass(frozen=True)
+class Recipe:
+    spec: Callable[[Call, Setting], Spec]
+    tasks: tuple[str, ...] = TASKS
+    averages: tuple[str, ...] = ()
+    per_label: bool = False
+    """Without an average it is binary."""
+    thresholded: bool = False
+    scores: bool = False
+    """It cannot do without them."""
+    finish: Callable[[Call, Any], Array] | None = None
+    """From the view to the value, where the declared function is not that formula."""
+    memory: str = "constant"
+
+    def __reduce__(self) -> str:
+        """Pickle as the name that it has in this module: a custom metric travels with its own."""
+        return next(name for name, value in globals().items() if value is self)
+
+
+@contextmanager
+def blaming(call: Call) -> Iterator[None]:
+    """Name the metric in whatever a user's own function raises."""
+    try:
+        yield
+    except Exception as error:
+        if call.metric.built_in or getattr(error, "blamed", False):
+            raise
+        cause = error if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
+        blamed = InputError(f"The metric {call.spelling} failed. {cause}")
+        blamed.blamed = True  # type: ignore[attr-defined]
+        raise blamed from error
+
+
+def _own_terms(call: Call, count: int, rows: Rows) -> Any:
+    with blaming(call):
+        terms = call.metric.function(rows, **call.keywords)
+        if call.metric.built_in:
+            return terms
+        terms = terms if isinstance(terms, tuple) else (terms,)
+        if len(terms) != count:
+            raise InputError(f"It must return {'two arrays' if count == 2 else 'one array'}.")
+        terms = tuple(np.asarray(term, np.float64) for term in terms)
+        for term in terms:
+            if term.shape not in ((rows.size,), (rows.size, len(rows.form.columns) or 1)):
+                raise InputError(
+                    f"It must return one value for each row, not the shape {term.shape}."
+                )
+            if (wrong := ~np.isfinite(term).reshape(rows.size, -1).all(axis=1)).any():
+                rows.truth_column.refuse(wrong, "and the metric's value there is NaN or infinite.")
+        return terms
+
+
+def _titled(name: str, arguments: dict[str, Any]) -> str:
+    inside = ", ".join(f"{key}={value}" for key, value in arguments.items())
+    return f"{name}({inside})" if inside else name
+
+
+def _own(call: Call, count: int = 1) -> RowFunction:
+    return RowFunction(_titled(call.metric.name, call.keywords), partial(_own_terms, call, count))
+
+
+def _named(function: Callable[..., Any], call: Call) -> RowFunction:
+    """A row function beside the formula. It takes those of the call's arguments that it names."""
+    code = function.__code__
+    names = code.co_varnames[code.co_argcount : code.co_argcount + code.co_kwonlyargcount]
+    arguments = {name: value for name, value in call.arguments if name in names}
+    title = _titled(function.__name__.lstrip("_"), arguments)
+    return RowFunction(title, partial(function, **arguments))
+
+
+def _row_counts(call: Call, rows: MultilabelRows) -> tuple[Array, Array]:
+    """For the average over samples: the formula on each row's own counts, and where it is 0/0."""
+    truth, predicted = rows.truth.view(bool), rows.predicted(call.threshold).view(bool)
+    kinds = (truth & predicted, ~truth & predicted, truth & ~predicted, ~truth & ~predicted)
+    with blaming(call):
+        counts = Counts(*(kind.sum(axis=1, dtype=np.float64) for kind in kinds))
+        values = call.metric.function(counts, **call.keywords)
+    return np.where(np.isnan(values), 0.0, values), np.isnan(values)
+
+
+def _counts(call: Call, setting: Setting) -> Spec:
+    if call.average == "samples":
+        title = _titled(
+            call.metric.name + "_samples", {**call.keywords, "threshold": call.threshold}
+        )
+        return SumsSpec(RowFunction(title, partial(_row_counts, call)))
+    return CountsSpec(call.threshold)
+
+
+def _agreement(call: Call, setting: Setting) -> Spec:
+    if call.keywords["weights"] == "none":
+        return CountsSpec(call.threshold)
+    if call.average:
+        raise InputError(f"{call.spelling}: weights are for all labels at once, not an average.")
+    return ConfusionSpec(call.threshold, blocks=True)
+
+
+def _curve(call: Call, setting: Setting) -> Spec:
+    streams: dict[str | None, Streams] = {None: "binary", "micro": "pooled", "ovo": "pairs"}
+    return ScoresSpec(streams.get(call.average, "each"), approximate=setting.form.approximate)
+
+
+def _confusion(call: Call, setting: Setting) -> Spec:
+    kind = CountsSpec if setting.form.family == "multilabel" else ConfusionSpec
+    return kind(call.threshold)
+
+
+def _all_rows(call: Call, setting: Setting) -> Spec:
+    reads = ("y_true", *["y_pred"] * setting.predicts, *["y_score"] * setting.scores)
+    return RowsSpec(reads, call.metric.columns)
+
+
+_SORTED = "grows with the rows, and spills to disk"
+_KEPT = "keeps every row in memory"
+
+Mean = Recipe(
+    lambda call, _: SumsSpec(_own(call)), averages=_BY_OUTPUT, finish=lambda _, sums: sums.mean
+)
+"""The weighted mean of a function of each row."""
+Sum = replace(Mean, finish=lambda _, sums: sums.total)
+"""The weighted sum of a function of each row."""
+Ratio = replace(
+    Mean, spec=lambda call, _: SumsSpec(_own(call, 2)), finish=lambda _, sums: ratio(*sums.totals)
+)
+"""The function returns two values for each row. This is the ratio of their weighted sums."""
+AllRows = Recipe(_all_rows, (*LABELLED, "regression"), finish=over_subsets, memory=_KEPT)
+"""The function gets all the rows of a slice at once, and returns a number."""
+
+Largest = replace(Mean, spec=lambda call, _: LargestSpec(_own(call)), finish=lambda _, view: view)
+ScoreMean = replace(Mean, scores=True)
+QueryMean = replace(Mean, tasks=RANKED, averages=(), scores=True)
+QueryRatio = replace(Ratio, tasks=RANKED, averages=(), scores=True)
+Confusion = Recipe(_confusion, LABELLED, thresholded=True)
+Agreement = Recipe(_agreement, LABELLED, _BY_LABEL, thresholded=True)
+CostCurve = Recipe(lambda call, _: ScoresSpec(cost=_own(call)), ("binary",), scores=True)
+Prevalence = Recipe(lambda *_: PrevalenceSpec())
+
+
+def sums_of(function: Callable[..., Any], *, scores: bool = False) -> Recipe:
+    """For a formula on the sums of a row function."""
+    return Recipe(
+        lambda call, _: SumsSpec(_named(function, call)), TASKS, _BY_OUTPUT, scores=scores
+    )
+
+
+def quantiles_of(function: Callable[..., Any], *, exact: bool = False) -> Recipe:
+    """For a formula on the distribution of a row function."""
+
+    def spec(call: Call, setting: Setting) -> Spec:
+        approximate = setting.form.approximate and not exact
+        return ValuesSpec(_named(function, call), approximate=approximate)
+
+    return Recipe(spec, ("regression",), _BY_OUTPUT, memory=_SORTED)
+
+
+_OF_VIEWS: dict[type, Recipe] = {
+    Counts: Recipe(_counts, LABELLED, (*_BY_LABEL, "samples"), per_label=True, thresholded=True),
+    ClassCounts: Recipe(_counts, LABELLED, _BY_LABEL, thresholded=True),
+    Curve: Recipe(
+        _curve, LABELLED, (*_BY_LABEL, "ovo"), per_label=True, scores=True, memory=_SORTED
+    ),
+    Bins: Recipe(lambda call, _: BinsSpec(call.keywords["bins"]), LABELLED[:2], scores=True),
+    Moments: Recipe(lambda *_: MomentsSpec(), ("regression",), (*_BY_OUTPUT, "weighted")),
+    Covariance: Recipe(lambda *_: MomentsSpec(of_error=False), ("regression",), _BY_OUTPUT),
+    JointRows: Recipe(_all_rows, ("regression",), _BY_OUTPUT, memory=_KEPT),
+}
+
+
+def recipes_of(tally: Any) -> tuple[Recipe, ...]:
+    """A formula may read several tallies. The first decides its tasks and averages."""
+    if isinstance(tally, tuple):
+        return tuple(recipes_of(each)[0] for each in tally)
+    if isinstance(tally, Recipe):
+        return (tally,)
+    if isinstance(tally, type) and tally in _OF_VIEWS:
+        return (_OF_VIEWS[tally],)
+    raise InputError("A metric's tally is steelyard.Counts, Mean, Sum, Ratio or AllRows.")

@@ -1,0 +1,175 @@
+"""Metrics whose value is a matrix or a curve."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from steelyard.inputs.labels import Label
+from steelyard.kernels.compiling import Array
+from steelyard.metrics.arithmetic import ratio
+from steelyard.metrics.catalogue import elsewhere, metric
+from steelyard.metrics.recipes import Confusion
+from steelyard.tallies.counts import ClassCounts, Counts
+from steelyard.tallies.folds import Curve
+from steelyard.tallies.sums import Bins
+
+
+@dataclass(frozen=True, eq=False)
+class ConfusionMatrix:
+    """Rows are true labels, and columns predicted ones. For multilabel, one 2 × 2 for each."""
+
+    labels: tuple[Label, ...]
+    counts: Array
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        return np.array(self.counts, dtype=dtype)
+
+    def tolist(self) -> list[Any]:
+        return self.counts.tolist()
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"labels": list(self.labels), "counts": self.tolist()}
+
+
+class Points:
+    """A curve as arrays of one length, which are attributes and keys, and unpack in order."""
+
+    def __init__(self, **arrays: Array) -> None:
+        vars(self).update(arrays)
+
+    def __getattr__(self, name: str) -> Array:
+        raise AttributeError(f"This curve has {', '.join(vars(self))}, not {name}.")
+
+    def __getitem__(self, name: str) -> Array:
+        return vars(self)[name]
+
+    def __iter__(self) -> Iterator[Array]:
+        return iter(vars(self).values())
+
+    def __repr__(self) -> str:
+        return f"Points({', '.join(vars(self))}: {len(next(iter(self))):,} each)"
+
+    def to_dict(self) -> Mapping[str, list[float]]:
+        return {name: array.tolist() for name, array in vars(self).items()}
+
+
+@dataclass(frozen=True)
+class Where:
+    """Which table of a view is wanted."""
+
+    slice: int
+    labels: tuple[Label, ...] = ()
+    stream: int = 0
+    most: int | None = None
+    """Thin a curve to about so many points."""
+
+
+def _table(tally: Any, formula: str, misleads: str, **more: Any) -> Callable[[Any], Any]:
+    return metric(tally=tally, best=None, formula=formula, misleads=misleads, table=True, **more)
+
+
+@_table(
+    Confusion,
+    "the rows of each true label that got each predicted label",
+    "Large classes catch the eye. Compare each row with its own total.",
+    aliases="confusion",
+    beside="recall",
+    elsewhere=elsewhere("confusion_matrix, multilabel_confusion_matrix"),
+)
+def confusion_matrix(view: Array | ClassCounts, where: Where) -> ConfusionMatrix:
+    """Which labels get mistaken for which."""
+    if isinstance(view, ClassCounts):
+        each = view.each
+        cells = np.stack([each.tn, each.fp, each.fn, each.tp], axis=-1)[where.slice, 0]
+        counts = cells.reshape(-1, 2, 2)
+    else:
+        counts = view[where.slice, 0]
+    whole = (counts == np.round(counts)).all() and counts.max() < 2**62
+    return ConfusionMatrix(where.labels, counts.astype(np.int64) if whole else counts)
+
+
+def sweep(curve: Curve, where: Where) -> tuple[Array, Counts]:
+    """The thresholds from the highest down, after one that flags nothing, and their counts."""
+    group = where.slice * curve.positives.shape[-1] + where.stream
+    positives, negatives = (
+        side[where.slice, 0, where.stream] for side in (curve.positives, curve.negatives)
+    )
+    parts = [np.array([[np.inf], [0], [0], [positives], [negatives]])]
+    last = 0.0
+    for steps in curve.steps():
+        kept = np.flatnonzero(steps.group == group)
+        if where.most and kept.size:
+            # Even steps along the ROC curve, which keep the detail among rare positives.
+            along = np.nan_to_num(steps.tpr[kept, 0]) + np.nan_to_num(steps.fpr[kept, 0])
+            stage = np.floor(np.sqrt(along / 2) * where.most + 1e-9)
+            kept, last = kept[np.diff(stage, prepend=last) > 0], stage[-1]
+        counts = (array[kept, 0] for array in vars(steps.counts).values())
+        parts.append(np.stack([steps.threshold[kept], *counts]))
+    thresholds, *columns = np.concatenate(parts, axis=1)
+    return thresholds, Counts(*columns)
+
+
+@_table(
+    Curve,
+    "(FP / (FP + TN), TP / (TP + FN)) at each threshold",
+    "With rare positives, all that matters is squeezed against the left edge.",
+    aliases="roc",
+    beside="pr_curve",
+    elsewhere=elsewhere("roc_curve with drop_intermediate=False"),
+)
+def roc_curve(curve: Curve, where: Where) -> Points:
+    """The share of positives found against the share of false alarms, at every threshold."""
+    thresholds, counts = sweep(curve, where)
+    fpr = ratio(counts.fp, counts.fp + counts.tn)
+    return Points(fpr=fpr, tpr=ratio(counts.tp, counts.actual), thresholds=thresholds)
+
+
+@_table(
+    Curve,
+    "(TP / (TP + FP), TP / (TP + FN)) at each threshold",
+    "Its left end rests on a handful of rows, and straight lines between its points flatter.",
+    aliases="precision_recall_curve",
+    beside="roc_curve",
+    elsewhere=elsewhere("precision_recall_curve, which runs the other way and adds (1, 0)"),
+)
+def pr_curve(curve: Curve, where: Where) -> Points:
+    """Precision against recall, at every threshold."""
+    thresholds, counts = sweep(curve, where)
+    precision, recall = ratio(counts.tp, counts.predicted), ratio(counts.tp, counts.actual)
+    return Points(precision=precision[1:], recall=recall[1:], thresholds=thresholds[1:])
+
+
+@_table(
+    Curve,
+    "(FP / (FP + TN), FN / (TP + FN)) at each threshold",
+    "It is usually drawn on stretched axes, whose ends rest on a handful of rows.",
+    aliases="det",
+    beside="equal_error_rate",
+    elsewhere=elsewhere("det_curve, which runs the other way and trims the ends"),
+)
+def det_curve(curve: Curve, where: Where) -> Points:
+    """Misses against false alarms, at every threshold."""
+    thresholds, counts = sweep(curve, where)
+    fpr = ratio(counts.fp, counts.fp + counts.tn)
+    return Points(fpr=fpr, fnr=ratio(counts.fn, counts.actual), thresholds=thresholds)
+
+
+@_table(
+    Bins,
+    "(share that came true, mean probability) in each bin that holds rows",
+    "A bin of few rows strays from the diagonal by chance.",
+    aliases="reliability_curve",
+    beside="calibration_error",
+    elsewhere=elsewhere("calibration_curve, in sklearn.calibration"),
+    limits={"bins": (1, 1000)},
+)
+def calibration_curve(counted: Bins, where: Where, *, bins: int = 10) -> Points:
+    """How often predictions come true, against the probability that they were given."""
+    weight, claimed, observed = (array[where.slice, 0] for array in vars(counted).values())
+    held = weight > 0
+    weight = weight[held]
+    return Points(observed=observed[held] / weight, predicted=claimed[held] / weight, weight=weight)

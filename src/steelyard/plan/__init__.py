@@ -1,0 +1,1 @@
+"""What was asked for, and the tallies that will answer it. All of it is frozen."""

@@ -1,0 +1,189 @@
+"""Counts of right and wrong predictions, by class."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from steelyard.inputs.cells import Cells
+from steelyard.inputs.classes import ClassRows, ScoredRows
+from steelyard.kernels import counting
+from steelyard.kernels.compiling import Array
+from steelyard.tallies.scope import Scope
+from steelyard.tallies.spec import Dense, Fields, Move, counters
+
+MOST_PICTURED = 300
+"""Classes in a confusion matrix that only a plot asked for."""
+
+
+@dataclass(frozen=True)
+class Counts:
+    """One label against the rest. A formula on these gets every average with no more code."""
+
+    tp: Array
+    fp: Array
+    fn: Array
+    tn: Array
+
+    @property
+    def actual(self) -> Array:
+        """The rows that are positive."""
+        return self.tp + self.fn
+
+    @property
+    def predicted(self) -> Array:
+        """The rows that were predicted positive."""
+        return self.tp + self.fp
+
+    @property
+    def total(self) -> Array:
+        return self.tp + self.fp + self.fn + self.tn
+
+
+@dataclass(frozen=True)
+class ClassCounts:
+    """All labels together. The last axis of `each` runs over them."""
+
+    each: Counts
+    correct: Array
+    """The rows that are wholly right."""
+    total: Array
+    multilabel: bool = False
+
+    @staticmethod
+    def of(tp: Array, fp: Array, fn: Array) -> ClassCounts:
+        actual = tp + fn
+        total = actual.sum(axis=-1, keepdims=True)
+        # With two classes no subtraction is needed, and so no rounding.
+        tn = tp[..., ::-1] if tp.shape[-1] == 2 else np.maximum(total - actual - fp, 0)
+        return ClassCounts(Counts(tp, fp, fn, tn), tp.sum(axis=-1), total[..., 0])
+
+    @staticmethod
+    def against_rest(counts: Counts) -> ClassCounts:
+        """Each label as a table of two classes."""
+        pairs = ((counts.tn, counts.tp), (counts.fn, counts.fp), (counts.fp, counts.fn))
+        return ClassCounts.of(*(np.stack(pair, axis=-1) for pair in pairs))
+
+    def majority(self) -> ClassCounts:
+        """The counts of always predicting the commonest answer."""
+        actual, total = self.each.actual, self.total[..., None]
+        rest = total - actual
+        if not self.multilabel:
+            chosen = np.arange(actual.shape[-1]) == actual.argmax(axis=-1)[..., None]
+            return ClassCounts.of(actual * chosen, rest * chosen, actual * ~chosen)
+        chosen = actual > rest
+        each = Counts(actual * chosen, rest * chosen, actual * ~chosen, rest * ~chosen)
+        return ClassCounts(each, np.full_like(self.total, np.nan), self.total, True)
+
+
+@dataclass(frozen=True)
+class CountsSpec(Dense):
+    threshold: float | None = None
+    class_axes: ClassVar = {"tp": 1, "fp": 1, "fn": 1}
+
+    @property
+    def key(self) -> str:
+        return f"counts({self.threshold})"
+
+    def tally(self, rows: ScoredRows, cells: Cells) -> Fields:
+        return _count(rows, rows.predicted(self.threshold), cells)
+
+    def joint(self, rows: ScoredRows, baseline: ScoredRows, cells: Cells) -> Fields:
+        own, other = rows.predicted(self.threshold), baseline.predicted(self.threshold)
+        right = other == rows.truth
+        right = right if right.ndim == 1 else right.all(axis=1, keepdims=True)
+        return _count(rows, np.where(right, own, other), cells)
+
+    def view(self, data: Fields, scope: Scope) -> ClassCounts:
+        held = {name: scope.scaled(array) for name, array in data.items()}
+        if "correct" not in held:
+            return ClassCounts.of(**held)
+        correct = held.pop("correct")
+        each = Counts(**held)
+        return ClassCounts(each, correct, each.total[..., 0], multilabel=True)
+
+    def variables(self, view: ClassCounts) -> dict[str, Array]:
+        return dict(vars(view.each))
+
+
+def _count(rows: ScoredRows, predicted: Array, cells: Cells) -> Fields:
+    truth, weight = rows.truth, rows.weight
+    if not isinstance(rows, ClassRows):
+        table = counters(cells, weight, truth.shape[1], 2, 2)
+        counting.count_indicators(truth, predicted, cells.index, weight, table)
+        right = (truth == predicted).all(axis=1)
+        tn, fp, fn, tp = np.moveaxis(table.reshape(*cells.shape, -1, 4), -1, 0)
+        correct = cells.total(right if weight is None else right * weight)
+        return {"tp": tp, "fp": fp, "fn": fn, "tn": tn, "correct": correct}
+    if len(rows.classes) == 2 and cells.index is None and weight is None:
+        actual, flagged, tp = counting.count_two_classes(truth, predicted)
+        fp, fn = flagged - tp, actual - tp
+        table = np.array([[fp, rows.size - tp - fp - fn, fn], [fn, tp, fp]])
+    else:
+        table = counters(cells, weight, len(rows.classes), 4)
+        counting.count_classes(truth, predicted, cells.index, weight, table)
+    table = table.reshape(*cells.shape, len(rows.classes), -1)
+    return {"tp": table[..., 1], "fp": table[..., 2], "fn": table[..., 0]}
+
+
+@dataclass(frozen=True)
+class ConfusionSpec(Dense):
+    """The whole matrix, truth by prediction. Only weighted kappa needs it by block."""
+
+    threshold: float | None = None
+    blocks: bool = False
+    optional: bool = False
+    """Give up, with empty data, past `MOST_PICTURED` classes."""
+    class_axes: ClassVar = {"matrix": 2}
+
+    @property
+    def key(self) -> str:
+        return f"confusion({self.threshold}, {self.blocks}, {self.optional})"
+
+    def tally(self, rows: ClassRows, cells: Cells) -> Fields:
+        size = len(rows.classes)
+        if self.optional and size > MOST_PICTURED:
+            return {}
+        cells = cells if self.blocks else cells.unblocked()
+        matrix = counters(cells, rows.weight, size, size)
+        predicted = rows.predicted(self.threshold)
+        counting.count_pairs(rows.truth, predicted, cells.index, rows.weight, matrix)
+        return {"matrix": matrix.reshape(*cells.shape, size, size)}
+
+    def moved(self, data: Fields, move: Move) -> Fields:
+        too_many = self.optional and move.class_count > MOST_PICTURED
+        return {} if too_many else super().moved(data, move)
+
+    def merged(self, left: Fields, right: Fields) -> Fields:
+        return super().merged(left, right) if left and right else {}
+
+    def view(self, data: Fields, scope: Scope) -> Array | None:
+        """Over the declared labels in their order, if there are any."""
+        if not data:
+            return None
+        matrix, order = scope.held(data["matrix"]), scope.declared
+        return matrix if order is None else matrix[..., order[:, None], order]
+
+    def variables(self, view: Array | None) -> dict[str, Array]:
+        return {} if view is None or self.optional else {"confusion_matrix": view}
+
+
+@dataclass(frozen=True)
+class PrevalenceSpec(Dense):
+    """How common each class is in the truth: (slice, replicate, label, class)."""
+
+    @property
+    def key(self) -> str:
+        return "prevalence"
+
+    def tally(self, rows: ScoredRows, cells: Cells) -> Fields:
+        counts = _count(rows, rows.truth, cells)
+        if "tn" in counts:
+            return {"weight": np.stack([counts["tn"], counts["tp"]], axis=-1)}
+        return {"weight": counts["tp"][:, :, None, :]}
+
+    def view(self, data: Fields, scope: Scope) -> Array:
+        weight = scope.held(data["weight"])
+        return weight / weight.sum(axis=-1, keepdims=True)

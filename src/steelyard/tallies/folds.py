@@ -1,0 +1,237 @@
+"""The sorted tally's views. Each value is a fold over sorted chunks, wherever those come from."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from steelyard.inputs.cells import BLOCKS
+from steelyard.inputs.lazy import lazy
+from steelyard.kernels import walks
+from steelyard.kernels.compiling import Array
+from steelyard.kernels.ordering import values_of
+from steelyard.tallies.counts import Counts
+from steelyard.tallies.pile import Pile
+from steelyard.tallies.runs import Chunk
+from steelyard.tallies.scope import LEAVE_ONE_OUT, Scope
+
+DROPPED_BITS = 42
+"""An approximate tally keeps 10 of a float's 52 mantissa bits."""
+SLACK = 1e-12
+"""Two sums of the same weights, in different orders, may differ by this share."""
+_STEP_NUMBERS = 1 << 16
+
+
+@dataclass(frozen=True)
+class Steps:
+    """Consecutive thresholds, from the highest. Arrays are (threshold, replicate)."""
+
+    group: Array
+    key: Array
+    fp_before: Array
+    tp_before: Array
+    fp: Array
+    tp: Array
+    negatives: Array
+    positives: Array
+
+    @property
+    def threshold(self) -> Array:
+        return 0.0 - values_of(self.key)
+
+    @property
+    def tpr(self) -> Array:
+        return self.tp / self.positives
+
+    @property
+    def fpr(self) -> Array:
+        return self.fp / self.negatives
+
+    @property
+    def precision(self) -> Array:
+        return self.tp / (self.tp + self.fp)
+
+    @property
+    def counts(self) -> Counts:
+        fn, tn = self.positives - self.tp, self.negatives - self.fp
+        fn, tn = fn * (fn > SLACK * self.positives), tn * (tn > SLACK * self.negatives)
+        return Counts(self.tp, self.fp, fn, tn)
+
+
+@dataclass(frozen=True)
+class Folds:
+    pile: Pile
+    scope: Scope
+
+    @lazy
+    def negatives(self) -> Array:
+        return self.scope.held(self.pile.totals[..., 0])
+
+    @lazy
+    def positives(self) -> Array:
+        return self.scope.held(self.pile.totals[..., 1])
+
+    @property
+    def _groups(self) -> int:
+        return self.pile.totals.shape[0] * self.pile.totals.shape[2]
+
+    def _by_group(self, array: Array) -> Array:
+        return array.swapaxes(1, 2).reshape(self._groups, -1)
+
+    def _by_slice(self, array: Array) -> Array:
+        return array.reshape(self.pile.totals.shape[0], self.pile.totals.shape[2], -1).swapaxes(
+            1, 2
+        )
+
+    def _shared(self, name: Any, compute: Callable[[], Any]) -> Any:
+        key = (id(self.pile), name)
+        if key not in self.scope.memo:
+            self.scope.memo[key] = compute()
+        return self.scope.memo[key]
+
+    def _chunks(self) -> Iterable[Chunk]:
+        if self.pile.runs:
+            return self.pile.chunks(self.scope.room)
+        return self._shared("chunks", lambda: list(self.pile.chunks(self.scope.room)))
+
+    def steps(self) -> Iterator[Steps]:
+        design = self.scope.design
+        lanes = design.shape[1]
+        totals = self._by_group(self.negatives), self._by_group(self.positives)
+        passed = np.zeros((self._groups, 2, lanes))
+        for chunk in self._chunks():
+            row = 0
+            while row < chunk.keys.size:
+                ends = np.empty(min(_STEP_NUMBERS // lanes, chunk.keys.size), np.int64)
+                before, after = np.empty((2, 2, ends.size, lanes))
+                count = walks.trace_steps(*chunk.fields, design, row, passed, ends, before, after)
+                ends, group = ends[:count], chunk.group_of(ends[:count])
+                row = int(ends[-1]) + 1
+                sides = (*before[:, :count], *after[:, :count], *(total[group] for total in totals))
+                yield Steps(group, chunk.keys[ends], *sides)
+
+    def total(self, term: Callable[[Steps], Array]) -> Array:
+        """The sum of a term over the thresholds."""
+        return self._reduced(np.add, 0.0, term)
+
+    def maximum(self, term: Callable[[Steps], Array]) -> Array:
+        """The greatest of a term over the thresholds, NaN aside."""
+        return self._reduced(np.fmax, np.nan, term)
+
+    def _reduced(self, combine: np.ufunc, start: float, term: Callable[[Steps], Array]) -> Array:
+        result = np.full((self._groups, self.scope.design.shape[1]), start)
+        for steps in self.steps():
+            firsts = np.flatnonzero(np.diff(steps.group, prepend=-1))
+            groups = steps.group[firsts]
+            result[groups] = combine(result[groups], combine.reduceat(term(steps), firsts, axis=0))
+        return self._by_slice(result)
+
+
+class Curve(Folds):
+    """Scores by class, from the highest down."""
+
+    def _chunks(self) -> Iterable[Chunk]:
+        chunks, tilt = super()._chunks(), self.scope.tilt
+        return [_tilted(chunk, tilt) for chunk in chunks] if tilt else chunks
+
+    @property
+    def pairs(self) -> Array:
+        """Of one positive and one negative row."""
+        return self.positives * self.negatives
+
+    def _walk(self, also: Callable[[Chunk], None] | None = None) -> Array:
+        """One pass gives every plain sum, and whatever else is wanted along the way."""
+        key = (id(self.pile), "sums", self.scope.tilt)
+        known = key in self.scope.memo
+        if also or not known:
+            sums = np.zeros((self._groups, 5))
+            for chunk in self._chunks():
+                if not known:
+                    walks.sum_areas(*chunk.fields, sums)
+                if also:
+                    also(chunk)
+            self.scope.memo.setdefault(key, sums)
+        return self.scope.memo[key]
+
+    def tied_pairs(self) -> Array:
+        return self._by_slice(self._walk()[:, 3:4])
+
+    def ordered_pairs(self) -> Array:
+        """The pairs in which the positive row scores higher. A tie counts half."""
+        touching = 0.0 if self.scope.whole else self._shared("touching", self._touching_pairs)
+        sums = self._walk()
+        return self._by_slice(sums[:, 2:3] + sums[:, 3:4] / 2 - touching)
+
+    def _touching_pairs(self) -> Array:
+        assert self.scope.design is LEAVE_ONE_OUT
+        negatives = self.pile.totals[..., 0].sum(axis=1).ravel()
+        seen, pairs = np.zeros((self._groups, 2 * BLOCKS)), np.zeros((self._groups, BLOCKS))
+        self._walk(lambda chunk: walks.sum_pairs_by_block(*chunk.fields, negatives, seen, pairs))
+        return pairs
+
+    def summed_precision(self) -> Array:
+        """The precision at each positive row's score, summed over those rows."""
+        if self.scope.tilt < 0:
+            return self.total(_least_precision)
+        if self.scope.whole:
+            return self._by_slice(self._walk()[:, 4:5])
+        assert self.scope.design is LEAVE_ONE_OUT
+        seen, sums = np.zeros((self._groups, 2, BLOCKS)), np.zeros((self._groups, BLOCKS))
+        self._walk(lambda chunk: walks.sum_precision_by_block(*chunk.fields, seen, sums))
+        return self._by_slice(sums)
+
+
+def _tilted(chunk: Chunk, tilt: int) -> Chunk:
+    """Break every tie, with the positive rows first or last."""
+    fresh = np.append(True, chunk.keys[1:] != chunk.keys[:-1])
+    fresh[chunk.starts[:-1]] = True
+    keys = 2 * np.cumsum(fresh) + ((chunk.tags & 1) != (tilt > 0))
+    order = np.argsort(keys, kind="stable")
+    weights = None if chunk.weights is None else chunk.weights[order]
+    return replace(chunk, keys=keys[order], tags=chunk.tags[order], weights=weights)
+
+
+def _least_precision(steps: Steps) -> Array:
+    """Positive rows score least when they are many, tiny and untied: an integral."""
+    gained = steps.tp - steps.tp_before
+    lost = steps.fp * np.log1p(gained / (steps.tp_before + steps.fp))
+    return gained - np.where(steps.fp > 0, lost, 0.0)
+
+
+class Quantiles(Folds):
+    """Values from the lowest up. All count as negative rows."""
+
+    @property
+    def weight(self) -> Array:
+        return self.negatives
+
+    def at(self, share: float) -> Array:
+        """The least value that `share` of the weight does not exceed.
+
+        Where that share falls exactly between two values it is their mean, as for a median.
+        """
+        weight = self._by_group(self.weight)
+        targets = np.maximum(share * weight[:, None] * [[1 - SLACK], [1 + SLACK]], 5e-324)
+        passed, found = np.zeros(weight.shape), np.zeros(targets.shape, np.int64)
+        for chunk in self._chunks():
+            walks.find_crossings(*chunk.fields, self.scope.design, targets, passed, found)
+        values = values_of(found)
+        if self.scope.tilt:
+            # Truncation moved each value towards zero, by less than this.
+            outer = (values.view(np.int64) + (1 << DROPPED_BITS)).view(np.float64)
+            values = (np.fmax if self.scope.tilt > 0 else np.fmin)(values, outer)
+        middle = values[:, 0] / 2 + values[:, 1] / 2
+        return self._by_slice(np.where(weight > 0, middle, np.nan))
+
+    def mean_about(self, centre: Array, loss: Callable[[Array], Array]) -> Array:
+        """The mean loss of each value less `centre`."""
+        centres = self._by_group(centre)
+
+        def term(steps: Steps) -> Array:
+            gaps = values_of(steps.key)[:, None] - centres[steps.group]
+            return (steps.fp - steps.fp_before) * loss(gaps)
+
+        return self.total(term) / self.weight

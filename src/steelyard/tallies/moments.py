@@ -1,0 +1,168 @@
+"""Means, centred sums of squares and error sums, for regression."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from steelyard.inputs.cells import Cells
+from steelyard.inputs.targets import TargetRows, exact_difference
+from steelyard.kernels.compiling import Array
+from steelyard.kernels.moments import WIDTH, sum_moments
+from steelyard.tallies.scope import Scope
+from steelyard.tallies.spec import Dense, Fields, zeros
+
+# The columns that `sum_moments` writes. A mean is kept as an anchor and a small remainder, so
+# that the gap between two means is exact however large they are.
+_WEIGHT, _ANCHORS, _MEANS, _CENTRED, _SUMS = (
+    slice(0, 1),
+    slice(1, 3),
+    slice(3, 5),
+    slice(5, 8),
+    slice(8, None),
+)
+_RUN = 2048
+"""Rows that the kernel reads twice, so they should stay in the nearest cache."""
+
+
+@dataclass(frozen=True)
+class Moments:
+    """The truth and its error. Each sum is weighted."""
+
+    weight: Array
+    truth_mean: Array
+    error_mean: Array
+    """Of the truth less the prediction."""
+    truth_spread: Array
+    """The sum of squares about the mean."""
+    error_spread: Array
+    cross: Array
+    absolute_error: Array
+    squared_error: Array
+    relative_error: Array
+    absolute_truth: Array
+    near_zero: Array
+    """How many targets are at or near zero."""
+
+
+@dataclass(frozen=True)
+class Covariance:
+    """The truth and the prediction."""
+
+    weight: Array
+    gap: Array
+    """Between their means."""
+    truth_spread: Array
+    prediction_spread: Array
+    cross: Array
+
+
+@dataclass(frozen=True)
+class MomentsSpec(Dense):
+    of_error: bool = True
+
+    @property
+    def key(self) -> str:
+        return "moments" if self.of_error else "covariance"
+
+    def tally(self, rows: TargetRows, cells: Cells) -> Fields:
+        truth, predicted = (values.reshape(rows.size, -1) for values in rows.raw)
+        weight: Array | None = rows.weight
+        if cells.index is None:
+            starts = np.append(np.arange(0, rows.size, _RUN), rows.size)
+        else:
+            order, starts = cells.runs
+            truth, predicted = truth.take(order, axis=0), predicted.take(order, axis=0)
+            weight = None if weight is None else weight.take(order)
+        table = zeros(truth.shape[1], starts.size - 1, WIDTH)
+        for output, into in enumerate(table):
+            self._sum(rows, truth[:, output], predicted[:, output], weight, starts, into)
+        if not np.isfinite(table).all():
+            rows.y_true, rows.y_pred  # noqa: B018
+        table = np.moveaxis(table, 0, 1)
+        if cells.index is None:
+            table = _pooled(table)
+        return {"table": table.reshape(*cells.shape, -1, WIDTH)}
+
+    def _sum(
+        self,
+        rows: TargetRows,
+        truth: Array,
+        predicted: Array,
+        weight: Array | None,
+        starts: Array,
+        into: Array,
+    ) -> None:
+        if not rows.beyond_floats:
+            if truth.dtype != predicted.dtype or truth.dtype.kind != "f":
+                truth, predicted = (np.asarray(side, np.float64) for side in (truth, predicted))
+            sum_moments(truth, predicted, weight, 0.0, self.of_error, starts, into)
+            return
+        # Integers that a float would round: measure them from one that it holds exactly.
+        base = np.array([int(truth[0]) >> 11 << 11], truth.dtype)
+        second = exact_difference(*((truth, predicted) if self.of_error else (predicted, base)))
+        offset = float(base[0])
+        sum_moments(exact_difference(truth, base), second, weight, offset, False, starts, into)
+        shifted = 1 if self.of_error else 2
+        into[:, _MEANS][:, :shifted] += into[:, _ANCHORS][:, :shifted]
+        into[:, _ANCHORS][:, :shifted] = offset
+
+    def merged(self, left: Fields, right: Fields) -> Fields:
+        return {"table": _pooled(np.stack([left["table"], right["table"]]))}
+
+    def view(self, data: Fields, scope: Scope) -> Moments | Covariance:
+        blocks = data["table"]
+        table = _pooled(np.moveaxis(blocks, 1, 0))[:, None]
+        if not scope.whole:
+            table = _replicated(blocks, table, scope)
+        weight, anchor_a, anchor_b, mean_a, mean_b, *sums = np.moveaxis(table, -1, 0)
+        if self.of_error:
+            return Moments(weight, anchor_a + mean_a, anchor_b + mean_b, *sums)
+        return Covariance(weight, (anchor_a - anchor_b) + (mean_a - mean_b), *sums[:3])
+
+    def variables(self, view: Moments | Covariance) -> dict[str, Array]:
+        return dict(vars(view))
+
+
+def _gaps(parts: Array, anchors: Array) -> Array:
+    """How far each part's means lie from these anchors. An empty part has no say."""
+    gaps = (parts[..., _ANCHORS] - anchors) + parts[..., _MEANS]
+    return np.where(parts[..., _WEIGHT] > 0, gaps, 0.0)
+
+
+def _products(gaps: Array) -> Array:
+    return gaps[..., [0, 1, 0]] * gaps[..., [0, 1, 1]]
+
+
+def _pooled(parts: Array) -> Array:
+    """Merge along the first axis, about the anchors of the heaviest part."""
+    if len(parts) == 1:
+        return parts[0]
+    weight = parts[..., _WEIGHT]
+    with np.errstate(all="ignore"):
+        table = parts.sum(axis=0)
+        heaviest = weight.argmax(axis=0)[None]
+        table[..., _ANCHORS] = np.take_along_axis(parts[..., _ANCHORS], heaviest, axis=0)[0]
+        gaps = _gaps(parts, table[..., _ANCHORS])
+        total = table[..., _WEIGHT]
+        table[..., _MEANS] = (weight * gaps).sum(axis=0) / np.where(total > 0, total, 1)
+        table[..., _CENTRED] += (weight * _products(gaps - table[..., _MEANS])).sum(axis=0)
+    return table
+
+
+def _replicated(blocks: Array, whole: Array, scope: Scope) -> Array:
+    """Each replicate's table. Its means lie close to the whole's, so sums about those are safe."""
+    weight = blocks[..., _WEIGHT]
+    gaps = _gaps(blocks, whole[..., _ANCHORS]) - whole[..., _MEANS]
+    about = blocks.copy()
+    about[..., _MEANS] = weight * gaps
+    about[..., _CENTRED] += weight * _products(gaps)
+    table = scope.scaled(about)
+    shift = table[..., _MEANS] / table[..., _WEIGHT]
+    uncentred = table[..., _CENTRED]
+    centred = uncentred - table[..., _WEIGHT] * _products(shift)
+    # What is left of a constant is rounding.
+    table[..., _CENTRED] = np.where(abs(centred) > 1e-13 * abs(uncentred), centred, 0.0)
+    table[..., _ANCHORS], table[..., _MEANS] = whole[..., _ANCHORS], whole[..., _MEANS] + shift
+    return table

@@ -1,0 +1,225 @@
+"""Scored rows, in memory or on disk, and their merge into sorted chunks of bounded size."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+import numpy as np
+
+from steelyard.kernels.compiling import Array
+from steelyard.kernels.ordering import ordering, select_range, sort_with_bit
+from steelyard.kernels.threads import in_order
+from steelyard.kernels.walks import pool_ties
+from steelyard.tallies.spec import Room
+from steelyard.tallies.spill import SpillFile, Stored
+
+_STRIDE = 1024
+"""Rows between the samples from which chunks of equal size are cut."""
+_PLACE = np.dtype([("group", np.int64), ("key", np.int64)])
+_LEAST, _MOST = np.iinfo(np.int64).min, np.iinfo(np.int64).max
+_WORTH_THREADS = 100_000
+
+
+@dataclass(frozen=True)
+class Piece:
+    """Rows in memory. A group is a slice and a stream; a tag is a block and a class."""
+
+    keys: Array
+    tags: Array
+    weights: Array | None = None
+    groups: Array | None = None
+    group_map: Array | None = None
+    """What the groups have become since, as slices were added. It keeps their order."""
+
+    @property
+    def size(self) -> int:
+        return self.keys.size
+
+    @property
+    def columns(self) -> dict[str, Array]:
+        """Those that it has, with the groups as they are now."""
+        columns = {"keys": self.keys, "tags": self.tags, "weights": self.weights}
+        columns["groups"] = _now(self.groups, self.group_map, self.size)
+        return {name: array for name, array in columns.items() if array is not None}
+
+    @property
+    def bytes(self) -> int:
+        return self.size * (9 + 8 * (self.weights is not None) + 4 * (self.groups is not None))
+
+    def samples(self) -> Array:
+        every = slice(None, None, _STRIDE)
+        places = np.zeros(self.keys[every].size, _PLACE)
+        places["key"] = self.keys[every]
+        groups = None if self.groups is None else self.groups[every]
+        if (groups := _now(groups, self.group_map, places.size)) is not None:
+            places["group"] = groups
+        return places
+
+
+def _now(groups: Array | None, group_map: Array | None, size: int) -> Array | None:
+    if group_map is None:
+        return groups
+    return np.full(size, group_map[0]) if groups is None else group_map[groups]
+
+
+@dataclass(frozen=True)
+class Run:
+    """Sorted rows on disk."""
+
+    size: int
+    stored: dict[str, Stored]
+    fences: Array
+    """The place of every `_STRIDE`th row."""
+    group_map: Array | None = None
+
+    def samples(self) -> Array:
+        if self.group_map is None:
+            return self.fences
+        places = self.fences.copy()
+        places["group"] = self.group_map[places["group"]]
+        return places
+
+    def read(self, start: int, stop: int) -> Piece:
+        columns = {name: array.read(start, stop) for name, array in self.stored.items()}
+        return Piece(**columns, group_map=self.group_map)
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """Sorted rows, with each run of ties whole. See `kernels.walks` for the fields."""
+
+    keys: Array
+    tags: Array
+    weights: Array | None
+    starts: Array
+    groups: Array
+
+    @property
+    def fields(self) -> tuple[Array, Array, Array | None, Array, Array]:
+        return self.keys, self.tags, self.weights, self.starts, self.groups
+
+    def group_of(self, rows: Array) -> Array:
+        return self.groups[np.searchsorted(self.starts, rows, "right") - 1]
+
+    def piece(self) -> Piece:
+        groups = (
+            np.repeat(self.groups.astype(np.int32), np.diff(self.starts))
+            if self.groups.any()
+            else None
+        )
+        return Piece(self.keys, self.tags, self.weights, groups)
+
+    def pooled(self) -> Piece:
+        """One weighted row for each key and tag."""
+        size = self.keys.size
+        rows, tags, weights = np.empty(size, np.int64), np.empty(size, np.uint8), np.empty(size)
+        count = pool_ties(self.keys, self.tags, self.weights, self.starts, rows, tags, weights)
+        rows = rows[:count]
+        groups = self.group_of(rows).astype(np.int32) if self.groups.any() else None
+        return Piece(self.keys[rows], tags[:count].copy(), weights[:count].copy(), groups)
+
+
+def joined(pieces: Sequence[Piece]) -> Piece:
+    each = [piece.columns for piece in pieces]
+    absent = {"weights": np.float64(1), "groups": np.int32(0)}
+    return Piece(
+        **{
+            name: np.concatenate(
+                [
+                    columns[name] if name in columns else np.full(piece.size, absent[name])
+                    for piece, columns in zip(pieces, each, strict=True)
+                ]
+            )
+            for name in set().union(*each)
+        }
+    )
+
+
+def spilled(pieces: Sequence[Piece], file: SpillFile, room: Room) -> Iterator[Run]:
+    for chunk in sorted_chunks(pieces, (), room):
+        # A chunk must hold a whole run of ties, from all runs at once. So long ones are pooled.
+        sampled = chunk.keys[:: _STRIDE // 2]
+        piece = chunk.pooled() if (sampled[1:] == sampled[:-1]).any() else chunk.piece()
+        stored = {name: file.store(array) for name, array in piece.columns.items()}
+        yield Run(piece.size, stored, piece.samples())
+
+
+def sorted_chunks(pieces: Sequence[Piece], runs: Sequence[Run], room: Room) -> Iterator[Chunk]:
+    """All the rows in order, as ranges of (group, key) that are sorted side by side.
+
+    The runs are sorted only so that a range can be found in them. Sorting it afresh is faster
+    than merging it from many runs would be.
+    """
+    if runs and pieces:
+        runs, pieces = [*runs, *spilled(pieces, SpillFile(), room)], ()
+    size = sum(piece.size for piece in pieces) + sum(run.size for run in runs)
+    ranges = room.threads if size > _WORTH_THREADS else 1
+    if runs:
+        # Sorting takes up to 64 bytes a row, on each thread, beside the chunk being read.
+        rows = min(max(room.memory // (128 * (room.threads + 1)), 16 * _STRIDE), 1 << 20)
+        ranges = -(-size // rows)
+    samples = [source.samples() for source in (runs or pieces)]
+    edges = _edges(np.concatenate(samples), ranges)
+    found = [np.searchsorted(fences, edges) for fences in samples] if runs else []
+
+    def work(index: int) -> Chunk | None:
+        spans = [
+            (run, max(at[index] - 1, 0) * _STRIDE, min(at[index + 1] * _STRIDE, run.size))
+            for run, at in zip(runs, found, strict=True)
+        ]
+        parts = [run.read(start, stop) for run, start, stop in spans if start < stop]
+        bounds = edges[index : index + 2].view(np.int64).reshape(2, 2)
+        return _sorted(_selected(parts or pieces, bounds))
+
+    return filter(None, in_order(work, list(range(edges.size - 1)), room.threads))
+
+
+def _edges(samples: Array, ranges: int) -> Array:
+    ordered = samples[np.lexsort((samples["key"], samples["group"]))]
+    cuts = ordered[np.arange(1, ranges) * ordered.size // ranges].tolist()
+    # Keys of one sign always leave room for the bit that the fastest sort packs in.
+    first, last = ordered[0], ordered[-1]
+    if ranges > 1 and first["group"] == last["group"] and first["key"] < 0 < last["key"]:
+        cuts.append((int(first["group"]), 0))
+    return np.array(sorted({(0, _LEAST), *cuts, (_MOST, _MOST)}), _PLACE)
+
+
+def _selected(parts: Sequence[Piece], bounds: Array) -> Piece:
+    room = sum(part.size for part in parts) + 1
+    weighted = any(part.weights is not None for part in parts)
+    grouped = any(part.groups is not None or part.group_map is not None for part in parts)
+    # Only the pages that get written take up memory.
+    into = (
+        np.empty(room, np.int64),
+        np.empty(room, np.uint8),
+        np.empty(room) if weighted else None,
+        np.empty(room, np.int32) if grouped else None,
+    )
+    at = 0
+    for part in parts:
+        groups = _now(part.groups, part.group_map, part.size)
+        at = select_range(part.keys, part.tags, part.weights, groups, bounds, at, *into)
+    keys, tags, weights, groups = (None if array is None else array[:at] for array in into)
+    return Piece(keys, tags, weights, groups)  # type: ignore[arg-type]
+
+
+def _sorted(piece: Piece) -> Chunk | None:
+    """Sort rows that are ours to overwrite."""
+    if not piece.size:
+        return None
+    keys, tags, weights, groups = piece.keys, piece.tags, piece.weights, piece.groups
+    low, high = (0, 0) if groups is None else (int(groups.min()), int(groups.max()))
+    counts = np.array([piece.size]) if groups is None or low == high else np.bincount(groups)[low:]
+    plain = weights is None and low == high and tags.max() < 2
+    if not (plain and sort_with_bit(keys, tags)):
+        order, keys = ordering(keys, None if low == high else groups)
+        tags, weights = tags.take(order), None if weights is None else weights.take(order)
+    present = np.flatnonzero(counts)
+    return Chunk(keys, tags, weights, np.append(0, np.cumsum(counts[present])), present + low)
+
+
+def regrouped(source: Piece | Run, group_map: Array) -> Piece | Run:
+    earlier = source.group_map
+    return replace(source, group_map=group_map if earlier is None else group_map[earlier])

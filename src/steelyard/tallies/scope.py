@@ -1,0 +1,61 @@
+"""The circumstances in which a tally is read: above all, which blocks each replicate holds."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from functools import reduce
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from steelyard.inputs.cells import BLOCKS
+from steelyard.inputs.lazy import lazy
+from steelyard.kernels.compiling import Array
+
+if TYPE_CHECKING:
+    from steelyard.tallies.spec import Room
+
+WHOLE = np.ones((BLOCKS, 1))
+"""A design is a matrix of blocks by replicates. This one has a single replicate, of all rows."""
+LEAVE_ONE_OUT = 1 - np.eye(BLOCKS)
+HALVES = (reduce(np.kron, [np.array([[1.0, 1], [1, -1]])] * 6)[:, 1:] > 0).astype(np.float64)
+"""Balanced half-samples: the columns of a Hadamard matrix, less the one that holds every block."""
+
+
+@dataclass(frozen=True)
+class Scope:
+    rows: Array
+    """How many rows each (slice, block) holds."""
+    room: Room
+    design: Array = field(default_factory=lambda: WHOLE)
+    positive: int | None = None
+    """The positive label's place on the class axis."""
+    declared: Array | None = None
+    """The places of the declared labels, in their order."""
+    tilt: int = 0
+    """Read an approximate tally at its most (1) or least (-1) favourable."""
+    memo: dict[Any, Any] = field(default_factory=dict)
+    """Sorts and folds that the views of one computation share."""
+
+    @property
+    def whole(self) -> bool:
+        return self.design is WHOLE
+
+    def held(self, array: Array) -> Array:
+        """Add up each replicate's blocks. Nothing is subtracted, so nothing cancels."""
+        if self.whole:
+            return array.sum(axis=1, keepdims=True, dtype=np.float64)
+        blocks_last = np.moveaxis(array, 1, -1)
+        summed = blocks_last.reshape(-1, BLOCKS).astype(np.float64, copy=False) @ self.design
+        return np.moveaxis(summed.reshape(*blocks_last.shape[:-1], -1), -1, 1)
+
+    def scaled(self, array: Array) -> Array:
+        """As `held`, but grown to the size of the whole slice, so that totals compare too."""
+        held = self.held(array)
+        if self.whole:
+            return held
+        return held * self.growth.reshape(*self.growth.shape, *(1,) * (held.ndim - 2))
+
+    @lazy
+    def growth(self) -> Array:
+        return self.rows.sum(axis=1, keepdims=True) / np.maximum(self.held(self.rows), 1)

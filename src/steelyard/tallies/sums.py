@@ -1,0 +1,167 @@
+"""Sums of a function of each row: losses, the values of queries, and bins of probabilities."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from steelyard.inputs.cells import Cells
+from steelyard.inputs.classes import ClassRows
+from steelyard.inputs.rows import Rows
+from steelyard.kernels.compiling import Array
+from steelyard.tallies.scope import Scope
+from steelyard.tallies.spec import Dense, Fields, zeros
+
+
+@dataclass(frozen=True)
+class RowFunction:
+    """One or several terms for each row. Its name stands for it, in this process or another."""
+
+    name: str
+    function: Callable[[Any], Any] = field(compare=False)
+
+    def __call__(self, rows: Rows) -> list[Array]:
+        """Each term as a matrix of rows by outputs."""
+        if self.name not in rows.memo:
+            with np.errstate(all="ignore"):
+                terms = self.function(rows)
+            rows.memo[self.name] = np.broadcast_arrays(
+                *(
+                    np.asarray(term, np.float64).reshape(rows.size, -1)
+                    for term in (terms if isinstance(terms, tuple) else (terms,))
+                )
+            )
+        return rows.memo[self.name]
+
+
+@dataclass(frozen=True)
+class Sums:
+    weight: Array
+    totals: tuple[Array, ...]
+    """The weighted sum of each term."""
+
+    @property
+    def total(self) -> Array:
+        return self.totals[0]
+
+    @property
+    def mean(self) -> Array:
+        return self.totals[0] / self.weight
+
+
+@dataclass(frozen=True)
+class SumsSpec(Dense):
+    terms: RowFunction
+
+    @property
+    def key(self) -> str:
+        return f"sums({self.terms.name})"
+
+    def tally(self, rows: Rows, cells: Cells) -> Fields:
+        return _summed(self.terms(rows), rows.weight, cells)
+
+    def joint(self, rows: Rows, baseline: Rows, cells: Cells) -> Fields:
+        both = np.minimum(self.terms(rows)[0], self.terms(baseline)[0])
+        return _summed([both], rows.weight, cells)
+
+    def view(self, data: Fields, scope: Scope) -> Sums:
+        totals = np.moveaxis(scope.scaled(data["totals"]), 2, 0)
+        return Sums(scope.scaled(data["weight"])[..., None], tuple(totals))
+
+    def variables(self, view: Sums) -> dict[str, Array]:
+        names = [f"{self.terms.name}.sum{at or ''}" for at in range(len(view.totals))]
+        return {"weight": view.weight, **dict(zip(names, view.totals, strict=True))}
+
+
+def _summed(terms: list[Array], weight: Array | None, cells: Cells) -> Fields:
+    totals = zeros(*cells.shape, len(terms), terms[0].shape[1])
+    with np.errstate(all="ignore"):
+        for at, term in enumerate(terms):
+            for output, values in enumerate(term.T):
+                totals[:, :, at, output] = cells.total(
+                    values if weight is None else values * weight
+                )
+    return {"weight": cells.rows if weight is None else cells.total(weight), "totals": totals}
+
+
+@dataclass(frozen=True)
+class LargestSpec(Dense):
+    """The greatest value of a row function that is never negative."""
+
+    terms: RowFunction
+
+    @property
+    def key(self) -> str:
+        return f"largest({self.terms.name})"
+
+    def tally(self, rows: Rows, cells: Cells) -> Fields:
+        (values,) = self.terms(rows)
+        largest = zeros(values.shape[1], len(cells.slices))
+        for into, output in zip(largest, values.T, strict=True):
+            if cells.slice is None:
+                into[0] = output.max()
+            else:
+                np.maximum.at(into, cells.slice, output)
+        return {"largest": largest.T[:, None]}
+
+    def merged(self, left: Fields, right: Fields) -> Fields:
+        return {"largest": np.maximum(left["largest"], right["largest"])}
+
+    def view(self, data: Fields, scope: Scope) -> Array:
+        return data["largest"]
+
+    def variables(self, view: Array) -> dict[str, Array]:
+        return {f"{self.terms.name}.largest": view}
+
+
+@dataclass(frozen=True)
+class Bins:
+    """Rows by predicted probability. The last axis runs over bins of equal width."""
+
+    weight: Array
+    claimed: Array
+    """The sum of the probabilities."""
+    observed: Array
+    """The weight of the rows in which the predicted event came true."""
+
+
+@dataclass(frozen=True)
+class BinsSpec(Dense):
+    """Of the positive label's probability or, with more than two classes, of the highest."""
+
+    bins: int
+
+    @property
+    def key(self) -> str:
+        return f"bins({self.bins})"
+
+    def tally(self, rows: ClassRows, cells: Cells) -> Fields:
+        claimed = rows.probabilities
+        if claimed.ndim == 1:
+            happened = rows.is_positive
+        elif claimed.shape[1] == 2 and rows.form.positive in rows.classes:
+            claimed, happened = claimed[:, rows.positive_code], rows.is_positive
+        else:
+            claimed, happened = claimed.max(axis=1), claimed.argmax(axis=1) == rows.truth
+        # A probability on an edge falls in the lower bin, as in scikit-learn.
+        index = np.searchsorted(np.linspace(0, 1, self.bins + 1)[1:-1], claimed)
+        if cells.index is not None:
+            index += cells.index * self.bins
+        weight = 1.0 if rows.weight is None else rows.weight
+        table = zeros(3, cells.count * self.bins)
+        for into, values in zip(
+            table, (rows.weight, claimed * weight, happened * weight), strict=True
+        ):
+            into[:] = np.bincount(index, values, into.size)
+        return dict(
+            zip(("weight", "claimed", "observed"), table.reshape(3, *cells.shape, -1), strict=True)
+        )
+
+    def view(self, data: Fields, scope: Scope) -> Bins:
+        return Bins(**{name: scope.held(array) for name, array in data.items()})
+
+    def variables(self, view: Bins) -> dict[str, Array]:
+        return {f"{self.key}.{name}": array for name, array in vars(view).items()}

@@ -1,0 +1,96 @@
+"""Intervals and tests: from replicates, for proportions, and DeLong's for AUC."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from steelyard.kernels.compiling import Array
+from steelyard.uncertainty.distributions import normal_reach, special, student_reach
+from steelyard.uncertainty.ranks import Ranking
+
+
+@dataclass(frozen=True)
+class Spread:
+    """A standard error for each (slice, label), with its degrees of freedom."""
+
+    error: Array
+    freedom: Array
+
+    def interval(self, value: Array, confidence: float) -> tuple[Array, Array]:
+        reach = student_reach(confidence, self.freedom) * self.error
+        return value - reach, value + reach
+
+    def p(self, value: Array) -> Array:
+        """The two-sided chance of a value so far from zero."""
+        statistic = np.where(value == 0, 0.0, abs(value) / self.error)
+        return 2 * special().stdtr(np.maximum(self.freedom, 1), -statistic)
+
+
+def jackknife(replicates: Array, rows: Array) -> Spread:
+    """From the values with one block left out. `rows` is by (slice, block): empty ones don't count."""
+    held = (rows > 0)[..., None]
+    blocks = held.sum(axis=1)
+    mean = np.where(held, replicates, 0.0).sum(axis=1) / blocks
+    squares = np.where(held, replicates - mean[:, None], 0.0) ** 2
+    return Spread(np.sqrt(squares.sum(axis=1) * (blocks - 1) / blocks), blocks - 1.0)
+
+
+def half_samples(replicates: Array, rows: Array) -> Spread:
+    """From the values on balanced halves of the blocks.
+
+    A quantile moves in jumps, which leaving out one block in 64 barely samples.
+    """
+    blocks = (rows > 0).sum(axis=1, keepdims=True)
+    variance = replicates.var(axis=1) * blocks / np.maximum(blocks - 1, 1)
+    return Spread(np.sqrt(variance), blocks - 1.0)
+
+
+def wilson(share: Array, trials: Array, confidence: float) -> tuple[Array, Array]:
+    pull = normal_reach(confidence) ** 2 / trials
+    centre = (share + pull / 2) / (1 + pull)
+    reach = np.sqrt(pull * share * (1 - share) + pull**2 / 4) / (1 + pull)
+    return np.where(share == 0, 0.0, centre - reach), np.where(share == 1, 1.0, centre + reach)
+
+
+def clopper_pearson(share: Array, trials: Array, confidence: float) -> tuple[Array, Array]:
+    hits, tail = np.round(share * trials), (1 - confidence) / 2
+    low = special().betaincinv(hits, trials - hits + 1, tail)
+    high = special().betaincinv(hits + 1, trials - hits, 1 - tail)
+    return np.where(hits == 0, 0.0, low), np.where(hits == trials, 1.0, high)
+
+
+def mcnemar(
+    gained: Array, lost: Array, trials: Array, confidence: float
+) -> tuple[Array, Array, Array]:
+    """From the rows that count for one model alone: Bonett and Price's interval, and the exact p."""
+    up, down = (gained + 1) / (trials + 2), (lost + 1) / (trials + 2)
+    reach = normal_reach(confidence) * np.sqrt((up + down - (up - down) ** 2) / (trials + 2))
+    fewer, more = np.minimum(gained, lost), np.maximum(gained, lost)
+    p = np.where(more > 0, np.minimum(2 * special().betainc(more, fewer + 1, 0.5), 1.0), 1.0)
+    return np.maximum(up - down - reach, -1), np.minimum(up - down + reach, 1), p
+
+
+def placements(score: Array, positive: Array, slice_of_row: Array, slices: int) -> Array:
+    """For each row, the share of the other class that it stands rightly against."""
+    ranking = Ranking.of(score, slice_of_row, slices)
+    return np.where(positive, ranking.shares(1.0 * ~positive), 1 - ranking.shares(1.0 * positive))
+
+
+def delong(placed: Array, positive: Array, slice_of_row: Array, slices: int) -> Spread:
+    """From placements, or from the differences between two models' placements."""
+    group = 2 * slice_of_row + positive
+    count = np.bincount(group, minlength=2 * slices)
+    mean = np.bincount(group, placed, 2 * slices) / count
+    squares = np.bincount(group, (placed - mean[group]) ** 2, 2 * slices)
+    variance = (squares / (count - 1) / count).reshape(slices, 2).sum(axis=1, keepdims=True)
+    return Spread(np.sqrt(variance), np.full((slices, 1), np.inf))
+
+
+def holm(p: Array) -> Array:
+    """Adjust a family of p-values, so that the chance of any false finding stays at the level."""
+    adjusted = np.full(p.shape, np.nan)
+    order = np.argsort(p)[: np.count_nonzero(~np.isnan(p))]
+    adjusted[order] = np.minimum(np.maximum.accumulate(p[order] * np.arange(order.size, 0, -1)), 1)
+    return adjusted
