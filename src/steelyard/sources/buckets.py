@@ -7,8 +7,7 @@ import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
-from functools import reduce
-from operator import xor
+from itertools import pairwise
 from typing import IO
 
 import numpy as np
@@ -43,14 +42,14 @@ class _Store:
         self._held = 0
         self._file: IO[bytes] | None = None
 
-    def add(self, frames: Iterable[pl.DataFrame], seed: int) -> None:
-        buckets = [_Bucket() for _ in range(_BUCKETS)]
+    def add(self, frames: Iterable[pl.DataFrame], count: int, seed: int) -> None:
+        buckets = [_Bucket() for _ in range(count)]
         self.tables.append(buckets)
         for frame in frames:
             if len(self._blanks) < len(self.tables):
                 self._blanks.append(frame.clear())
             row_size = _size(frame) / max(1, frame.height)
-            for number, piece in _split(frame, seed):
+            for number, piece in _split(frame, count, seed):
                 buckets[number].held.append(piece)
                 buckets[number].size += int(row_size * piece.height)
             self._held += int(row_size * frame.height)
@@ -98,7 +97,10 @@ class _Store:
 
 
 def regroup(
-    tables: Sequence[Iterable[pl.DataFrame]], memory_limit: int, depth: int = 1
+    tables: Sequence[Iterable[pl.DataFrame]],
+    memory_limit: int,
+    count: int = _BUCKETS,
+    depth: int = 1,
 ) -> Iterator[tuple[list[pl.DataFrame], float]]:
     """Yield a frame per table, and the share done. All rows with one `KEY` come in one yield."""
     # Joining or sorting a group takes several times its size.
@@ -106,7 +108,7 @@ def regroup(
     with ExitStack() as cleanup:
         store = _Store(max(2**14, memory_limit // 2), cleanup)
         for frames in tables:
-            store.add(frames, seed=depth)
+            store.add(frames, count, seed=depth)
         store.finish()
         sizes = [sum(bucket.size for bucket in same) for same in zip(*store.tables, strict=True)]
         total, before = sum(sizes), 0
@@ -115,28 +117,30 @@ def regroup(
             pieces = [store.take(table, numbers) for table in range(len(tables))]
             # A bucket that took every row holds one huge key, which no hash will split.
             if size > 2 * room and size < total and depth < _DEEPEST:
-                for frames, done in regroup(pieces, memory_limit // 2, depth + 1):
+                parts = min(_BUCKETS, 2 ** (size // room).bit_length())
+                for frames, done in regroup(pieces, memory_limit, parts, depth + 1):
                     yield frames, (before + done * size) / total
             else:
                 yield [_stacked(frames) for frames in pieces], (before + size) / total
             before += size
 
 
-def may_repeat(*columns: pl.Series) -> bool:
-    """False if no two rows are equal. Sorting hashes is far quicker than comparing texts."""
-    hashes = np.sort(reduce(xor, (each.hash(seed).to_numpy() for seed, each in enumerate(columns))))
-    return bool((hashes[1:] == hashes[:-1]).any())
+def may_repeat(hashes: pl.Series) -> bool:
+    """False if no two rows are equal. Sorting their hashes is far quicker than comparing texts."""
+    ordered = np.sort(hashes.to_numpy())
+    return bool((ordered[1:] == ordered[:-1]).any())
 
 
-def _split(frame: pl.DataFrame, seed: int) -> Iterator[tuple[int, pl.DataFrame]]:
-    """Yield each bucket's rows, in their order."""
-    numbers = frame[KEY].hash(seed).to_numpy().astype(np.uint8) % _BUCKETS
-    frame = frame[np.argsort(numbers, kind="stable").astype(np.uint32)]
-    start = 0
-    for number, count in enumerate(np.bincount(numbers).tolist()):
-        if count:
-            yield number, frame.slice(start, count)
-        start += count
+def _split(frame: pl.DataFrame, count: int, seed: int) -> Iterator[tuple[int, pl.DataFrame]]:
+    """Yield slices that each belong in one bucket. A bucket's rows keep their order."""
+    numbers = frame[KEY].hash(seed).to_numpy().astype(np.uint8) % count
+    # Rows that come a query at a time are in long slices as they are.
+    if np.count_nonzero(numbers[1:] != numbers[:-1]) > frame.height // 256:
+        order = np.argsort(numbers, kind="stable").astype(np.uint32)
+        frame, numbers = frame[order], numbers[order]
+    changes = np.flatnonzero(numbers[1:] != numbers[:-1]) + 1
+    for start, end in pairwise([0, *changes.tolist(), frame.height] if frame.height else []):
+        yield numbers[start], frame.slice(start, end - start)
 
 
 def _groups(sizes: Sequence[int], room: int) -> Iterator[list[int]]:

@@ -4,14 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-EXACT_FLOATS = 2**53
-"""Past this, a float cannot hold every whole number."""
 POLARS_ERRORS = (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError)
 
 
@@ -23,6 +21,10 @@ class Cells:
     lines: int | NDArray[np.int64]
     """The number of each row's line, or of the first if they follow one another."""
     done: float
+
+    def column(self, name: str) -> pl.Series:
+        # Polars would take a name such as "*" for a pattern.
+        return self.frame[name].alias("")
 
     def line(self, row: int) -> int:
         return self.lines + row if isinstance(self.lines, int) else int(self.lines[row])
@@ -48,6 +50,12 @@ def tidied(frame: pl.DataFrame) -> pl.DataFrame:
     """Trim the text cells, join accents to their letters as most systems do, and null the empty."""
     text = pl.col(pl.String).str.strip_chars().str.normalize("NFC")
     return frame.with_columns(pl.when(text != "").then(text))
+
+
+def may_be_rounded(column: pl.Series) -> bool:
+    """Whether it holds floats so large that not every whole number is among them."""
+    ends: Any = (column.min(), column.max()) if column.dtype == pl.Float64 else ()
+    return any(end is not None and abs(end) >= 2**53 for end in ends)
 
 
 def text_frame(columns: Mapping[str, Sequence[str | None]]) -> pl.DataFrame:

@@ -19,8 +19,8 @@ import polars as pl
 
 from steelyard.errors import InputError, counted, option, quoted
 from steelyard.sources.ahead import map_ahead
-from steelyard.sources.cells import EXACT_FLOATS, POLARS_ERRORS, Cells, text_frame, tidied
-from steelyard.sources.lines import LONGEST_LINE, Block, Lines, count_byte
+from steelyard.sources.cells import POLARS_ERRORS, Cells, may_be_rounded, text_frame, tidied
+from steelyard.sources.lines import LONGEST_LINE, Block, Lines, stretches
 from steelyard.sources.names import HEADER_WITHIN, Request, UnknownColumn
 
 _SEPARATORS = ",\t;| "
@@ -56,23 +56,29 @@ class Delimited:
         return self.lines.assumptions()
 
     def _regular(self, data: bytes, floats: Collection[str]) -> pl.DataFrame | None:
-        quotes = b'"' in data
-        if quotes and not self._is_grid(data):
-            return None
+        separators, blanks = self._count(data)
         frame = self._parse(data, floats)
-        if floats and (frame is None or _may_be_rounded(frame)):
+        if floats and (frame is None or any(map(may_be_rounded, frame))):
             frame = self._parse(data, ())
         if frame is None:
             return None
+        plain = blanks == frame.height
         # With the right number of separators and no short row, no row can be long.
-        separators = count_byte(data, self.separator.encode())
         full = separators == frame.height * (len(self.names) - 1) and not frame[:, -1].has_nulls()
-        if not (quotes or full or self._is_grid(data)):
+        if not (full and (plain or b'"' not in data)) and not self._is_grid(data):
             return None
-        frame = frame[:, :-1]
-        if quotes or b" " in data or b"\t" in data or not data.isascii():
-            frame = tidied(frame)
+        frame = frame[:, :-1] if plain else tidied(frame[:, :-1])
         return None if self._may_hold_other_rows(frame) else frame
+
+    def _count(self, data: bytes) -> tuple[int, int]:
+        """Count the separators, and the other bytes that are line ends or may need tidying."""
+        separator = ord(self.separator)
+        separators = blanks = 0
+        for codes in stretches(data):
+            separators += int(np.count_nonzero(codes == separator))
+            # As signed bytes, all that is not ASCII sorts with the blanks, below the quote.
+            blanks += int(np.count_nonzero(codes.view(np.int8) <= ord('"')))
+        return separators, blanks - separators * (self.separator in "\t ")
 
     def _parse(self, data: bytes, floats: Collection[str]) -> pl.DataFrame | None:
         """Parse the columns asked for, then the file's last column."""
@@ -143,11 +149,6 @@ class Delimited:
                 f"{self.place(line)} repeats the header, as when files are pasted together. "
                 "Remove it, or give the files one by one."
             )
-
-
-def _may_be_rounded(frame: pl.DataFrame) -> bool:
-    floats = (column for column in frame if column.dtype == pl.Float64)
-    return any((column.abs() >= EXACT_FLOATS).any() for column in floats)
 
 
 def open_delimited(lines: Lines, head: str, request: Request, separator: str | None) -> Delimited:

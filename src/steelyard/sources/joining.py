@@ -62,7 +62,7 @@ class _Joined:
         names = self._names()
         repeating = False
         for name, frame in zip(names, frames, strict=True):
-            if may_repeat(frame[KEY]):
+            if may_repeat(frame[KEY].hash()):
                 ids = frame[KEY].filter(frame[KEY].is_duplicated()).unique()
                 repeating |= _note(faults, f"repeated in {name}", ids) is not None
         first = frames[0]

@@ -31,12 +31,12 @@ class _Census:
     number: str = ""
 
     def add(self, part: TextPart, cells: Cells, column: str) -> None:
-        written = cells.frame[column]
+        written = cells.column(column)
         values, unread = part.numbers(written, Kind.LABEL)
         values = values.scatter(unread, None) if values.dtype != pl.List else values
         self.numbers += values.count() - (len(unread) if values.dtype == pl.List else 0)
         self.words += len(unread)
-        self.fractions |= values.dtype == pl.Float64 and bool((values % 1 > 0).any())
+        self.fractions |= values.dtype == pl.Float64 and bool(((values % 1).fill_nan(0) > 0).any())
         if values.count() and not self.number:
             self.number = written[values.is_not_null().arg_true()[0]]
         for row in unread.gather(written.gather(unread).arg_unique()).head(_FEW + 1):
@@ -66,7 +66,7 @@ def settle_text(
     texts = set(reading.text_columns)
     for part, cells in samples:
         for column, kind in part.kinds.items():
-            if kind in _UNDECIDED and len(part.numbers(cells.frame[column], kind)[1]):
+            if kind in _UNDECIDED and len(part.numbers(cells.column(column), kind)[1]):
                 texts.add(column)
     labels = {column for part in parts for column in _labels(part)}
     if not texts & labels:

@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from typing import IO, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from steelyard.errors import InputError, option, quoted
 from steelyard.sources.files import File
@@ -135,7 +136,13 @@ def open_lines(file: File, encoding: str | None) -> Lines:
 
 def count_byte(data: bytes, byte: bytes) -> int:
     """`data.count(byte)`, several times as fast and without holding other threads up."""
-    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord(byte)))
+    return sum(int(np.count_nonzero(codes == ord(byte))) for codes in stretches(data))
+
+
+def stretches(data: bytes, overlap: int = 0) -> Iterator[NDArray[np.uint8]]:
+    """The bytes in arrays so short that what is computed from one stays in the cache."""
+    codes, step = np.frombuffer(data, np.uint8), 2**17
+    return (codes[start : start + step + overlap] for start in range(0, codes.size, step))
 
 
 def _detect(start: bytes) -> str:

@@ -158,11 +158,11 @@ def _add_text(draft: _Draft, file: File, request: Request, reading: Reading, num
     numeric = [
         column for column, kind in kinds.items() if kind in (Kind.NUMBER, Kind.LABEL, Kind.OTHER)
     ]
-    numerals = find_numerals([cells.frame[column] for column in numeric], reading.decimal)
+    numerals = find_numerals([cells.column(column) for column in numeric], reading.decimal)
     floats = {
         column
         for column in numeric
-        if kinds[column] is Kind.NUMBER or cells.frame[column].str.contains(r"^-?\d+\.\d").any()
+        if kinds[column] is Kind.NUMBER or cells.column(column).str.contains(r"^-?\d+\.\d").any()
     }
     part = replace(
         part, numerals=numerals, floats=frozenset(floats if numerals.decimal == "." else ())

@@ -23,7 +23,7 @@ _ALIASES = {
     "score": ("score", "sim", "similarity", "prediction"),
     "relevance": ("relevance", "rel", "label", "grade", "judgement", "judgment", "score"),
 }
-_ITEM, _VALUE = "item", "value"
+_ITEM, _VALUE, _HASH = "item", "value", "hash"
 
 
 @dataclass(frozen=True)
@@ -52,6 +52,8 @@ class _Runs:
         for frames, done in regroup(streams, self.memory_limit):
             if len({frame[_ITEM].dtype for frame in frames}) > 1:
                 frames = [frame.with_columns(as_text(frame[_ITEM])) for frame in frames]
+            pair_hash = (pl.col(KEY).hash(1) ^ pl.col(_ITEM).hash(2)).alias(_HASH)
+            frames = [frame.with_columns(pair_hash) for frame in frames]
             for frame, numbering in zip(frames, numberings, strict=True):
                 _refuse_repeats(frame, numbering)
             pairs = _outer_join(frames)
@@ -147,7 +149,7 @@ def open_runs(
 
 
 def _refuse_repeats(frame: pl.DataFrame, numbering: Numbering) -> None:
-    if not may_repeat(frame[KEY], frame[_ITEM]):
+    if not may_repeat(frame[_HASH]):
         return
     repeats = frame.filter(pl.struct(KEY, _ITEM).is_duplicated()).sort(ROW)
     for query, item in repeats.select(KEY, _ITEM).head(1).rows():
@@ -160,14 +162,13 @@ def _refuse_repeats(frame: pl.DataFrame, numbering: Numbering) -> None:
 
 def _outer_join(frames: list[pl.DataFrame]) -> pl.DataFrame:
     numbered = [
-        frame.select(KEY, _ITEM, pl.col(_VALUE, ROW).name.suffix(str(index)))
+        frame.select(KEY, _ITEM, _HASH, pl.col(_VALUE, ROW).name.suffix(str(index)))
         for index, frame in enumerate(frames)
     ]
     pairs = numbered[0]
     for frame in numbered[1:]:
         # Most of a run's items are never judged, and hashes set those aside quickly.
-        near = pairs[_ITEM].hash() ^ pairs[KEY].hash(1)
-        near = near.is_in((frame[_ITEM].hash() ^ frame[KEY].hash(1)).implode())
-        joined = pairs.filter(near).join(frame, on=[KEY, _ITEM], how="full", coalesce=True)
+        near = pairs[_HASH].is_in(frame[_HASH].implode())
+        joined = pairs.filter(near).join(frame, on=[KEY, _ITEM, _HASH], how="full", coalesce=True)
         pairs = pl.concat([pairs.filter(~near), joined], how="diagonal")
     return pairs

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from steelyard.errors import InputError, quoted
-from steelyard.sources.cells import EXACT_FLOATS, Cells, Sheet
+from steelyard.sources.cells import Cells, Sheet, may_be_rounded
 from steelyard.sources.columns import handed_over
 from steelyard.sources.numerals import Numerals, list_items
 from steelyard.sources.table import Chunk, Kind, Reading, Reread
@@ -51,11 +51,8 @@ class TextPart:
         if kind is Kind.ITEM:
             integers = cells.cast(pl.Int64, strict=False)
             return integers, integers.cast(pl.String).ne_missing(cells).arg_true()
-        if kind is Kind.CLASS_IDS:
-            several = cells.has_nulls() or cells.str.contains(r"[\s,;|\[]").any()
-            lists = list_items(cells.fill_null(""), bare=True) if several else None
-        else:
-            lists = list_items(cells)
+        bare = kind is Kind.CLASS_IDS and cells.str.contains(r"[\s,;|\[]").any()
+        lists = list_items(cells, bare=bare)
         if lists is not None:
             return _numbers_in_lists(lists)
         numbers, unread = self.numerals.read(cells)
@@ -64,7 +61,7 @@ class TextPart:
         return numbers, unread
 
     def _read(self, cells: Cells, column: str) -> pl.Series:
-        values, kind = cells.frame[column], self.kinds[column]
+        values, kind = cells.column(column), self.kinds[column]
         if values.dtype != pl.String or kind is Kind.KEY or column in self.reading.text_columns:
             return values
         numbers, unread = self.numbers(values, kind)
@@ -75,7 +72,7 @@ class TextPart:
         raise self.not_a_number(cells, column, unread[0])
 
     def not_a_number(self, cells: Cells, column: str, row: int, advice: str = "") -> InputError:
-        cell = cells.frame[column][row]
+        cell = cells.column(column)[row]
         expected = (
             "a class id or a list of them" if self.kinds[column] is Kind.CLASS_IDS else "a number"
         )
@@ -102,7 +99,7 @@ class TextOrigin:
 
     def missing(self, column: str, row: int) -> str:
         cells, row = self._find(row)
-        cell = cells.frame[column][row] if column in cells.frame.columns else None
+        cell = cells.column(column)[row] if column in cells.frame.columns else None
         return "is empty" if cell is None else f"holds {quoted(cell)}"
 
     def _find(self, row: int) -> tuple[Cells, int]:
@@ -139,4 +136,4 @@ def _widened(numbers: pl.Series) -> pl.Series:
     if numbers.dtype == pl.List:
         return numbers.cast(pl.List(pl.Float64))
     floats = numbers.cast(pl.Float64)
-    return numbers if (floats.abs() >= EXACT_FLOATS).any() else floats
+    return numbers if may_be_rounded(floats) else floats

@@ -13,7 +13,7 @@ import polars as pl
 from steelyard.errors import InputError, counted, quoted
 from steelyard.sources.ahead import map_ahead
 from steelyard.sources.cells import POLARS_ERRORS, Cells
-from steelyard.sources.lines import Lines
+from steelyard.sources.lines import Lines, stretches
 from steelyard.sources.names import Request
 
 RUN = ("query", "Q0", "item", "rank", "score", "tag")
@@ -110,11 +110,12 @@ def open_trec(lines: Lines, head: str, request: Request) -> Trec | None:
 
 
 def _single_spaced(data: bytes) -> bytes:
-    if any(blank in data for blank in b"\t\r\v\f"):
+    if any(((codes < _SPACE) & (codes != _NEWLINE)).any() for codes in stretches(data)):
         data = data.translate(_BLANKS_TO_SPACES)
-    codes = np.frombuffer(data, np.uint8)
     # Nearly always no two blanks touch, which is quicker to see than where they do.
-    if data[0] == _SPACE or np.maximum(codes[1:], codes[:-1]).min(initial=255) <= _SPACE:
+    pairs = (np.maximum(codes[1:], codes[:-1]) for codes in stretches(data, overlap=1))
+    if data[0] == _SPACE or any(pair.min(initial=255) <= _SPACE for pair in pairs):
+        codes = np.frombuffer(data, np.uint8)
         spare = codes == _SPACE
         spare[1:] &= spare[:-1] | (codes[:-1] == _NEWLINE)
         data = codes[~spare].tobytes()
