@@ -1,0 +1,103 @@
+"""Timing a workload against its peers, after checking that their answers agree."""
+
+from __future__ import annotations
+
+import gc
+import time
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+Run = Callable[[], Any]
+"""It returns its answer: a number, or several."""
+
+HEADER = (
+    "| Workload | Steelyard | Fastest peer | Its time | Ratio | Target | scikit-learn | From floor |\n"
+    "|---|--:|---|--:|--:|--:|--:|--:|"
+)
+_SECONDS_EACH = 1.5
+_MOST_RUNS = 15
+
+
+@dataclass(frozen=True)
+class Workload:
+    """A module of this package yields these from `workloads()`, building each one's data then."""
+
+    name: str
+    ours: Run
+    peers: Mapping[str, Run]
+    target: float = 1.0
+    """How many times as fast as the fastest peer we are to be."""
+    floor: Run | None = None
+    """The least work that any solution does, on all cores."""
+    tolerance: float | None = 1e-6
+    """For the answers, some of which peers work out in float32. None if they are not alike."""
+    repeat: int = 1
+    """Calls in one timing, for a workload too short to time alone."""
+    remark: Callable[[], str] = field(default=str)
+    """Anything else that was measured, to print beside the name."""
+
+
+def timed(run: Run, repeat: int = 1) -> tuple[float, Any]:
+    """The best time of several, and the answer. What takes many seconds runs once."""
+    times: list[float] = []
+    began = time.perf_counter()
+    while len(times) < _MOST_RUNS:
+        gc.collect(0)
+        start = time.perf_counter()
+        for _ in range(repeat):
+            answer = run()
+        times.append(time.perf_counter() - start)
+        spent = time.perf_counter() - began
+        if spent > 10 * _SECONDS_EACH or (spent > _SECONDS_EACH and len(times) >= 3):
+            break
+    return min(times) / repeat, answer
+
+
+def duration(seconds: float) -> str:
+    scale, unit = (1, "s") if seconds >= 1 else (1e3, "ms") if seconds >= 1e-3 else (1e6, "µs")
+    return f"{float(f'{seconds * scale:.3g}'):g} {unit}"
+
+
+def measure(workload: Workload) -> tuple[str, bool]:
+    """A row of the table, and whether the target was met."""
+    ours, answer = timed(workload.ours, workload.repeat)
+    peers = {}
+    for name, run in workload.peers.items():
+        peers[name], theirs = timed(run, workload.repeat)
+        if workload.tolerance is not None:
+            np.testing.assert_allclose(
+                np.asarray(answer, float),
+                np.asarray(theirs, float),
+                rtol=workload.tolerance,
+                err_msg=f"{workload.name}: {name} disagrees",
+            )
+    fastest = min(peers, key=peers.__getitem__)
+    ratio, reference = peers[fastest] / ours, peers.get("scikit-learn")
+    met = ratio >= workload.target
+    cells = [
+        " ".join(filter(None, [workload.name, workload.remark()])),
+        duration(ours),
+        fastest,
+        duration(peers[fastest]),
+        f"{ratio:,.{0 if ratio >= 100 else 1 if ratio >= 2 else 2}f}x"
+        + ("" if met else " (missed)"),
+        f"{workload.target:.3g}x",
+        f"{reference / ours:,.{0 if reference > 10 * ours else 1}f}x" if reference else "",
+        f"{ours / timed(workload.floor)[0]:.1f}x" if workload.floor else "",
+    ]
+    return f"| {' | '.join(cells)} |", met
+
+
+def report(workloads: Iterable[Workload], only: str = "") -> int:
+    """Print a table, and return how many targets were missed."""
+    print(HEADER, flush=True)
+    missed = 0
+    for workload in workloads:
+        if only.lower() in workload.name.lower():
+            row, met = measure(workload)
+            print(row, flush=True)
+            missed += not met
+    return missed
