@@ -112,9 +112,17 @@ class Evaluator:
         with self._lock:
             return self._current()
 
-    def compute(self) -> Result:
-        """The result of all the rows so far. It changes nothing."""
-        return Result(gather(self._snapshot()))
+    def compute(self, *, all_ranks: Any = False) -> Result:
+        """The result of all the rows so far. It changes nothing.
+
+        Under `torch.distributed`, `all_ranks=True` gives every rank the result of all their rows,
+        and a process group gives that of its members. Each of them must make the call.
+        """
+        if all_ranks is False:
+            return Result(gather(self._snapshot()))
+        from steelyard.ranks import over_ranks
+
+        return Result(gather(over_ranks(self._snapshot, None if all_ranks is True else all_ranks)))
 
     def state(self) -> dict[str, Any]:
         """The running variables by name, such as tp and fp."""

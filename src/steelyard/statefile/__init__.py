@@ -1,0 +1,60 @@
+"""State files, as `docs/state-files.md` describes them. Loading one never runs code."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import uuid
+from pathlib import Path
+
+from steelyard.errors import InputError, quoted
+from steelyard.plan.options import Keywords, options_of
+from steelyard.state import State
+from steelyard.statefile.states import read, write
+
+__all__ = ["load", "read", "save", "write"]
+
+
+def save(state: State, path: str | os.PathLike[str]) -> None:
+    """An earlier file stays whole until this one is complete and on the disk."""
+    name = _name(path)
+    target = Path(os.path.realpath(name))
+    draft = target.parent / f".steelyard-{uuid.uuid4().hex}.tmp"
+    try:
+        if target.exists() and not target.is_file():
+            raise InputError(f"{name} cannot be written: it is not a regular file.")
+        stream = open(draft, "xb")  # noqa: SIM115
+        try:
+            with stream:
+                if target.exists():
+                    shutil.copymode(target, draft)
+                write(state, stream)
+                stream.flush()
+                os.fsync(stream.fileno())
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise InputError(f"{name} could not be written: {error.strerror or error}.") from None
+
+
+def load(
+    path: str | os.PathLike[str],
+    *,
+    memory_limit: int | str | None = None,
+    threads: int | None = None,
+) -> State:
+    name = _name(path)
+    room: Keywords = {"memory_limit": memory_limit, "threads": threads}
+    options_of(None, room)  # A fault in these is not the file's.
+    try:
+        with open(name, "rb") as stream:
+            return read(stream, name, room)
+    except OSError as error:
+        raise InputError(f"{name} could not be read: {error.strerror or error}.") from None
+
+
+def _name(path: object) -> str:
+    if not isinstance(path, str | os.PathLike) or "\0" in os.fsdecode(path):
+        raise InputError(f"A state file is named by its path, not by {quoted(path)}.")
+    return os.fsdecode(path)

@@ -1,0 +1,115 @@
+"""What was asked for, and of which columns, to and from a manifest."""
+
+from __future__ import annotations
+
+import json
+import math
+from dataclasses import replace
+from typing import Any
+
+from steelyard.errors import InputError, option, quoted
+from steelyard.metrics import catalogue
+from steelyard.metrics.names import Call
+from steelyard.plan.layout import Layout, Shape
+from steelyard.plan.options import Keywords, Options, options_of
+from steelyard.plan.plan import Plan
+from steelyard.plan.settling import possible_tasks
+from steelyard.statefile.archive import Damaged
+from steelyard.statefile.schema import FLOAT_OPTIONS, MOST_COLUMNS, OPTIONS
+
+
+def described(options: Options, plan: Plan | None) -> dict[str, Any]:
+    values = {name: getattr(options, name) for name in OPTIONS}
+    return {
+        "metrics": list(map(_metric, options.calls)),
+        "options": values | {name: _scalar(values[name]) for name in FLOAT_OPTIONS},
+        "numbers_read_as": options.attempt,
+        "data": plan and _data(plan),
+    }
+
+
+def _scalar(value: Any) -> Any:
+    """JSON has no infinity, and a custom metric's default may be any object."""
+    if isinstance(value, float):
+        return value if math.isfinite(value) else str(value)
+    return value if value is None or isinstance(value, int | str) else repr(value)
+
+
+def _metric(call: Call) -> dict[str, Any]:
+    return {
+        "spelling": call.spelling,
+        "name": call.metric.name,
+        "custom": not call.metric.built_in,
+        "average": call.average,
+        "threshold": _scalar(call.threshold),
+        "arguments": {name: _scalar(value) for name, value in call.arguments},
+    }
+
+
+def _data(plan: Plan) -> dict[str, Any]:
+    layout = plan.layout
+    return {
+        "family": plan.form.family,
+        "truth": _columns(layout.truth),
+        "predictions": [{"model": model, **_columns(shape)} for model, shape in layout.predictions],
+        "scores": [{"model": model, **_columns(shape)} for model, shape in layout.scores],
+        "by": layout.by,
+        "unit": layout.unit,
+        "query": layout.query,
+        "item": layout.item,
+        "judged": layout.judged,
+    }
+
+
+def _columns(shape: Shape) -> dict[str, Any]:
+    if shape.width > MOST_COLUMNS:
+        raise InputError(f"A state file holds at most {MOST_COLUMNS:,} columns of a matrix.")
+    return {"width": shape.width, "names": shape.names, "type": shape.kind}
+
+
+def restored_options(manifest: dict[str, Any], room: Keywords) -> Options:
+    """They go through the checks that a caller's do."""
+    saved = manifest["metrics"]
+    for metric in saved:
+        if metric["custom"] and not catalogue.find(metric["name"]):
+            raise InputError(
+                f"It needs the custom metric {quoted(metric['name'])}, whose code no state file "
+                "holds. Declare it first: import the file that does, or name that with --plugin."
+            )
+    values: Any = {name: manifest["options"][name] for name in OPTIONS}
+    values |= {name: float(str(values[name])) for name in FLOAT_OPTIONS if values[name] is not None}
+    options = options_of([metric["spelling"] for metric in saved] or None, values | room)
+    if len(options.calls) != len(saved):
+        raise Damaged("it lists a metric twice")
+    for metric, now in zip(saved, map(_metric, options.calls), strict=True):
+        for key in (key for key in now if metric[key] != now[key]):
+            raise InputError(
+                f"The metric {quoted(metric['spelling'])} has changed since it was saved, in "
+                f"{quoted(key)}: {json.dumps(metric[key])} then, and {json.dumps(now[key])} now."
+            )
+    possible_tasks(options)
+    return replace(options, attempt=manifest["numbers_read_as"])
+
+
+def restored_plan(data: dict[str, Any], options: Options) -> Plan:
+    outputs = [
+        tuple((each["model"], _shape(each)) for each in data[role])
+        for role in ("predictions", "scores")
+    ]
+    by = tuple(map(tuple, data["by"]))
+    if (
+        not any(outputs)
+        or any(len(dict(models)) < len(models) for models in outputs)
+        or not all(shape.width for models in outputs for _, shape in models)
+        or not all(by)
+    ):
+        raise Damaged(f"its models, or its columns of {option('by')}, are empty or repeated")
+    flags = (data[name] for name in ("unit", "query", "item", "judged"))
+    plan = Plan(options, Layout(_shape(data["truth"]), outputs[0], outputs[1], by, *flags))
+    if plan.form.family != data["family"]:
+        raise Damaged(f"its columns are for {plan.form.family}, not {quoted(data['family'])}")
+    return plan
+
+
+def _shape(columns: dict[str, Any]) -> Shape:
+    return Shape(columns["width"], tuple(columns["names"]), columns["type"])
