@@ -23,9 +23,9 @@ from steelyard.plan.plan import Key, Plan, Slot, option_difference
 from steelyard.tallies.pile import BUFFER_SHARE, Pile
 from steelyard.tallies.spec import Move, TooLarge
 
-_CHUNK_ROWS = 1 << 20
-_CHUNK_CELLS = 1 << 23
-_LEAST_CHUNK = 1 << 16
+_CHUNK_CELLS = 1 << 20
+_LIGHT_CELLS = 1 << 22
+_LEAST_CELLS = 1 << 18
 
 
 @dataclass(frozen=True)
@@ -173,13 +173,18 @@ def _check_columns(plan: Plan, layout: Layout, columns: Columns) -> None:
 
 def _split(columns: Columns, plan: Plan) -> Iterator[Columns]:
     """Pieces for the threads. Their size must not depend on how many threads there are."""
+    rows = len(columns)
     width = max(column.width for column in (columns.truth, *columns.scores.values()))
-    most = min(_CHUNK_ROWS, _CHUNK_CELLS // width, max(plan.options.memory_limit // 128, 1024))
-    size = max(min(most, max(len(columns) // 4, 4 * _LEAST_CHUNK // width)), 1)
-    if len(columns) <= size or plan.form.family == "ranking":
+    # Each piece costs a fraction of a millisecond in Python, so those that need no scratch are few.
+    cells = _LIGHT_CELLS if plan.light and columns.weight is None else _CHUNK_CELLS
+    most = min(cells // width, max(plan.options.memory_limit // 128, 1024))
+    if plan.form.family == "topk":
+        most = _CHUNK_CELLS
+    count = max(-(-rows // max(most, 1)), min(rows * width // _LEAST_CELLS, 4))
+    if count < 2 or plan.form.family == "ranking":
         yield columns
         return
-    size = -(-len(columns) // -(-len(columns) // size))
+    size = -(-rows // (count + count % 2))
     for start in range(0, len(columns), size):
         yield columns.take(slice(start, start + size))
 

@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from steelyard.errors import listed, option
 from steelyard.inputs.cells import (
     Cells,
     blocks_of,
@@ -19,11 +18,11 @@ from steelyard.inputs.cells import (
     scrambled,
 )
 from steelyard.inputs.classes import ClassRows, MultilabelRows, indicators
-from steelyard.inputs.coded import Coded
+from steelyard.inputs.coding import Coding
 from steelyard.inputs.column import Column
 from steelyard.inputs.columns import Columns
 from steelyard.inputs.form import Form
-from steelyard.inputs.labels import Label, encode_labels, in_order
+from steelyard.inputs.labels import Label, in_order
 from steelyard.inputs.lazy import lazy
 from steelyard.inputs.queries import Queries, QueryRows
 from steelyard.inputs.ranked import TopRows, class_ids
@@ -163,46 +162,25 @@ Builder = Callable[..., Rows]
 
 def _classification(batch: Batch, weight: Array | None, known: tuple[Label, ...]) -> Builder:
     form, columns = batch.form, batch.columns
-    truth = encode_labels(columns.truth)
-    given = {model: encode_labels(column) for model, column in columns.predictions.items()}
-    batch.labels = in_order(set(truth.values).union(*(each.values for each in given.values())))
+    plain = weight is None and not (form.blocks or columns.scores or columns.by)
+    coding = Coding(form, columns.truth, columns.predictions, count=plain)
+    batch.labels, batch.classes = coding.labels, coding.classes
     met = in_order({*known, *batch.labels}) if form.one_score else batch.labels
-    batch.classes = (
-        (0, 1) if form.one_score else form.columns or in_order({*batch.labels, *form.labels})
-    )
-    place = {label: code for code, label in enumerate(batch.classes)}
-
-    def recoded(column: Column, coded: Coded) -> Array:
-        if form.one_score:
-            return coded.mapped([int(label == form.positive) for label in coded.values], 2)
-        table = [place.get(label, -1) for label in coded.values]
-        if -1 in table:
-            column.refuse(
-                coded.codes == table.index(-1),
-                f"a label out of the scores' range: their columns stand for {listed(place)}. "
-                f"Name the columns after the labels, or list those in order in {option('labels')}.",
-            )
-        return coded.mapped(table, len(place))
-
-    codes = recoded(columns.truth, truth)
-    predicted = {model: recoded(columns.predictions[model], each) for model, each in given.items()}
     return lambda model, **shared: ClassRows(
         **shared,
         weight=weight,
-        truth=codes,
-        given=predicted.get(model),
-        classes=batch.classes,
+        coded=coding.codes,
+        counted=coding.counted(model),
+        classes=coding.classes,
         labels=met,
     )
 
 
 def _multilabel(batch: Batch, weight: Array | None, _: Any) -> Builder:
     batch.classes = batch.form.columns
-    truth = indicators(batch.columns.truth)
-    given = {model: indicators(column) for model, column in batch.columns.predictions.items()}
-    return lambda model, **shared: MultilabelRows(
-        **shared, weight=weight, truth=truth, given=given.get(model)
-    )
+    sides = (batch.columns.truth, *batch.columns.predictions.values())
+    bits = {id(column): indicators(column) for column in sides}
+    return lambda _, **shared: MultilabelRows(**shared, weight=weight, coded=lambda column: bits[id(column)])
 
 
 def _regression(batch: Batch, weight: Array | None, _: Any) -> Builder:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -20,11 +21,15 @@ ROUNDING = 1e-3
 
 @dataclass(kw_only=True)
 class ScoredRows(Rows):
-    truth: Array
-    """Class codes, or a matrix of bits."""
-    given: Array | None
-    """The predictions in the same form, unless they are to come from the scores."""
+    coded: Callable[[Column], Array]
+    """A column of labels as class codes, or as a matrix of bits."""
+    counted: Array | None = None
+    """Each class's fn, tp and fp, if checking the labels has counted them already."""
     decided: dict[float | None, Array] = field(default_factory=dict)
+
+    @lazy
+    def truth(self) -> Array:
+        return self.coded(self.truth_column)
 
     @lazy
     def probabilities(self) -> Array:
@@ -67,8 +72,8 @@ class ScoredRows(Rows):
 
     def predicted(self, threshold: float | None = None) -> Array:
         """The predictions in the form of `truth`. A metric's own threshold overrules the rest."""
-        if threshold is None and self.given is not None:
-            return self.given
+        if threshold is None and self.prediction_column is not None:
+            return self.coded(self.prediction_column)
         if threshold not in self.decided:
             self.decided[threshold] = self._decide(
                 self.form.threshold if threshold is None else threshold
@@ -95,7 +100,7 @@ class ClassRows(ScoredRows):
 
     @property
     def positive_code(self) -> int:
-        return 1 if self.form.one_score else self.classes.index(self.form.positive)  # type: ignore[arg-type]
+        return 1 if self.form.one_score else self.classes.index(self.form.positive)
 
     @lazy
     def is_positive(self) -> Array:

@@ -33,7 +33,7 @@ def narrow_floats(values: Array, codes: Array) -> bool:
 
 @kernel(writes=("present",), cost=0.2)
 def mark_present(values: Array, lowest: int, present: Array) -> None:
-    """Mark which of the integers from `lowest` occur. Most data shows them all within a few rows."""
+    """Mark which integers from `lowest` occur. Most data shows them all within a few rows."""
     unseen = present.size
     for row in range(values.size):
         index = np.int64(values[row]) - lowest

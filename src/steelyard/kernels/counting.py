@@ -1,10 +1,37 @@
-"""Loops that count rows into cells. Their codes come from `coding`, so they are within bounds."""
+"""Loops that count rows into cells. Codes from `coding` are within bounds; raw ones are not."""
 
 from __future__ import annotations
 
 import numpy as np
 
 from steelyard.kernels.compiling import Array, kernel
+
+
+@kernel(cost=1.2)
+def count_raw_bits(truth: Array, predicted: Array) -> tuple[int, int, int, bool]:
+    """As `count_two_classes`, for unchecked integers. It also says whether all were 0 or 1."""
+    actual = flagged = both = bits = np.int64(0)
+    for row in range(truth.size):
+        left, right = np.int64(truth[row]), np.int64(predicted[row])
+        actual += left
+        flagged += right
+        both += left & right
+        bits |= left | right
+    return int(actual), int(flagged), int(both), 0 <= bits <= 1
+
+
+@kernel(writes=("counts",), cost=2.0)
+def count_raw_classes(truth: Array, predicted: Array, counts: Array) -> bool:
+    """As `count_classes`, for unchecked integers. It gives up at one that `counts` lacks."""
+    size = np.uint64(counts.shape[0])
+    for row in range(truth.size):
+        left, right = np.uint64(np.int64(truth[row])), np.uint64(np.int64(predicted[row]))
+        if left >= size or right >= size:
+            return False
+        hit = np.uint64(left == right)
+        counts[left, hit] += 1
+        counts[right, hit + np.uint64(2)] += 1
+    return True
 
 
 @kernel(cost=0.8)
@@ -66,17 +93,23 @@ def count_indicators(
 def rank_columns(scores: Array, rows: Array, columns: Array, ranks: Array) -> bool:
     """Rank the given cells within their rows, from 1, and say whether those rows hold a NaN."""
     unordered = False
+    # Fetched together, these scattered reads overlap, and no row has to wait for its own.
+    owns = np.empty(rows.size, scores.dtype)
     for hit in range(rows.size):
-        row, column = scores[rows[hit]], columns[hit]
-        own = row[column]
-        # Ties go to the lower class id. Two loops with no branch each vectorise.
-        before, after = row[: column + 1], row[column + 1 :]
-        higher = np.int32(0)
-        for other in range(before.size):
-            higher = np.int32(higher + (before[other] >= own))
-            unordered |= before[other] != before[other]
-        for other in range(after.size):
-            higher = np.int32(higher + (after[other] > own))
-            unordered |= after[other] != after[other]
-        ranks[hit] = higher
+        owns[hit] = scores[rows[hit], columns[hit]]
+    for hit in range(rows.size):
+        row, own = scores[rows[hit]], owns[hit]
+        # No branch, so the loop vectorises.
+        higher = lower = np.int32(0)
+        for other in range(row.size):
+            higher = np.int32(higher + (row[other] > own))
+            lower = np.int32(lower + (row[other] < own))
+        ranks[hit] = higher + 1
+        if higher + lower < row.size - 1 or own != own:
+            # The rest are NaN, or ties, which go to the lower class id.
+            ahead = 0
+            for other in range(row.size):
+                ahead += (row[other] == own) & (other < columns[hit])
+                unordered |= row[other] != row[other]
+            ranks[hit] += ahead
     return unordered

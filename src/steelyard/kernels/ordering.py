@@ -17,54 +17,66 @@ _LEAST_NORMAL = 0x0010_0000_0000_0000
 _FEW = 32
 
 
-@kernel(writes=("keys",), cost=1.5)
-def _write_keys(values: Array, sign: float, keys: Array) -> bool:
-    unordered = False
+@kernel(writes=("keys",), cost=2.0)
+def _write_keys(values: Array, sign: float, keys: Array) -> tuple[int, int]:
+    lowest, highest = np.int64(_MAGNITUDE), np.int64(-_MAGNITUDE)
     for row in range(values.size):
         # Adding zero turns -0.0 into 0.0, so that the two tie.
-        value = np.float64(sign * np.float64(values[row]) + 0.0)
-        unordered |= value != value
-        bits = value.view(np.int64)
-        keys[row] = bits ^ ((bits >> 63) & _MAGNITUDE)
-    return unordered
+        bits = np.float64(sign * np.float64(values[row]) + 0.0).view(np.int64)
+        key = bits ^ ((bits >> 63) & _MAGNITUDE)
+        keys[row] = key
+        lowest, highest = min(lowest, key), max(highest, key)
+    return int(lowest), int(highest)
 
 
-def keys_of(values: Array, sign: float = 1.0) -> tuple[Array, bool]:
-    """Integers that sort as `sign * values` do, and whether there was a NaN."""
+def keys_of(values: Array, sign: float = 1.0) -> tuple[Array, tuple[int, int]]:
+    """Integers that sort as `sign * values` do, and the least and the greatest of them."""
     keys = np.empty(values.size, np.int64)
     return keys, _write_keys(values, sign, keys)
+
+
+def holds_nan(span: tuple[int, int]) -> bool:
+    """A NaN's key lies beyond those of the infinities."""
+    return span[0] < ~_INFINITY or span[1] > _INFINITY
 
 
 def values_of(keys: Array) -> Array:
     return (keys ^ ((keys >> 63) & _MAGNITUDE)).view(np.float64)
 
 
-@kernel(writes=("keys",))
-def _pack_bit(keys: Array, bits: Array, lowest: int, bias: int) -> None:
+@kernel(writes=("words",), cost=1.5)
+def _pack_bit(keys: Array, bits: Array, low: int, span: int, bias: int, at: int, words: Array) -> int:
+    to = np.uint64(at)
     for row in range(keys.size):
-        keys[row] = (((keys[row] - lowest) << 1) | np.int64(bits[row])) + bias
+        # A key below the range wraps round to one far above it.
+        offset = np.uint64(keys[row] - low)
+        words[to] = ((offset << np.uint64(1)) | np.uint64(bits[row])) + np.uint64(bias)
+        to += np.uint64(offset <= np.uint64(span))
+    return int(to)
 
 
 @kernel(writes=("keys", "bits"))
-def _unpack_bit(keys: Array, bits: Array, lowest: int, bias: int) -> None:
+def _unpack_bit(keys: Array, bits: Array, low: int, bias: int) -> None:
     for row in range(keys.size):
         word = keys[row] - bias
         bits[row] = word & 1
-        keys[row] = ((word >> 1) & _MAGNITUDE) + lowest
+        keys[row] = ((word >> 1) & _MAGNITUDE) + low
 
 
-def sort_with_bit(keys: Array, bits: Array) -> bool:
-    """Sort keys in place, each with one bit, unless they span too much to leave room for it."""
-    lowest = int(keys.min())
-    span = int(keys.max()) - lowest
-    if span > _MAGNITUDE:
-        return False
+def sorted_with_bit(parts: list[tuple[Array, Array]], low: int, high: int) -> tuple[Array, Array] | None:
+    """The keys from `low` to `high` in order, each with its bit. None if that leaves it no room."""
+    span = high - low
+    if not 0 <= span <= _MAGNITUDE:
+        return None
     as_floats = 2 * span + 1 + _LEAST_NORMAL < _INFINITY
     bias = _LEAST_NORMAL if as_floats else 0
-    _pack_bit(keys, bits, lowest, bias)
-    keys.view(np.float64 if as_floats else np.uint64).sort()
-    _unpack_bit(keys, bits, lowest, bias)
-    return True
+    words, count = np.empty(sum(keys.size for keys, _ in parts) + 1, np.uint64), 0
+    for keys, bits in parts:
+        count = _pack_bit(keys, bits, low, span, bias, count, words)
+    words[:count].view(np.float64 if as_floats else np.uint64).sort()
+    keys, bits = words[:count].view(np.int64), np.empty(count, np.uint8)
+    _unpack_bit(keys, bits, low, bias)
+    return keys, bits
 
 
 @kernel(writes=("words",), cost=2.0)

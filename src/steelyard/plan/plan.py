@@ -24,6 +24,7 @@ from steelyard.plan.options import Options
 from steelyard.plan.settling import averaged_instead, check_call, settle
 from steelyard.tallies.counts import ConfusionSpec, CountsSpec
 from steelyard.tallies.kept import PerQuerySpec, RowsSpec, SampleSpec
+from steelyard.tallies.moments import MomentsSpec
 from steelyard.tallies.spec import Spec
 from steelyard.tallies.sums import BinsSpec, SumsSpec
 
@@ -155,6 +156,12 @@ class Plan:
                 for name in PICTURED_METRICS:
                     specs += [self.specs(parse(f"{name}@{k}"), model)[0] for k in PICTURED_CUTS]
             yield from (Slot(model, spec, sliced=False, optional=True) for spec in specs)
+
+    @lazy
+    def light(self) -> bool:
+        """Whether its tallies read the rows where they lie."""
+        simple = all(isinstance(slot.spec, CountsSpec | MomentsSpec) for slot in self.slots.values())
+        return simple and not (self.form.blocks or self.layout.by or self.layout.scores)
 
     @lazy
     def lenient_form(self) -> Form:

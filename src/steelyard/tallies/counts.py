@@ -9,6 +9,7 @@ import numpy as np
 
 from steelyard.inputs.cells import Cells
 from steelyard.inputs.classes import ClassRows, ScoredRows
+from steelyard.inputs.coding import two_classes
 from steelyard.kernels import counting
 from steelyard.kernels.compiling import Array
 from steelyard.tallies.scope import Scope
@@ -88,6 +89,8 @@ class CountsSpec(Dense):
         return f"counts({self.threshold})"
 
     def tally(self, rows: ScoredRows, cells: Cells) -> Fields:
+        if rows.counted is not None:
+            return _fields(rows.counted[None, None])
         return _count(rows, rows.predicted(self.threshold), cells)
 
     def joint(self, rows: ScoredRows, baseline: ScoredRows, cells: Cells) -> Fields:
@@ -118,13 +121,14 @@ def _count(rows: ScoredRows, predicted: Array, cells: Cells) -> Fields:
         correct = cells.total(right if weight is None else right * weight)
         return {"tp": tp, "fp": fp, "fn": fn, "tn": tn, "correct": correct}
     if len(rows.classes) == 2 and cells.index is None and weight is None:
-        actual, flagged, tp = counting.count_two_classes(truth, predicted)
-        fp, fn = flagged - tp, actual - tp
-        table = np.array([[fp, rows.size - tp - fp - fn, fn], [fn, tp, fp]])
+        table = two_classes(rows.size, *counting.count_two_classes(truth, predicted))
     else:
         table = counters(cells, weight, len(rows.classes), 4)
         counting.count_classes(truth, predicted, cells.index, weight, table)
-    table = table.reshape(*cells.shape, len(rows.classes), -1)
+    return _fields(table.reshape(*cells.shape, len(rows.classes), -1))
+
+
+def _fields(table: Array) -> Fields:
     return {"tp": table[..., 1], "fp": table[..., 2], "fn": table[..., 0]}
 
 

@@ -13,6 +13,7 @@ from steelyard.inputs.lazy import lazy
 from steelyard.kernels import walks
 from steelyard.kernels.compiling import Array
 from steelyard.kernels.ordering import values_of
+from steelyard.kernels.threads import in_order
 from steelyard.tallies.counts import Counts
 from steelyard.tallies.pile import Pile
 from steelyard.tallies.runs import Chunk
@@ -143,18 +144,34 @@ class Curve(Folds):
         return self.positives * self.negatives
 
     def _walk(self, also: Callable[[Chunk], None] | None = None) -> Array:
-        """One pass gives every plain sum, and whatever else is wanted along the way."""
+        """The plain sums. A spilled tally is read once for them and for `also`, if it can be."""
         key = (id(self.pile), "sums", self.scope.tilt)
-        known = key in self.scope.memo
-        if also or not known:
-            sums = np.zeros((self._groups, 5))
+        sums = self.scope.memo.get(key)
+        if sums is None and not self.pile.runs:
+            sums = self.scope.memo[key] = self._side_by_side(list(self._chunks()))
+        if also or sums is None:
+            fresh = np.zeros((self._groups, 5))
             for chunk in self._chunks():
-                if not known:
-                    walks.sum_areas(*chunk.fields, sums)
+                if sums is None:
+                    walks.sum_areas(*chunk.fields, fresh)
                 if also:
                     also(chunk)
-            self.scope.memo.setdefault(key, sums)
-        return self.scope.memo[key]
+            sums = self.scope.memo.setdefault(key, fresh)
+        return sums
+
+    def _side_by_side(self, chunks: list[Chunk]) -> Array:
+        """Unweighted rows count exactly, so each chunk can be told where it starts."""
+        sums = np.zeros((len(chunks), self._groups, 5))
+        if len(chunks) == 1 or self._groups > 1 or any(each.weights is not None for each in chunks):
+            for chunk in chunks:
+                walks.sum_areas(*chunk.fields, sums[0])
+            return sums[0]
+        for index, chunk in enumerate(chunks[:-1]):
+            positives = np.count_nonzero(chunk.tags & 1)
+            sums[index + 1 :, 0, :2] += positives, chunk.tags.size - positives
+        jobs = list(zip(chunks, sums, strict=True))
+        list(in_order(lambda job: walks.sum_areas(*job[0].fields, job[1]), jobs, self.scope.room.threads))
+        return sums.sum(axis=0)
 
     def tied_pairs(self) -> Array:
         return self._by_slice(self._walk()[:, 3:4])

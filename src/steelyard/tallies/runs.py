@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
 
 import numpy as np
 
 from steelyard.kernels.compiling import Array
-from steelyard.kernels.ordering import ordering, select_range, sort_with_bit
+from steelyard.kernels.ordering import ordering, select_range, sorted_with_bit
 from steelyard.kernels.threads import in_order
 from steelyard.kernels.walks import pool_ties
 from steelyard.tallies.spec import Room
@@ -32,6 +31,14 @@ class Piece:
     groups: Array | None = None
     group_map: Array | None = None
     """What the groups have become since, as slices were added. It keeps their order."""
+    span: tuple[int, int] | None = None
+    """The least and the greatest key, if they are known."""
+
+    @property
+    def plain(self) -> bool:
+        """Whether a row is no more than its key and its class."""
+        bare = self.weights is None and self.groups is None and self.group_map is None
+        return bare and self.tags.max() < 2
 
     @property
     def size(self) -> int:
@@ -161,7 +168,7 @@ def sorted_chunks(pieces: Sequence[Piece], runs: Sequence[Run], room: Room) -> I
         rows = min(max(room.memory // (128 * (room.threads + 1)), 16 * _STRIDE), 1 << 20)
         ranges = -(-size // rows)
     samples = [source.samples() for source in (runs or pieces)]
-    edges = _edges(np.concatenate(samples), ranges)
+    edges = _edges(np.concatenate(samples), ranges, by_sign=size > _WORTH_THREADS)
     found = [np.searchsorted(fences, edges) for fences in samples] if runs else []
 
     def work(index: int) -> Chunk | None:
@@ -171,17 +178,17 @@ def sorted_chunks(pieces: Sequence[Piece], runs: Sequence[Run], room: Room) -> I
         ]
         parts = [run.read(start, stop) for run, start, stop in spans if start < stop]
         bounds = edges[index : index + 2].view(np.int64).reshape(2, 2)
-        return _sorted(_selected(parts or pieces, bounds))
+        return _sorted(parts or pieces, bounds)
 
     return filter(None, in_order(work, list(range(edges.size - 1)), room.threads))
 
 
-def _edges(samples: Array, ranges: int) -> Array:
+def _edges(samples: Array, ranges: int, *, by_sign: bool) -> Array:
     ordered = samples[np.lexsort((samples["key"], samples["group"]))]
     cuts = ordered[np.arange(1, ranges) * ordered.size // ranges].tolist()
     # Keys of one sign always leave room for the bit that the fastest sort packs in.
     first, last = ordered[0], ordered[-1]
-    if ranges > 1 and first["group"] == last["group"] and first["key"] < 0 < last["key"]:
+    if by_sign and first["group"] == last["group"] and first["key"] < 0 < last["key"]:
         cuts.append((int(first["group"]), 0))
     return np.array(sorted({(0, _LEAST), *cuts, (_MOST, _MOST)}), _PLACE)
 
@@ -205,19 +212,29 @@ def _selected(parts: Sequence[Piece], bounds: Array) -> Piece:
     return Piece(keys, tags, weights, groups)  # type: ignore[arg-type]
 
 
-def _sorted(piece: Piece) -> Chunk | None:
-    """Sort rows that are ours to overwrite."""
+def _sorted(parts: Sequence[Piece], bounds: Array) -> Chunk | None:
+    if parts and all(part.plain for part in parts) and (found := _sorted_plain(parts, bounds)):
+        size = found[0].size
+        return Chunk(*found, None, np.array([0, size]), np.zeros(1, np.int64)) if size else None
+    piece = _selected(parts, bounds)
     if not piece.size:
         return None
-    keys, tags, weights, groups = piece.keys, piece.tags, piece.weights, piece.groups
-    low, high = (0, 0) if groups is None else (int(groups.min()), int(groups.max()))
-    counts = np.array([piece.size]) if groups is None or low == high else np.bincount(groups)[low:]
-    plain = weights is None and low == high and tags.max() < 2
-    if not (plain and sort_with_bit(keys, tags)):
-        order, keys = ordering(keys, None if low == high else groups)
-        tags, weights = tags.take(order), None if weights is None else weights.take(order)
+    counts = np.array([piece.size]) if piece.groups is None else np.bincount(piece.groups)
     present = np.flatnonzero(counts)
-    return Chunk(keys, tags, weights, np.append(0, np.cumsum(counts[present])), present + low)
+    order, keys = ordering(piece.keys, piece.groups if present.size > 1 else None)
+    weights = None if piece.weights is None else piece.weights.take(order)
+    starts = np.append(0, np.cumsum(counts[present]))
+    return Chunk(keys, piece.tags.take(order), weights, starts, present)
+
+
+def _sorted_plain(parts: Sequence[Piece], bounds: Array) -> tuple[Array, Array] | None:
+    (low_group, low), (high_group, high) = bounds.tolist()
+    if low_group:
+        return None
+    spans = [part.span or (int(part.keys.min()), int(part.keys.max())) for part in parts]
+    low = max(low, min(span[0] for span in spans))
+    high = min(_MOST if high_group else high - 1, max(span[1] for span in spans))
+    return sorted_with_bit([(part.keys, part.tags) for part in parts], low, high)
 
 
 def regrouped(source: Piece | Run, group_map: Array) -> Piece | Run:

@@ -13,7 +13,7 @@ from steelyard.inputs.classes import ClassRows, ScoredRows
 from steelyard.inputs.rows import Rows
 from steelyard.kernels.compiling import Array
 from steelyard.kernels.counting import count_pairs
-from steelyard.kernels.ordering import keys_of
+from steelyard.kernels.ordering import holds_nan, keys_of
 from steelyard.tallies.folds import DROPPED_BITS, Curve, Quantiles
 from steelyard.tallies.pile import Pile
 from steelyard.tallies.runs import Piece
@@ -49,7 +49,7 @@ class Streamed:
 class Sorted(Spec):
     approximate: bool = False
 
-    def _pile(self, streamed: Streamed, keys: Array, weight: Array | None, cells: Cells) -> Pile:
+    def _pile(self, streamed: Streamed, keyed: tuple[Array, tuple[int, int]], weight: Array | None, cells: Cells) -> Pile:
         def spread(values: Array | None) -> Array | None:
             return values if values is None or streamed.row is None else values[streamed.row]
 
@@ -69,7 +69,8 @@ class Sorted(Spec):
             first = np.zeros(tags.size, np.uint8) if group is None else group
             count_pairs(first, tags, None, weights, totals)
         totals = totals.reshape(slices, streamed.count, blocks, 2).swapaxes(1, 2)
-        piece = Piece(keys, tags, None if weights is None else weights.copy(), group)
+        keys, span = keyed
+        piece = Piece(keys, tags, None if weights is None else weights.copy(), group, span=span)
         pile = Pile(totals, (piece,), (), self.approximate)
         return pile.pooled() if self.approximate and keys.size > 4096 else pile
 
@@ -115,10 +116,10 @@ class ScoresSpec(Sorted):
             # A sorted row must have some weight, and the least is as good as none.
             cost = self.cost(rows)[0][:, 0] * (1 if weight is None else weight)
             weight = np.maximum(cost, 1e-300)
-        keys, unordered = keys_of(values, -1.0)
-        if unordered:
+        keys, span = keys_of(values, -1.0)
+        if holds_nan(span):
             rows.check_scores()
-        return self._pile(streamed, keys, weight, cells)
+        return self._pile(streamed, (keys, span), weight, cells)
 
     def _streamed(self, rows: ScoredRows) -> Streamed:
         if not isinstance(rows, ClassRows):
@@ -133,7 +134,7 @@ class ScoresSpec(Sorted):
             score = np.column_stack([other, score])
         elif rows.form.logits:
             score = rows.log_probabilities
-        size, width = score.shape
+        width = score.shape[1]
         own = np.arange(width) == rows.truth[:, None]
         if self.streams != "pairs":
             return Streamed.of_matrix(score, own, apart=self.streams == "each")
@@ -168,7 +169,7 @@ class ValuesSpec(Sorted):
         (values,) = self.terms(rows)
         values = _truncated(values) if self.approximate else values
         streamed = Streamed.of_matrix(values, np.zeros(values.shape, bool))
-        return self._pile(streamed, keys_of(streamed.values)[0], rows.weight, cells)
+        return self._pile(streamed, keys_of(streamed.values), rows.weight, cells)
 
     def view(self, data: Pile, scope: Scope) -> Quantiles:
         return Quantiles(data, scope)
