@@ -33,7 +33,7 @@ def column_names(data: Any) -> tuple[Any, ...]:
 
 def as_array(data: Any, name: str) -> Any:
     """One or two dimensions of numbers or objects, or a series of text. `(n, 1)` is `(n,)`."""
-    array = data if type(data) is np.ndarray else _converted(data, name)
+    array = data if type(data) is np.ndarray else converted(data, name)
     if type(array) is not np.ndarray:
         return array
     if array.ndim == 2 and array.shape[1] == 1:
@@ -70,7 +70,7 @@ def objects_of(series: Any) -> Array:
     return _objects(series.to_list())
 
 
-def _converted(data: Any, name: str) -> Any:
+def converted(data: Any, name: str) -> Any:
     library = library_of(data)
     if library == "torch":
         data = data.detach().cpu()
@@ -104,7 +104,7 @@ def _converted(data: Any, name: str) -> Any:
 
 def _from_sequence(data: Any, name: str) -> Array:
     if len(data) and library_of(data[0]) == "torch":
-        data = [_converted(item, name) for item in data]
+        data = [converted(item, name) for item in data]
     try:
         array = np.asarray(data)
     except ValueError:  # The rows differ in length.

@@ -180,7 +180,9 @@ def _multilabel(batch: Batch, weight: Array | None, _: Any) -> Builder:
     batch.classes = batch.form.columns
     sides = (batch.columns.truth, *batch.columns.predictions.values())
     bits = {id(column): indicators(column) for column in sides}
-    return lambda _, **shared: MultilabelRows(**shared, weight=weight, coded=lambda column: bits[id(column)])
+    return lambda _, **shared: MultilabelRows(
+        **shared, weight=weight, coded=lambda column: bits[id(column)]
+    )
 
 
 def _regression(batch: Batch, weight: Array | None, _: Any) -> Builder:

@@ -90,7 +90,11 @@ def _counted(truth: Column, predictions: Mapping[str, Column]) -> dict[str, Arra
     tables = {}
     for model, predicted in zip(predictions, arrays[1:], strict=True):
         *sums, are_bits = count_raw_bits(truth.data, predicted) if high <= 1 else (False,)
-        table = two_classes(len(predicted), *sums) if are_bits else np.zeros((_SMALL_LABELS, 4), np.int64)
+        table = (
+            two_classes(len(predicted), *sums)
+            if are_bits
+            else np.zeros((_SMALL_LABELS, 4), np.int64)
+        )
         if not are_bits and not count_raw_classes(truth.data, predicted, table):
             return {}
         tables[model] = table[:, :3]
@@ -99,4 +103,6 @@ def _counted(truth: Column, predictions: Mapping[str, Column]) -> dict[str, Arra
 
 def _wide_integers(data: object) -> bool:
     """Bytes are codes already."""
-    return type(data) is np.ndarray and data.ndim == 1 and data.dtype.kind == "i" and data.itemsize > 1
+    return (
+        type(data) is np.ndarray and data.ndim == 1 and data.dtype.kind == "i" and data.itemsize > 1
+    )

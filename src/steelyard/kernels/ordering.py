@@ -45,7 +45,9 @@ def values_of(keys: Array) -> Array:
 
 
 @kernel(writes=("words",), cost=1.5)
-def _pack_bit(keys: Array, bits: Array, low: int, span: int, bias: int, at: int, words: Array) -> int:
+def _pack_bit(
+    keys: Array, bits: Array, low: int, span: int, bias: int, at: int, words: Array
+) -> int:
     to = np.uint64(at)
     for row in range(keys.size):
         # A key below the range wraps round to one far above it.
@@ -63,7 +65,9 @@ def _unpack_bit(keys: Array, bits: Array, low: int, bias: int) -> None:
         keys[row] = ((word >> 1) & _MAGNITUDE) + low
 
 
-def sorted_with_bit(parts: list[tuple[Array, Array]], low: int, high: int) -> tuple[Array, Array] | None:
+def sorted_with_bit(
+    parts: list[tuple[Array, Array]], low: int, high: int
+) -> tuple[Array, Array] | None:
     """The keys from `low` to `high` in order, each with its bit. None if that leaves it no room."""
     span = high - low
     if not 0 <= span <= _MAGNITUDE:

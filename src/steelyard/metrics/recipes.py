@@ -102,16 +102,17 @@ def _titled(name: str, arguments: dict[str, Any]) -> str:
 
 
 def _own(call: Call, count: int = 1) -> RowFunction:
-    return RowFunction(_titled(call.metric.name, call.keywords), partial(_own_terms, call, count))
+    title = _titled(call.metric.name, call.keywords)
+    return RowFunction(title, partial(_own_terms, call, count), count)
 
 
-def _named(function: Callable[..., Any], call: Call) -> RowFunction:
+def _named(function: Callable[..., Any], call: Call, count: int = 1) -> RowFunction:
     """A row function beside the formula. It takes those of the call's arguments that it names."""
     code = function.__code__
     names = code.co_varnames[code.co_argcount : code.co_argcount + code.co_kwonlyargcount]
     arguments = {name: value for name, value in call.arguments if name in names}
     title = _titled(function.__name__.lstrip("_"), arguments)
-    return RowFunction(title, partial(function, **arguments))
+    return RowFunction(title, partial(function, **arguments), count)
 
 
 def _row_counts(call: Call, rows: MultilabelRows) -> tuple[Array, Array]:
@@ -129,7 +130,7 @@ def _counts(call: Call, setting: Setting) -> Spec:
         title = _titled(
             call.metric.name + "_samples", {**call.keywords, "threshold": call.threshold}
         )
-        return SumsSpec(RowFunction(title, partial(_row_counts, call)))
+        return SumsSpec(RowFunction(title, partial(_row_counts, call), 2))
     return CountsSpec(call.threshold)
 
 
@@ -182,10 +183,10 @@ CostCurve = Recipe(lambda call, _: ScoresSpec(cost=_own(call)), ("binary",), sco
 Prevalence = Recipe(lambda *_: PrevalenceSpec())
 
 
-def sums_of(function: Callable[..., Any], *, scores: bool = False) -> Recipe:
+def sums_of(function: Callable[..., Any], *, scores: bool = False, count: int = 1) -> Recipe:
     """For a formula on the sums of a row function."""
     return Recipe(
-        lambda call, _: SumsSpec(_named(function, call)), TASKS, _BY_OUTPUT, scores=scores
+        lambda call, _: SumsSpec(_named(function, call, count)), TASKS, _BY_OUTPUT, scores=scores
     )
 
 

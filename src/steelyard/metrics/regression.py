@@ -412,7 +412,7 @@ def _tweedie_terms(rows: TargetRows, *, power: float) -> tuple[Array, Array]:
 
 
 @metric(
-    tally=(sums_of(_tweedie_terms), Moments),
+    tally=(sums_of(_tweedie_terms, count=2), Moments),
     best=HIGHEST,
     range=UP_TO_ONE,
     tasks=_TASK,

@@ -160,7 +160,9 @@ class Plan:
     @lazy
     def light(self) -> bool:
         """Whether its tallies read the rows where they lie."""
-        simple = all(isinstance(slot.spec, CountsSpec | MomentsSpec) for slot in self.slots.values())
+        simple = all(
+            isinstance(slot.spec, CountsSpec | MomentsSpec) for slot in self.slots.values()
+        )
         return simple and not (self.form.blocks or self.layout.by or self.layout.scores)
 
     @lazy

@@ -170,7 +170,11 @@ class Curve(Folds):
             positives = np.count_nonzero(chunk.tags & 1)
             sums[index + 1 :, 0, :2] += positives, chunk.tags.size - positives
         jobs = list(zip(chunks, sums, strict=True))
-        list(in_order(lambda job: walks.sum_areas(*job[0].fields, job[1]), jobs, self.scope.room.threads))
+        list(
+            in_order(
+                lambda job: walks.sum_areas(*job[0].fields, job[1]), jobs, self.scope.room.threads
+            )
+        )
         return sums.sum(axis=0)
 
     def tied_pairs(self) -> Array:

@@ -49,7 +49,13 @@ class Streamed:
 class Sorted(Spec):
     approximate: bool = False
 
-    def _pile(self, streamed: Streamed, keyed: tuple[Array, tuple[int, int]], weight: Array | None, cells: Cells) -> Pile:
+    def _pile(
+        self,
+        streamed: Streamed,
+        keyed: tuple[Array, tuple[int, int]],
+        weight: Array | None,
+        cells: Cells,
+    ) -> Pile:
         def spread(values: Array | None) -> Array | None:
             return values if values is None or streamed.row is None else values[streamed.row]
 

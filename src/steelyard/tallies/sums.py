@@ -22,6 +22,8 @@ class RowFunction:
 
     name: str
     function: Callable[[Any], Any] = field(compare=False)
+    count: int = 1
+    """How many terms it returns."""
 
     def __call__(self, rows: Rows) -> list[Array]:
         """Each term as a matrix of rows by outputs."""
