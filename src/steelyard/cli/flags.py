@@ -150,7 +150,7 @@ class Data:
             "sample_weight": weight,
             "metrics": metrics
             and [name for each in metrics for name in re.split(r",(?![^(]*\))", each)],
-            "by": self.by and [tuple(_listed(crossed)) for crossed in self.by],
+            "by": [tuple(_listed(crossed)) for crossed in self.by] if self.by else None,
             "labels": None if self.labels is None else _listed(self.labels),
             "confidence": _confidence(self.confidence),
             "plots": bool(output.report or output.save),

@@ -45,7 +45,7 @@ def command(
     """
     if data.pred or output.save:
         raise InputError("threshold takes neither --pred nor --save: it sweeps one --score.")
-    costs = {"cost_fp": _price(cost_fp), "cost_fn": _price(cost_fn)}
+    costs: dict[str, Any] = {"cost_fp": _price(cost_fp), "cost_fn": _price(cost_fn)}
     result = run(
         _choose, data, output, line, maximize=maximize, minimize=minimize, require=require, **costs
     )

@@ -29,13 +29,17 @@ def _rows(findings: Findings) -> str:
     return counted(findings.n, *findings.noun)
 
 
-def _of_one(findings: Findings) -> str:
+def headline(findings: Findings) -> Estimates | None:
+    """The value on all rows to lead with: the first that was named, or else the task's usual one."""
     overall = [grid for grid in findings.estimates if not grid.by and grid.labels == (None,)]
-    if not overall:
-        return f"{_rows(findings)} were evaluated."
     usual = [grid for name in _HEADLINES for grid in overall if grid.call.metric.name == name]
     named = findings.reader and findings.reader.plan.options.calls
-    grid = overall[0] if named or not usual else usual[0]
+    return next(iter(overall if named or not usual else usual), None)
+
+
+def _of_one(findings: Findings) -> str:
+    if not (grid := headline(findings)):
+        return f"Evaluated {_rows(findings)}."
     estimate = grid.at(0)
     text = f"On {_rows(findings)}, {estimate.metric} is {number(estimate.value, digits=3)}"
     if estimate.low is not None and findings.confidence:
@@ -78,7 +82,7 @@ def _of_models(findings: Findings) -> str:
                 _title(grid, place)
                 for grid in grids
                 if not grid.by
-                for place in np.flatnonzero(grid.verdict[0] == verdict)
+                for place in np.flatnonzero(grid.verdict[0] == verdict).tolist()
             ]
             for verdict in ("better", "worse")
         )

@@ -10,6 +10,7 @@ import numpy as np
 from steelyard.errors import listed, option
 from steelyard.estimation.findings import SMALL, Estimates
 from steelyard.estimation.reader import Reader
+from steelyard.inputs.cells import Slice
 from steelyard.inputs.lazy import lazy
 from steelyard.kernels.compiling import Array
 from steelyard.metrics.applying import Outcome
@@ -134,9 +135,7 @@ class Measured:
             return _blocks(subject.pile.totals[:, :, 0]).min(axis=-1)
         if self.call.is_binary and isinstance(spec, CountsSpec):
             data = self.reader.state.breakdowns[self.breakdown].tallies[self.model, spec.key]
-            return _blocks(
-                sum(data[name][..., self.reader.positive] for name in ("tp", "fp", "fn"))
-            )
+            return _blocks((data["tp"] + data["fp"] + data["fn"])[..., self.reader.positive])
         return np.array(FEWEST_BLOCKS)
 
     def interval(self, confidence: float) -> tuple[Array, Array, Array]:
@@ -213,7 +212,9 @@ class Measured:
         return notes
 
     @property
-    def heading(self) -> tuple[Any, ...]:
+    def heading(
+        self,
+    ) -> tuple[Call, str, tuple[str, ...], tuple[Slice, ...], tuple[Any, ...], Array]:
         """The fields that every grid starts with."""
         breakdown = self.reader.state.breakdowns[self.breakdown]
         by = ((), *self.reader.plan.layout.by)[self.breakdown]

@@ -33,9 +33,9 @@ class Ranking:
         tied = np.bincount(self.tie, weight, self.slice_of_tie.size)
         totals = np.bincount(self.slice_of_tie, tied, self.slices)
         # Shares of 1 keep a light slice from being lost in the running sum of heavy ones.
-        tied /= np.where(totals > 0, totals, 1)[self.slice_of_tie]
-        earlier = (np.cumsum(totals > 0) - (totals > 0))[self.slice_of_tie]
-        return (np.cumsum(tied) - tied / 2 - earlier)[self.tie]
+        share = tied / np.where(totals > 0, totals, 1)[self.slice_of_tie]
+        earlier: Array = np.cumsum(totals > 0) - (totals > 0)
+        return (np.cumsum(share) - share / 2 - earlier[self.slice_of_tie])[self.tie]
 
     def varies(self, weight: Array) -> Array:
         """Whether each slice holds two different values."""
