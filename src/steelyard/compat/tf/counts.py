@@ -1,0 +1,97 @@
+"""Counts of yes and no, where anything but zero is yes."""
+
+from __future__ import annotations
+
+from functools import partial
+from operator import itemgetter
+from typing import Any
+
+import numpy as np
+
+from steelyard.compat.tf.streaming import Definition, Metric, Variables
+from steelyard.compat.tf.tensors import paired, spread
+from steelyard.inputs.cells import Cells
+from steelyard.kernels.compiling import Array
+from steelyard.kernels.counting import count_pairs, count_two_classes
+from steelyard.metrics import classification
+from steelyard.tallies.counts import Counts
+from steelyard.tallies.spec import counters
+
+TP, FP, FN, TN = "true_positives", "false_positives", "false_negatives", "true_negatives"
+
+
+def true_positives(*, name: str | None = None) -> Metric:
+    """The weight of the elements whose label and prediction are both non-zero."""
+    return _counting(TP, name)
+
+
+def false_positives(*, name: str | None = None) -> Metric:
+    """The weight of the elements whose label is zero and whose prediction is not."""
+    return _counting(FP, name)
+
+
+def false_negatives(*, name: str | None = None) -> Metric:
+    """The weight of the elements whose prediction is zero and whose label is not."""
+    return _counting(FN, name)
+
+
+def true_negatives(*, name: str | None = None) -> Metric:
+    """The weight of the elements whose label and prediction are both zero."""
+    return _counting(TN, name)
+
+
+def precision(*, name: str | None = None) -> Metric:
+    """TP / (TP + FP), or 0 while nothing has been predicted positive."""
+    return Metric(Definition("precision()", (TP, FP), _outcomes, _precision), name)
+
+
+def recall(*, name: str | None = None) -> Metric:
+    """TP / (TP + FN), or 0 while no label has been positive."""
+    return Metric(Definition("recall()", (TP, FN), _outcomes, _recall), name)
+
+
+def as_counts(sums: Variables) -> Counts:
+    """For the native formulas. A count that is not kept is 0."""
+    return Counts(*(sums.get(kind, 0.0) for kind in (TP, FP, FN, TN)))
+
+
+def cross_table(rows: Array, columns: Array, weight: Array | None, *shape: int) -> Array:
+    """The weight of each pair of codes, which the caller has checked against `shape`."""
+    table = counters(Cells(rows.size), weight, *shape)
+    count_pairs(rows.reshape(-1), columns.reshape(-1), None, weight, table)
+    return table[0]
+
+
+def bits(values: Array) -> Array:
+    return values.reshape(-1).astype(bool, copy=False).view(np.uint8)
+
+
+def _counting(kind: str, name: str | None) -> Metric:
+    tally = partial(_one_outcome, kind)
+    return Metric(Definition(f"{kind}()", ("count",), tally, itemgetter("count")), name)
+
+
+def _one_outcome(kind: str, labels: Any, predictions: Any, weights: Any = None) -> Variables:
+    return {"count": _outcomes(labels, predictions, weights)[kind]}
+
+
+def _outcomes(labels: Any, predictions: Any, weights: Any = None) -> Variables:
+    truth, predicted = paired(labels, predictions)
+    weight = spread(weights, truth.shape)
+    if weight is None:
+        actual, flagged, tp = count_two_classes(bits(truth), bits(predicted))
+        fp, fn = flagged - tp, actual - tp
+        tn = truth.size - tp - fp - fn
+    else:
+        (tn, fp), (fn, tp) = cross_table(bits(truth), bits(predicted), weight, 2, 2)
+    return {TP: tp, FP: fp, FN: fn, TN: tn}
+
+
+def _precision(sums: Variables) -> Array:
+    counts = as_counts(sums)
+    return np.where(counts.predicted > 0, classification.precision(counts), 0.0)
+
+
+def _recall(sums: Variables) -> Array:
+    counts = as_counts(sums)
+    return np.where(counts.actual > 0, classification.recall(counts), 0.0)
