@@ -1,5 +1,25 @@
 """One declaration for each metric, in a file for each family. Importing them lists them."""
 
-from steelyard.metrics import classification, curves, probabilities, ranking, regression, tables
+from steelyard.metrics import (
+    classification,
+    correlations,
+    curves,
+    deviances,
+    diagnostics,
+    probabilities,
+    ranking,
+    regression,
+    tables,
+)
 
-__all__ = ["classification", "curves", "probabilities", "ranking", "regression", "tables"]
+__all__ = [
+    "classification",
+    "correlations",
+    "curves",
+    "deviances",
+    "diagnostics",
+    "probabilities",
+    "ranking",
+    "regression",
+    "tables",
+]

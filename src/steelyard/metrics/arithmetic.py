@@ -14,6 +14,16 @@ def ratio(top: Any, bottom: Any) -> Array:
     return top / np.where(bottom == 0, np.nan, bottom)
 
 
+def geometric_mean(left: Array, right: Array) -> Array:
+    """With no product to overflow, and exact for equal sides, so that a perfect score is 1."""
+    return np.where(left == right, left, np.sqrt(left) * np.sqrt(right))
+
+
+def near_one(values: Array, size: Array) -> Array:
+    """`values` over the power of two next to `size`, which rounds nothing."""
+    return np.ldexp(values, -np.frexp(size)[1])
+
+
 def flagged(where: Array, text: str, *numbers: Any) -> Array:
     """A note wherever `where` holds, with that place's `numbers` formatted into it."""
     where, *numbers_by_place = np.broadcast_arrays(where, *numbers)

@@ -11,11 +11,15 @@ import numpy as np
 from steelyard.kernels.compiling import Array
 from steelyard.metrics.arithmetic import flagged, ratio, together
 from steelyard.metrics.catalogue import FROM_ZERO, HIGHEST, LOWEST, SIGNED, UNIT, elsewhere, metric
+from steelyard.metrics.magnitudes import held
 from steelyard.tallies.folds import SLACK, Curve, Steps
 
 _ONE_CLASS = "the truth has only one class"
 _NO_POSITIVES = "no row is positive"
 _SOME = (1e-9, 1.0)
+_BINNED = elsewhere(
+    tensorflow="the same name, at the nearest of 200 thresholds, which may fall short"
+)
 _CHOSEN_HERE = (
     "The threshold is chosen on these same rows, so new rows will often fall short of the "
     "target. `steelyard threshold` leaves a margin."
@@ -23,7 +27,7 @@ _CHOSEN_HERE = (
 
 
 def _both_classes(curve: Curve, values: Any) -> Array:
-    return np.where(curve.pairs > 0, values, np.nan)
+    return np.where((curve.positives > 0) & (curve.negatives > 0), values, np.nan)
 
 
 def _constant(value: Callable[..., Any]) -> Callable[..., Array]:
@@ -69,7 +73,7 @@ def _reversed_or_tied(curve: Curve, value: Array, _: Array) -> Array:
 )
 def roc_auc(curve: Curve) -> Array:
     """The chance that a random positive row outscores a random negative one."""
-    return ratio(curve.ordered_pairs(), curve.pairs)
+    return curve.ordered_pairs() / held(curve.pairs)
 
 
 @metric(
@@ -116,7 +120,7 @@ def partial_auc(curve: Curve, *, max_fpr: float = 0.1, scale: str = "standard") 
         rise = (steps.tp - steps.tp_before) * width / np.where(run > 0, run, 1)
         return width * (steps.tp_before + rise / 2)
 
-    area, chance = ratio(curve.total(strip), curve.pairs), max_fpr**2 / 2
+    area, chance = curve.total(strip) / held(curve.pairs), max_fpr**2 / 2
     return area if scale == "raw" else (1 + (area - chance) / (max_fpr - chance)) / 2
 
 
@@ -227,10 +231,10 @@ def lift(curve: Curve, *, fraction: float = 0.1) -> Array:
 
 
 def _best_where(
-    curve: Curve, value: Callable[[Steps], Array], held: Callable[[Steps], Array], least: float
+    curve: Curve, value: Callable[[Steps], Array], kept: Callable[[Steps], Array], least: float
 ) -> Array:
     """The highest value at any threshold that keeps something else at `least`, or 0 if none."""
-    return curve.maximum(lambda steps: np.where(held(steps) >= least - SLACK, value(steps), 0.0))
+    return curve.maximum(lambda steps: np.where(kept(steps) >= least - SLACK, value(steps), 0.0))
 
 
 def _operating_point(formula: str, target: str, undefined: str, **more: Any) -> Any:
@@ -248,9 +252,11 @@ def _operating_point(formula: str, target: str, undefined: str, **more: Any) -> 
 
 
 @_operating_point(
-    "max recall, over the thresholds with at least that precision", "precision", _NO_POSITIVES,
+    "max recall, over the thresholds with at least that precision",
+    "precision",
+    _NO_POSITIVES,
     beside="pr_curve",
-)  # fmt: skip
+)
 def recall_at_precision(curve: Curve, *, precision: float = 0.9) -> Array:
     """The most positives that can be found while keeping a given precision."""
     best = _best_where(curve, lambda steps: steps.tp, lambda steps: steps.precision, precision)
@@ -258,9 +264,11 @@ def recall_at_precision(curve: Curve, *, precision: float = 0.9) -> Array:
 
 
 @_operating_point(
-    "max precision, over the thresholds with at least that recall", "recall", _NO_POSITIVES,
+    "max precision, over the thresholds with at least that recall",
+    "recall",
+    _NO_POSITIVES,
     beside="pr_curve",
-)  # fmt: skip
+)
 def precision_at_recall(curve: Curve, *, recall: float = 0.9) -> Array:
     """The best precision that can be had while finding a given share of the positives."""
     best = _best_where(curve, lambda steps: steps.precision, lambda steps: steps.tpr, recall)
@@ -268,10 +276,12 @@ def precision_at_recall(curve: Curve, *, recall: float = 0.9) -> Array:
 
 
 @_operating_point(
-    "max sensitivity, over the thresholds with at least that specificity", "specificity", _ONE_CLASS,
+    "max sensitivity, over the thresholds with at least that specificity",
+    "specificity",
+    _ONE_CLASS,
     beside="roc_curve",
-    elsewhere=elsewhere(tensorflow="the same name, at the nearest of 200 thresholds, which may fall short"),
-)  # fmt: skip
+    elsewhere=_BINNED,
+)
 def sensitivity_at_specificity(curve: Curve, *, specificity: float = 0.9) -> Array:
     """The most positives that can be found while leaving a given share of the negatives alone."""
     best = _best_where(curve, lambda steps: steps.tpr, lambda steps: 1 - steps.fpr, specificity)
@@ -279,10 +289,12 @@ def sensitivity_at_specificity(curve: Curve, *, specificity: float = 0.9) -> Arr
 
 
 @_operating_point(
-    "max specificity, over the thresholds with at least that sensitivity", "sensitivity", _ONE_CLASS,
+    "max specificity, over the thresholds with at least that sensitivity",
+    "sensitivity",
+    _ONE_CLASS,
     beside="roc_curve",
-    elsewhere=elsewhere(tensorflow="the same name, at the nearest of 200 thresholds, which may fall short"),
-)  # fmt: skip
+    elsewhere=_BINNED,
+)
 def specificity_at_sensitivity(curve: Curve, *, sensitivity: float = 0.9) -> Array:
     """The most negatives that can be left alone while finding a given share of the positives."""
     best = _best_where(curve, lambda steps: 1 - steps.fpr, lambda steps: steps.tpr, sensitivity)

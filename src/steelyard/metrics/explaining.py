@@ -25,12 +25,15 @@ _AVERAGES = {
     "none": "one value for each label or output",
 }
 _FAMILIES = {
-    "classification": "Classification, from predicted labels or thresholded scores",
-    "curves": "Classification, from the order of scores",
-    "probabilities": "Classification, from probabilities or margins",
-    "tables": "Classification, as matrices and curves",
-    "regression": "Regression",
-    "ranking": "Top k and ranking",
+    "Classification, from predicted labels or thresholded scores": (
+        "classification",
+        "diagnostics",
+    ),
+    "Classification, from the order of scores": ("curves",),
+    "Classification, from probabilities or margins": ("probabilities",),
+    "Classification, as matrices and curves": ("tables",),
+    "Regression": ("regression", "deviances", "correlations"),
+    "Top k and ranking": ("ranking",),
 }
 
 
@@ -42,11 +45,18 @@ class Explanation(str):
 
 
 def by_family() -> dict[str, list[Metric]]:
-    families: dict[str, list[Metric]] = {title: [] for title in (*_FAMILIES.values(), "Custom")}
-    for metric in catalogue.metrics():
-        module = metric.function.__module__.rpartition(".")[2]
-        families[_FAMILIES[module] if metric.built_in else "Custom"].append(metric)
-    return {title: metrics for title, metrics in families.items() if metrics}
+    metrics = catalogue.metrics()
+    families = {
+        title: [
+            metric
+            for module in modules
+            for metric in metrics
+            if metric.function.__module__ == f"{__package__}.{module}"
+        ]
+        for title, modules in _FAMILIES.items()
+    }
+    families["Custom"] = [metric for metric in metrics if not metric.built_in]
+    return {title: members for title, members in families.items() if members}
 
 
 def facts_of(metric: Metric) -> dict[str, str]:

@@ -114,8 +114,10 @@ def mean_average_precision(rows: Rows, *, k: int | None = None, divisor: str = "
     return _share(hits.total(hits.found / hits.rank, k), most)
 
 
-def _discounted(items: Items, k: int | None, gain: str) -> Array:
-    worth = items.grade if gain == "linear" else 2.0**items.grade - 1
+def _discounted(items: Items, k: int | None, gain: str, top: Array | None = None) -> Array:
+    """With each query's `top` grade, exponential gains are in units of 2 to that power."""
+    unit = 0.0 if top is None else top[items.query]
+    worth = items.grade if gain == "linear" else 2.0 ** (items.grade - unit) - 2.0**-unit
     return items.total(worth / np.log2(items.rank + 1), k)
 
 
@@ -135,7 +137,10 @@ def _discounted(items: Items, k: int | None, gain: str) -> Array:
 )
 def ndcg(rows: Rows, *, k: int | None = None, gain: str = "linear") -> Array:
     """How close the ranking is to the best one, with high ranks and high grades counting most."""
-    return _share(dcg(rows, k=k, gain=gain), _discounted(rows.ranked.ideal, k, gain))
+    graded, ideal = rows.ranked.graded, rows.ranked.ideal
+    # Gains such as 2 to the power of 2,000 clicks overflow, though their ratio does not.
+    top = None if gain == "linear" else ideal.total(ideal.grade, 1)
+    return _share(_discounted(graded, k, gain, top), _discounted(ideal, k, gain, top))
 
 
 @metric(

@@ -135,7 +135,10 @@ def _counts(call: Call, setting: Setting) -> Spec:
 
 
 def _agreement(call: Call, setting: Setting) -> Spec:
-    if call.keywords["weights"] == "none":
+    # Rows with a label outside `labels` are left out, and only the matrix can tell which they are.
+    labels, columns = set(setting.form.labels), set(setting.form.columns)
+    may_lack = labels and not (columns and columns <= labels)
+    if call.keywords["weights"] == "none" and (call.average or not may_lack):
         return CountsSpec(call.threshold)
     if call.average:
         raise InputError(f"{call.spelling}: weights are for all labels at once, not an average.")

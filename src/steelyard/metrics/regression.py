@@ -2,11 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
-from steelyard.errors import InputError
 from steelyard.inputs.targets import TargetRows
 from steelyard.kernels.compiling import Array
 from steelyard.metrics.arithmetic import flagged, ratio
@@ -14,32 +11,28 @@ from steelyard.metrics.catalogue import (
     FROM_ZERO,
     HIGHEST,
     LOWEST,
-    SIGNED,
     UNIT,
     UP_TO_ONE,
     elsewhere,
     metric,
 )
+from steelyard.metrics.magnitudes import held
 from steelyard.metrics.recipes import Largest, Mean, quantiles_of, sums_of
 from steelyard.tallies.folds import Quantiles
-from steelyard.tallies.kept import JointRows
-from steelyard.tallies.moments import Covariance, Moments
+from steelyard.tallies.moments import Moments
 from steelyard.tallies.sums import Sums
-from steelyard.uncertainty.ranks import Ranking
 
 _TASK = "regression"
-_CONSTANT = "the target is constant"
-_EITHER_CONSTANT = "the target or the prediction is constant"
-_FINITE = "which gives 0 or 1 where this is undefined"
-_ANY_POWER = {"power": (-100.0, 100.0)}
+CONSTANT = "the target is constant"
+FINITE = "which gives 0 or 1 where this is undefined"
 
 
 def _variance(moments: Moments) -> Array:
     return moments.truth_spread / moments.weight
 
 
-def _no_skill(moments: Moments) -> Array:
-    return 0 * ratio(1, moments.truth_spread)
+def no_skill(moments: Moments) -> Array:
+    return 0 * held(moments.truth_spread)
 
 
 @metric(
@@ -87,7 +80,8 @@ def mse(moments: Moments) -> Array:
 )
 def rmse(moments: Moments) -> Array:
     """The typical error in the target's units, with large ones counting extra."""
-    return np.sqrt(mse(moments))
+    squares = np.where(moments.absolute_error > 0, held(moments.squared_error), 0.0)
+    return np.sqrt(squares / moments.weight)
 
 
 def _targets_near_zero(moments: Moments, value: Array, _: Array) -> Array:
@@ -121,19 +115,19 @@ def mape(moments: Moments) -> Array:
     range=UP_TO_ONE,
     aliases=("r2_score", "r_squared", "coefficient_of_determination"),
     formula="1 - Σerror² / Σ(target - mean)²",
-    undefined=_CONSTANT,
+    undefined=CONSTANT,
     misleads="It depends on how much the target varies, so a narrow slice scores low with the "
     "same errors. It is not the squared correlation.",
     beside=("rmse", "pearson"),
-    elsewhere=elsewhere(f"r2_score, {_FINITE}"),
-    trivial=_no_skill,
+    elsewhere=elsewhere(f"r2_score, {FINITE}"),
+    trivial=no_skill,
     caution=lambda _, value, __: flagged(
         value < 0, "Below 0: worse than always predicting the mean."
     ),
 )
 def r2(moments: Moments) -> Array:
     """The share of the target's variance that the predictions account for."""
-    return 1 - ratio(moments.squared_error, moments.truth_spread)
+    return 1 - moments.squared_error / held(moments.truth_spread)
 
 
 @metric(
@@ -142,15 +136,15 @@ def r2(moments: Moments) -> Array:
     range=UP_TO_ONE,
     aliases="explained_variance_score",
     formula="1 - variance of the errors / variance of the target",
-    undefined=_CONSTANT,
+    undefined=CONSTANT,
     misleads="Predictions that are all off by a million still score 1.",
     beside=("r2", "mean_error"),
-    elsewhere=elsewhere(f"explained_variance_score, {_FINITE}"),
-    trivial=_no_skill,
+    elsewhere=elsewhere(f"explained_variance_score, {FINITE}"),
+    trivial=no_skill,
 )
 def explained_variance(moments: Moments) -> Array:
     """R² with any constant bias forgiven."""
-    return 1 - ratio(moments.error_spread, moments.truth_spread)
+    return 1 - moments.error_spread / held(moments.truth_spread)
 
 
 @metric(
@@ -196,7 +190,8 @@ def wape(moments: Moments) -> Array:
 def smape(rows: TargetRows) -> Array:
     """The mean error relative to the size of target and prediction, as a fraction. 0 for 0 is 0."""
     size = abs(rows.y_true) / 2 + abs(rows.y_pred) / 2
-    return abs(rows.error) / np.where(size > 0, size, 1)
+    # An error overflows only between opposite signs, where the ratio is 2.
+    return np.minimum(abs(rows.error) / np.where(size > 0, size, 1), 2)
 
 
 def _squared_log_error(rows: TargetRows) -> Array:
@@ -298,7 +293,7 @@ def error_quantile(errors: Quantiles, *, q: float = 0.9) -> Array:
     tasks=_TASK,
     aliases="huber_loss",
     formula="mean of error² / 2 up to delta, and of delta × (|error| - delta / 2) beyond",
-    misleads="delta is in the target's units, so the default suits only targets of about that size.",
+    misleads="delta is in the target's units, so the default suits only errors of about 1.",
     beside=("mae", "rmse"),
     limits={"delta": FROM_ZERO},
 )
@@ -307,228 +302,3 @@ def huber(rows: TargetRows, *, delta: float = 1.0) -> Array:
     size = abs(rows.error)
     inner = np.minimum(size, delta)
     return inner * (size - inner / 2)
-
-
-def _tilted_loss(error: Array, alpha: float) -> Array:
-    return np.maximum(alpha * error, (alpha - 1) * error)
-
-
-def _pinball(rows: TargetRows, *, alpha: float = 0.5) -> Array:
-    return _tilted_loss(rows.error, alpha)
-
-
-@metric(
-    tally=sums_of(_pinball),
-    best=LOWEST,
-    range=FROM_ZERO,
-    tasks=_TASK,
-    aliases=("pinball_loss", "mean_pinball_loss", "quantile_loss"),
-    formula="mean of alpha × shortfall + (1 - alpha) × excess",
-    misleads="Values for different alphas do not compare.",
-    beside="d2_pinball",
-    elsewhere=elsewhere("mean_pinball_loss"),
-    limits={"alpha": UNIT},
-)
-def pinball(losses: Sums, *, alpha: float = 0.5) -> Array:
-    """The loss for predicting the alpha quantile: too low and too high cost differently."""
-    return losses.mean
-
-
-def _deviance(truth: Array, mean: Array, power: float) -> Array:
-    if power == 0:
-        return (truth - mean) ** 2
-    if power == 1:
-        return 2 * (np.where(truth > 0, truth * np.log(truth / mean), 0.0) - truth + mean)
-    if power == 2:
-        return 2 * (np.log(mean / truth) + truth / mean - 1)
-    one, two = 1 - power, 2 - power
-    return 2 * (
-        np.maximum(truth, 0) ** two / (one * two) - truth * mean**one / one + mean**two / two
-    )
-
-
-def _tweedie(rows: TargetRows, *, power: float) -> Array:
-    if 0 < power < 1:
-        raise InputError("No Tweedie distribution has a power between 0 and 1.")
-    if power == 0:
-        return rows.error**2
-    name = {1: "the Poisson deviance", 2: "the gamma deviance"}.get(power, "this Tweedie deviance")  # type: ignore[call-overload]
-    rows.require("y_pred", rows.y_pred > 0, f"{name} needs predictions above 0")
-    if power >= 2:
-        rows.require("y_true", rows.y_true > 0, f"{name} needs targets above 0")
-    elif power >= 1:
-        rows.require("y_true", rows.y_true >= 0, f"{name} needs targets of 0 or more")
-    return _deviance(rows.y_true, rows.y_pred, power)
-
-
-def _deviance_metric(name: str, formula: str, misleads: str, **more: Any) -> Any:
-    return metric(
-        tally=Mean,
-        best=LOWEST,
-        range=FROM_ZERO,
-        tasks=_TASK,
-        aliases=f"mean_{name}_deviance",
-        formula=formula,
-        misleads=misleads,
-        beside="d2_tweedie",
-        elsewhere=elsewhere(f"mean_{name}_deviance"),
-        **more,
-    )
-
-
-@_deviance_metric(
-    "poisson",
-    "mean of 2 × (target × ln(target / prediction) - target + prediction)",
-    "A prediction near 0 for an event that happens costs without limit.",
-)
-def poisson_deviance(rows: TargetRows) -> Array:
-    """The loss for counts, whose spread grows with their size."""
-    return _tweedie(rows, power=1)
-
-
-@_deviance_metric(
-    "gamma",
-    "mean of 2 × (ln(prediction / target) + target / prediction - 1)",
-    "It sees only ratios, so a miss on a tiny amount costs as much as one on a huge amount.",
-)
-def gamma_deviance(rows: TargetRows) -> Array:
-    """The loss for positive amounts, whose errors are in proportion to their size."""
-    return _tweedie(rows, power=2)
-
-
-@_deviance_metric(
-    "tweedie",
-    "mean of the unit deviance of that power: 0 is squared error, 1 Poisson, 2 gamma",
-    "Values for different powers do not compare.",
-    limits=_ANY_POWER,
-)
-def tweedie_deviance(rows: TargetRows, *, power: float = 0.0) -> Array:
-    """The loss for amounts whose variance is a power of their mean. 1.5 suits many zeros."""
-    return _tweedie(rows, power=power)
-
-
-def _tweedie_terms(rows: TargetRows, *, power: float) -> tuple[Array, Array]:
-    return _tweedie(rows, power=power), _deviance(rows.y_true, np.ones(1), power)
-
-
-@metric(
-    tally=(sums_of(_tweedie_terms, count=2), Moments),
-    best=HIGHEST,
-    range=UP_TO_ONE,
-    tasks=_TASK,
-    aliases="d2_tweedie_score",
-    formula="1 - deviance / the deviance of always predicting the mean",
-    undefined=_CONSTANT,
-    misleads="Like R², it depends on how much the target varies.",
-    beside="tweedie_deviance",
-    elsewhere=elsewhere("d2_tweedie_score"),
-    limits=_ANY_POWER,
-    trivial=lambda _, moments, power: _no_skill(moments),
-)
-def d2_tweedie(sums: Sums, moments: Moments, *, power: float = 0.0) -> Array:
-    """The share of the Tweedie deviance that the predictions account for. Power 0 gives R²."""
-    if power == 0:
-        return r2(moments)
-    # The deviance about the mean is that about any point, less the mean's own from that point.
-    null = sums.totals[1] / sums.weight - _deviance(moments.truth_mean, np.ones(1), power)
-    return 1 - ratio(sums.mean, null * (moments.truth_spread > 0))
-
-
-def _target(rows: TargetRows) -> Array:
-    return rows.y_true
-
-
-@metric(
-    tally=(quantiles_of(_target, exact=True), sums_of(_pinball)),
-    best=HIGHEST,
-    range=UP_TO_ONE,
-    aliases="d2_pinball_score",
-    formula="1 - pinball / the pinball loss of always predicting the alpha quantile",
-    undefined=_CONSTANT,
-    misleads="Like R², it depends on how much the target varies.",
-    beside="pinball",
-    elsewhere=elsewhere(f"d2_pinball_score, {_FINITE}"),
-    limits={"alpha": UNIT},
-)
-def d2_pinball(targets: Quantiles, losses: Sums, *, alpha: float = 0.5) -> Array:
-    """The share of the pinball loss that the predictions account for."""
-    null = targets.mean_about(targets.at(alpha), lambda error: _tilted_loss(error, alpha))
-    return 1 - ratio(losses.mean, null)
-
-
-@metric(
-    tally=(quantiles_of(_target, exact=True), sums_of(_pinball)),
-    best=HIGHEST,
-    range=UP_TO_ONE,
-    aliases="d2_absolute_error_score",
-    formula="1 - mae / the MAE of always predicting the median",
-    undefined=_CONSTANT,
-    misleads="Like R², it depends on how much the target varies.",
-    beside=("mae", "r2"),
-    elsewhere=elsewhere(f"d2_absolute_error_score, {_FINITE}"),
-)
-def d2_absolute_error(targets: Quantiles, losses: Sums) -> Array:
-    """The share of the absolute error that the predictions account for: an R² for MAE."""
-    return d2_pinball(targets, losses)
-
-
-@metric(
-    tally=Covariance,
-    best=HIGHEST,
-    range=SIGNED,
-    aliases=("pearson_r", "pearsonr", "correlation"),
-    formula="covariance / (the target's standard deviation × the prediction's)",
-    undefined=_EITHER_CONSTANT,
-    misleads="Predictions that are ten times too large still score 1.",
-    beside=("concordance", "r2"),
-    elsewhere=elsewhere("r_regression, in feature_selection"),
-)
-def pearson(both: Covariance) -> Array:
-    """How closely target and prediction follow a straight line, of any slope."""
-    return ratio(both.cross, np.sqrt(both.truth_spread) * np.sqrt(both.prediction_spread))
-
-
-@metric(
-    tally=Covariance,
-    best=HIGHEST,
-    range=SIGNED,
-    aliases=("ccc", "concordance_correlation"),
-    formula="2 × covariance / (the two variances + the gap between the means²)",
-    undefined="target and prediction are the same constant",
-    misleads="Like any correlation it rises with the target's spread. It is not survival "
-    "analysis's concordance index.",
-    beside=("pearson", "mean_error"),
-)
-def concordance(both: Covariance) -> Array:
-    """Lin's concordance: how closely the points follow the line prediction = target."""
-    spread = both.truth_spread + both.prediction_spread + both.weight * both.gap**2
-    return ratio(2 * both.cross, spread)
-
-
-@metric(
-    tally=JointRows,
-    best=HIGHEST,
-    range=SIGNED,
-    aliases=("spearman_r", "spearmanr", "rank_correlation"),
-    formula="pearson of the ranks, with ties sharing theirs",
-    undefined=_EITHER_CONSTANT,
-    misleads="It sees only the order, not the size of any error.",
-    beside=("pearson", "mae"),
-)
-def spearman(rows: JointRows) -> Array:
-    """How well the predictions put the rows in the target's order."""
-    slices = rows.columns["slice"]
-    truth, predicted = (
-        rows.columns[role].reshape(slices.size, -1).T for role in ("y_true", "y_pred")
-    )
-    values = np.empty((rows.slices, rows.scope.design.shape[1], len(truth)))
-    for output, sides in enumerate(zip(truth, predicted, strict=True)):
-        rankings = [Ranking.of(side, slices, rows.slices) for side in sides]
-        for replicate, weight in enumerate(rows.replicates()):
-            a, b = (ranking.shares(weight) - 0.5 for ranking in rankings)
-            aa, bb, ab = (
-                np.bincount(slices, weight * x, rows.slices) for x in (a * a, b * b, a * b)
-            )
-            varies = rankings[0].varies(weight) & rankings[1].varies(weight)
-            values[:, replicate, output] = ratio(ab, np.sqrt(aa * bb) * varies)
-    return values
