@@ -11,11 +11,13 @@ from typing import Any
 from steelyard import sources
 from steelyard.api.request import Request, names_columns
 from steelyard.engines.job import Names, Roles
+from steelyard.engines.partitions import engine_of
 from steelyard.errors import InputError, option, quoted
 from steelyard.inputs.columns import ONLY_MODEL
 from steelyard.plan.options import Options
 from steelyard.plan.settling import possible_tasks
 from steelyard.sources import Kind, Reading, Table, own_key
+from steelyard.sources.files import names_files
 
 
 def roles_of(request: Request, options: Options) -> Roles:
@@ -34,11 +36,11 @@ def roles_of(request: Request, options: Options) -> Roles:
         () if request.y_true is None else _names("y_true", request.y_true),
         predictions,
         scores,
-        *(
-            _name(role, getattr(request, role))
-            for role in ("sample_weight", "unit", "query", "item")
-        ),
-        by=tuple(dict.fromkeys(_names("by", crossed) for crossed in by)),  # type: ignore[misc]
+        _name("sample_weight", request.sample_weight),
+        _name("unit", request.unit),
+        _name("query", request.query),
+        _name("item", request.item),
+        by=tuple(dict.fromkeys(_names("by", crossed) for crossed in by)),
         others=options.columns,
     )
 
@@ -46,7 +48,8 @@ def roles_of(request: Request, options: Options) -> Roles:
 def _names(role: str, value: Any) -> Names:
     if isinstance(value, Mapping) or not names_columns(value):
         raise InputError(
-            f"With a table, {option(role)} names columns. It cannot be a {type(value).__name__} like this."
+            f"With a table, {option(role)} names columns. It cannot be a {type(value).__name__} "
+            "like this."
         )
     return (value,) if isinstance(value, str) else tuple(value)
 
@@ -85,6 +88,29 @@ def kinds_of(roles: Roles, options: Options) -> dict[str, Kind]:
     return dict(reversed(kinds.items()))
 
 
+def check_engine(request: Request) -> None:
+    """Refuse what no cluster is asked to do, before connecting to one."""
+    table, scheduler = request.table, option("scheduler")
+    several = table.values() if isinstance(table, Mapping) else table
+    inner = several if isinstance(table, Mapping | list | tuple) else ()
+    joined = request.id is not None or request.qrels is not None
+    if any(map(engine_of, (*inner, request.qrels))) or (joined and engine_of(table)):
+        raise InputError(
+            "A Dask or Spark frame must be the only table. Join it to the others there, and name "
+            "the columns of the joined frame."
+        )
+    if request.scheduler is None:
+        return
+    if joined:
+        raise InputError(
+            f"{scheduler} gives each file to a worker, so it cannot join files, as "
+            f"{option('id' if request.qrels is None else 'qrels')} does. Leave it out: a join on "
+            "one machine spills to disk."
+        )
+    if engine_of(table) != "dask" and not names_files(table):
+        raise InputError(f"{scheduler} is for files or a Dask frame. Leave it out for this table.")
+
+
 def opened(request: Request, options: Options, reading: Reading) -> tuple[Table, Roles]:
     roles = roles_of(request, options)
     kinds = kinds_of(roles, options)
@@ -94,14 +120,18 @@ def opened(request: Request, options: Options, reading: Reading) -> tuple[Table,
         table, roles = _joined(request, roles, kinds, reading)
     else:
         table = sources.open_table(request.table, kinds, reading)
-    return (sources.whole_queries(table, roles.query, reading) if roles.query else table), roles
+    if not roles.query:
+        return table, roles
+    # A cluster's workers regroup a file each.
+    groups = [table.parts] if request.scheduler is None else [[part] for part in table.parts]
+    tables = [sources.whole_queries(replace(table, parts=g), roles.query, reading) for g in groups]
+    return replace(table, parts=[part for each in tables for part in each.parts]), roles
 
 
 def _by_model(data: Any) -> dict[str, Any]:
     """Each model's table. A file's model is named after it, by as much of its path as it takes."""
     if isinstance(data, Mapping) and not all(
-        hasattr(value, "ndim") and value.ndim == 1 or isinstance(value, list)
-        for value in data.values()
+        getattr(value, "ndim", None) == 1 or isinstance(value, list) for value in data.values()
     ):
         return {str(model): table for model, table in data.items()}
     tables = list(data) if isinstance(data, list | tuple) else [data]

@@ -8,6 +8,7 @@ from dataclasses import dataclass, fields
 from typing import Any
 
 from steelyard.engines.job import Progress
+from steelyard.engines.partitions import engine_of
 from steelyard.errors import InputError
 from steelyard.inputs.arrays import column_names
 from steelyard.plan.options import Keywords, Metrics, Options, options_of
@@ -92,6 +93,7 @@ def request_of(
 def _is_table(data: Any, y_true: Any = None, y_score: Any = None, qrels: Any = None) -> bool:
     if (
         isinstance(data, str | os.PathLike | Mapping)
+        or engine_of(data)
         or qrels is not None
         or isinstance(y_true, str)
     ):

@@ -4,10 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Any
 
-from steelyard.api.opening import opened
+from steelyard.api.opening import check_engine, kinds_of, opened, roles_of
 from steelyard.api.request import Request
+from steelyard.engines import dask, spark
 from steelyard.engines.job import Job
+from steelyard.engines.partitions import Selection, engine_of
 from steelyard.estimation.findings import Findings
 from steelyard.estimation.gathering import gather
 from steelyard.inputs.columns import from_arrays
@@ -51,19 +54,38 @@ def run(request: Request, options: Options) -> Pass:
         request.encoding, request.separator, request.decimal, request.sheet, options.memory_limit,
         labels=frozenset(map(str, (*options.labels, *filter(None, [options.pos_label])))),
     )  # fmt: skip
-    while True:
-        try:
-            return _over_table(request, options, reading)
-        except Reread as again:
-            reading = again.reading
+    check_engine(request)
+    over = _over_partitions if engine_of(request.table) else _over_table
+    with dask.connected(request.scheduler) as client:
+        while True:
+            try:
+                return over(request, options, reading, client)
+            except Reread as again:
+                reading = again.reading
 
 
-def _over_table(request: Request, options: Options, reading: Reading) -> Pass:
+def _over_table(request: Request, options: Options, reading: Reading, client: Any) -> Pass:
     table, roles = opened(request, options, reading)
-    state = _attempted(
-        lambda each: Job(each, roles).run(table.parts, request.progress), options, typed=table.typed
-    )
+
+    def tally(each: Options) -> State:
+        if client:
+            return dask.tally_files(Job(each, roles), table.parts, client, request.progress)
+        return Job(each, roles).run(table.parts, request.progress)
+
+    state = _attempted(tally, options, typed=table.typed)
     return Pass(state, request, tuple(table.inputs), tuple(table.assumptions))
+
+
+def _over_partitions(request: Request, options: Options, reading: Reading, client: Any) -> Pass:
+    frame, roles = request.table, roles_of(request, options)
+    selection = Selection(kinds_of(roles, options), reading, roles.query)
+
+    def tally(each: Options) -> State:
+        if engine_of(frame) == "spark":
+            return spark.tally_frame(Job(each, roles), frame, selection)
+        return dask.tally_frame(Job(each, roles), frame, selection, client, request.progress)
+
+    return Pass(_attempted(tally, options, typed=True), request)
 
 
 def _attempted(tally: Callable[[Options], State], options: Options, *, typed: bool) -> State:

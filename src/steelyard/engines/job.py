@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from steelyard.errors import InputError, quoted
 from steelyard.inputs.arrays import as_array, side_by_side
 from steelyard.inputs.column import Column
 from steelyard.inputs.columns import Columns
+from steelyard.plan.layout import Layout
 from steelyard.plan.options import Options
+from steelyard.plan.plan import Plan
 from steelyard.sources import Chunk, Part
 from steelyard.state import State
 
@@ -68,10 +70,18 @@ class Roles:
 class Job:
     options: Options
     roles: Roles
+    layout: Layout | None = None
+    """If it is not given, each part's first chunk settles how its columns are read."""
+
+    def settled_by(self, part: Part) -> Job:
+        """Have every part read as this one is, which is what `run` does with its first."""
+        first = next(part.chunks(), None)
+        return replace(self, layout=first and Layout.of(self.roles.columns(first, 0)))
 
     def tally(self, chunks: Iterable[Chunk], index: int) -> State:
         """The map: one part's state. Its index salts the hash of its rows' positions."""
-        return State(self.options).of(self.roles.columns(chunk, index) for chunk in chunks)
+        empty = State(self.options, self.layout and Plan(self.options, self.layout))
+        return empty.of(self.roles.columns(chunk, index) for chunk in chunks)
 
     def run(self, parts: Iterable[Part], progress: Progress | None = None) -> State:
         """In this process, with the chunks of all parts on one pool of threads."""

@@ -151,6 +151,9 @@ class SampleSpec(Kept):
     def view(self, data: Pieces, scope: Scope) -> Fields:
         return _lowest(data)
 
+    def arrays(self, data: Pieces) -> Iterator[tuple[str, Array]]:
+        return super().arrays((_lowest(data),))
+
 
 def _lowest(pieces: Pieces) -> Fields:
     columns = _joined(pieces)

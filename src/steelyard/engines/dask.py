@@ -1,0 +1,113 @@
+"""Dask: a frame's partitions, or files, as a graph of maps and a tree of merges."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+from steelyard.engines.job import Job, Progress
+from steelyard.engines.partitions import Selection
+from steelyard.engines.tasks import FAN_IN, Outcome, Tasks, accepted, brought_home
+from steelyard.errors import InputError, counted, option, quoted
+from steelyard.sources import Part
+from steelyard.state import State
+
+_CONNECT_SECONDS = 10
+
+
+@contextmanager
+def connected(scheduler: Any) -> Iterator[Any]:
+    """The client of an address or a cluster. A caller's own client is left open."""
+    if scheduler is None:
+        yield None
+        return
+    try:
+        from distributed import Client
+    except ImportError:
+        raise InputError(
+            f"{option('scheduler')} needs Dask. Install it: pip install 'steelyard[dask]'"
+        ) from None
+    if isinstance(scheduler, Client):
+        yield scheduler
+        return
+    address = getattr(scheduler, "scheduler_address", scheduler)
+    # Given no address, a client would start a cluster of its own.
+    if not isinstance(address, str) or ":" not in address:
+        raise InputError(
+            f"{option('scheduler')} is the address of a Dask scheduler, as tcp://HOST:PORT, or a "
+            f"client. It cannot be {quoted(scheduler)}."
+        )
+    try:
+        client = Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(f"No Dask scheduler answers at {quoted(address)}: {error}") from None
+    with client:
+        yield client
+
+
+def tally_files(job: Job, parts: Sequence[Part], client: Any, progress: Progress | None) -> State:
+    import cloudpickle
+    from dask import delayed
+
+    tasks = Tasks.of(job.settled_by(parts[0]), cloudpickle)
+    maps = [delayed(partial(tasks.tally, part, index))() for index, part in enumerate(parts)]
+    return brought_home(job, _reduced(tasks, maps, client, progress))
+
+
+def tally_frame(
+    job: Job, frame: Any, selection: Selection, client: Any, progress: Progress | None
+) -> State:
+    import cloudpickle
+    from dask import delayed
+    from dask.base import get_scheduler
+
+    names = {column: frame.columns[at] for column, at in selection.places(frame.columns).items()}
+    frame = frame[list(dict.fromkeys(names.values()))]
+    if selection.query:
+        frame = frame.shuffle(on=[names[selection.query]], ignore_index=True)
+    tasks = Tasks.of(job, cloudpickle)
+    maps = [
+        delayed(partial(selection.tally, tasks, index))([partition])
+        for index, partition in enumerate(frame.to_delayed())
+    ]
+    # Where the scheduler in force is a cluster's, it is a method of the client.
+    client = client or getattr(get_scheduler(), "__self__", None)
+    return brought_home(job, _reduced(tasks, maps, client, progress))
+
+
+def _reduced(tasks: Tasks, maps: list[Any], client: Any, progress: Progress | None) -> Outcome:
+    """The first refusal ends the run, without waiting for the other parts."""
+    from dask import delayed
+
+    level = maps if client else [delayed(accepted)(each) for each in maps]
+    while len(level) > 1:
+        groups = (level[start : start + FAN_IN] for start in range(0, len(level), FAN_IN))
+        level = [delayed(tasks.merge)(*group) for group in groups]
+    if not client:
+        return level[0].compute()
+    from distributed import KilledWorker, as_completed
+
+    # Futures of the maps themselves would keep every state in the workers' memory.
+    root, *checks = client.compute([level[0], *map(delayed(_refusal), maps)])
+    try:
+        finished = as_completed(checks, loop=client.loop, with_results=True)
+        for done, (_, refusal) in enumerate(finished, 1):
+            if refusal:
+                return refusal
+            if progress:
+                progress(done / len(maps))
+        return root.result()
+    except KilledWorker as error:
+        raise InputError(
+            f"One task ended {counted(error.allowed_failures + 1, 'worker')} in turn, most likely "
+            f"for lack of memory. Use smaller partitions, lower {option('memory_limit')}, or pass "
+            f"{option('approximate', True)}."
+        ) from error
+    finally:
+        client.cancel([root, *checks])
+
+
+def _refusal(outcome: Outcome) -> Exception | None:
+    return outcome if isinstance(outcome, Exception) else None

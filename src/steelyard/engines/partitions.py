@@ -1,0 +1,59 @@
+"""A partition of a Dask or Spark frame, read as any frame in memory is."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+from steelyard import sources
+from steelyard.engines.tasks import Outcome, Tasks
+from steelyard.inputs.origin import InMemory
+from steelyard.sources import Chunk, Kind, Part, Reading, Table
+from steelyard.sources.names import Request
+
+
+def engine_of(data: object) -> Literal["dask", "spark"] | None:
+    """Whose frame this is, told without importing either library."""
+    for kind in type(data).__mro__:
+        package = kind.__module__.partition(".")[0]
+        if kind.__name__ == "DataFrame" and package in ("dask", "dask_expr", "pyspark"):
+            return "spark" if package == "pyspark" else "dask"
+    return None
+
+
+@dataclass(frozen=True)
+class Selection:
+    """The columns to read from each partition."""
+
+    kinds: Mapping[str, Kind]
+    reading: Reading
+    query: str | None
+
+    def places(self, names: Sequence[Any]) -> dict[str, int]:
+        """Where each stands among a frame's columns."""
+        return Request(self.kinds).match([str(name) for name in names], "The table")
+
+    def tally(self, tasks: Tasks, index: int, frames: Iterable[Any]) -> Outcome:
+        part: Part = _Frames(frames, self)
+        place = f"Partition {index:,} (counting from 0)"
+        if self.query:
+            table = Table([part], typed=True, columns=tuple(self.kinds))
+            (part,) = sources.whole_queries(table, self.query, self.reading).parts
+            place += ", after the shuffle by query"
+        return tasks.tally(part, index, f"{place}: ")
+
+
+@dataclass(frozen=True)
+class _Frames:
+    frames: Iterable[Any]
+    selection: Selection
+
+    def chunks(self) -> Iterator[Chunk]:
+        start = 0
+        for frame in filter(len, self.frames):
+            table = sources.open_table(frame, self.selection.kinds, self.selection.reading)
+            for chunk in table.parts[0].chunks():
+                position = start + int(chunk.position)
+                yield replace(chunk, position=position, origin=InMemory(position, table=True))
+            start += len(frame)

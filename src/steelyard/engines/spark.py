@@ -1,0 +1,58 @@
+"""Spark: each partition's Arrow batches to a state, merged on the executors and then here."""
+
+from __future__ import annotations
+
+import pickle
+from collections.abc import Iterator
+from typing import Any
+
+from steelyard.engines.job import Job
+from steelyard.engines.partitions import Selection
+from steelyard.engines.tasks import FAN_IN, Outcome, Tasks, brought_home
+from steelyard.errors import InputError
+from steelyard.state import State
+
+_SCHEMA = "part long, outcome binary"
+
+
+def tally_frame(job: Job, frame: Any, selection: Selection) -> State:
+    from pyspark import TaskContext, cloudpickle
+    from pyspark.sql.functions import expr
+
+    frame = frame.to_spark() if hasattr(type(frame), "to_spark") else frame
+    if frame.isStreaming:
+        raise InputError("A streaming frame has no end. Evaluate each batch, in foreachBatch.")
+    places, names = selection.places(frame.columns), frame.columns
+    # Spark would read a dot or a backtick in a name as syntax, so columns are chosen by place.
+    frame = frame.toDF(*(f"c{at}" for at in range(len(names))))
+    frame = frame.select(*(f"c{at}" for at in places.values()))
+    if selection.query:
+        frame = frame.repartition(f"c{places[selection.query]}")
+    tasks, columns = Tasks.of(job, cloudpickle), list(places)
+
+    def tally(batches: Iterator[Any]) -> Iterator[Any]:
+        import pyarrow
+
+        index = TaskContext.get().partitionId()
+        tables = (pyarrow.table(batch.columns, names=columns) for batch in batches)
+        yield from _sent(index, selection.tally(tasks, index, tables)).to_batches()
+
+    def merge(group: Any) -> Any:
+        return _sent(group["part"][0].as_py() // FAN_IN, _merged(tasks, group.to_pylist()))
+
+    states = frame.mapInArrow(tally, _SCHEMA)
+    merged = states.groupBy(expr(f"part div {FAN_IN}")).applyInArrow(merge, _SCHEMA).collect()
+    return brought_home(job, _merged(tasks, merged) if merged else State(job.options))
+
+
+def _sent(part: int, outcome: Outcome) -> Any:
+    import pyarrow
+    from pyspark import cloudpickle
+
+    return pyarrow.table({"part": [part], "outcome": [cloudpickle.dumps(outcome)]})
+
+
+def _merged(tasks: Tasks, rows: list[Any]) -> Outcome:
+    """In the partitions' order, so that sums round the same way in every run."""
+    ordered = sorted(rows, key=lambda row: row["part"])
+    return tasks.merge(*(pickle.loads(row["outcome"]) for row in ordered))
