@@ -2,21 +2,25 @@
 
 from __future__ import annotations
 
+import glob
 import json
 import os
 import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from steelyard.cli.flags import Data, Format, Output
 from steelyard.engines.job import Progress
 from steelyard.errors import InputError, quoted
-from steelyard.estimation.findings import number
-from steelyard.report import records, text
-from steelyard.report.sheets import Sheet
+from steelyard.report import markdown, records, text
+from steelyard.report.sheets.rounding import rounded
+from steelyard.report.sheets.sheet import Cell, Sheet
 from steelyard.result import Result
+
+if TYPE_CHECKING:
+    import rich.progress
 
 Outcome = TypeVar("Outcome", bound=Result)
 _QUIET_SECONDS = 1.0
@@ -31,7 +35,7 @@ def run(
     several: bool = False,
     **own: Any,
 ) -> Outcome:
-    check_targets(output, data.files)
+    check_targets(output, [*data.files, *filter(None, [data.qrels])])
     with _progress() as progress:
         result = function(
             **data.arguments(output, several=several), **own, progress=progress, command=line
@@ -42,15 +46,22 @@ def run(
 
 def check_targets(output: Output, inputs: list[str]) -> None:
     """Before a long run, not after it."""
-    for path in filter(None, (output.report, output.save)):
+    targets = list(filter(None, (output.report, output.save)))
+    if len(set(map(os.path.realpath, targets))) < len(targets):
+        raise InputError(f"--report and --save both name {quoted(targets[0])}. Give each its own.")
+    for path in targets:
         if os.path.isdir(path) or not os.access(os.path.dirname(path) or ".", os.W_OK):
             raise InputError(
-                f"{quoted(path)} cannot be written: it must be a file in a folder that you can write to."
+                f"{quoted(path)} cannot be written: it must be a file in a folder that you can "
+                "write to."
             )
-        if os.path.exists(path) and any(
-            os.path.exists(each) and os.path.samefile(path, each) for each in inputs
-        ):
+        if os.path.exists(path) and any(os.path.samefile(path, each) for each in _files(inputs)):
             raise InputError(f"{quoted(path)} is one of the inputs, and would be overwritten.")
+
+
+def _files(inputs: list[str]) -> Iterator[str]:
+    for each in inputs:
+        yield from filter(os.path.exists, [each, *glob.glob(each, recursive=True)])
 
 
 @contextmanager
@@ -59,7 +70,8 @@ def _progress() -> Iterator[Progress | None]:
     if not sys.stderr.isatty():
         yield None
         return
-    started, bars = time.monotonic(), []
+    started = time.monotonic()
+    bars: list[rich.progress.Progress] = []
 
     def show(done: float) -> None:
         if not bars and time.monotonic() - started > _QUIET_SECONDS:
@@ -95,7 +107,9 @@ def deliver(result: Result, output: Output) -> None:
             if output.explain
             else ""
         )
-        emit(text.as_markdown(findings) + ("\n\n#### Workings\n" + workings if workings else ""))
+        emit(
+            markdown.as_markdown(findings) + ("\n\n#### Workings\n" + workings if workings else "")
+        )
     else:
         emit(repr(result) + (f"\n\n{result.explain()}" if output.explain else ""))
     if output.save:
@@ -112,30 +126,18 @@ def deliver(result: Result, output: Output) -> None:
 def show_columns(columns: dict[str, list[Any]], format: Format) -> None:
     rows = list(zip(*columns.values(), strict=True))
     if format is Format.json:
-        emit(
-            json.dumps(
-                [
-                    {
-                        name: None if cell != cell else cell
-                        for name, cell in zip(columns, row, strict=True)
-                    }
-                    for row in rows
-                ],
-                indent=1,
-            )
-        )
+        entries = [dict(zip(columns, row, strict=True)) for row in rows]
+        emit(json.dumps(records.for_json(entries), indent=1))
     elif format is Format.csv:
         emit(records.as_csv(columns))
     else:
-        cells = [
-            [number(cell) if isinstance(cell, float) else str(cell) for cell in row] for row in rows
-        ]
-        sheet = Sheet("", list(columns), cells, len(columns))
-        emit(
-            text.sheet_markdown(sheet)
-            if format is Format.markdown
-            else "\n".join(text.sheet_lines(sheet))
-        )
+        sheet = Sheet("", list(columns), [list(map(_shown, row)) for row in rows], len(columns))
+        as_markdown = format is Format.markdown
+        emit(markdown.sheet_markdown(sheet) if as_markdown else "\n".join(text.sheet_lines(sheet)))
+
+
+def _shown(value: Any) -> str | Cell:
+    return Cell(rounded(value).value) if isinstance(value, float) else str(value)
 
 
 def emit(printed: str) -> None:

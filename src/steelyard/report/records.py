@@ -5,22 +5,25 @@ from __future__ import annotations
 import csv
 import io
 import math
+import re
 from typing import Any
 
 from steelyard.estimation.findings import Findings, Grid, slice_name
 from steelyard.metrics.tables import ConfusionMatrix
 
 SCHEMA = 1
+# Where the decimal mark is a comma, a spreadsheet also starts a cell after each semicolon.
+_FORMULA = re.compile(r'(^|;)(?=[\s"]*[-=+@＝＋－＠])')
 
 
-def _json(value: Any) -> Any:
+def for_json(value: Any) -> Any:
     """JSON has neither NaN nor infinity."""
     if isinstance(value, float):
         return value if math.isfinite(value) else None
     if isinstance(value, list | tuple):
-        return [_json(item) for item in value]
+        return [for_json(item) for item in value]
     if isinstance(value, dict):
-        return {key: _json(item) for key, item in value.items()}
+        return {key: for_json(item) for key, item in value.items()}
     return value
 
 
@@ -87,7 +90,7 @@ def as_dict(findings: Findings) -> dict[str, Any]:
         whole |= {"outcome": findings.outcome, "checks": [vars(check) for check in findings.checks]}
     if findings.outcome and not findings.checks:
         whole |= {"outcome": findings.outcome, "threshold": findings.threshold}
-    return _json(whole)
+    return for_json(whole)
 
 
 def as_floats(findings: Findings) -> dict[str, float]:
@@ -95,7 +98,8 @@ def as_floats(findings: Findings) -> dict[str, float]:
     for entry in _entries(findings.estimates):
         parts = [*[entry["model"]] * (len(findings.models) > 1), entry["metric"]]
         parts += [] if entry["label"] is None else [str(entry["label"])]
-        parts += [f"{name}={value}" for name, value in entry["slice"].items()]
+        for name, value in entry["slice"].items():
+            parts.append(f"{name}={'(missing)' if value is None else value}")
         floats["/".join(parts)] = entry["value"]
     return floats
 
@@ -187,13 +191,12 @@ def as_csv(columns: dict[str, list[Any]]) -> str:
 def _inert(cell: Any) -> Any:
     """A spreadsheet runs text that starts like a formula, unless an apostrophe comes first."""
     if isinstance(cell, str):
-        text = printable(cell)
-        return "'" + text if text.lstrip()[:1] in tuple("=+-@＝＋－＠") else text
+        return _FORMULA.sub(r"\1'", printable(cell))
     return None if cell != cell else cell
 
 
 def printable(text: str) -> str:
-    """Spell out whatever a terminal would obey or hide: escape codes, line ends, direction marks."""
+    """Spell out what a terminal would obey or hide: escape codes, line ends, direction marks."""
     if text.isprintable():
         return text
     return "".join(

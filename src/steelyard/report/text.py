@@ -1,128 +1,163 @@
-"""Sheets for a terminal, and as Markdown. Users' text is never markup in either."""
+"""Sheets for a terminal, where users' text is never markup or an escape code."""
 
 from __future__ import annotations
 
 import re
 import shutil
-import textwrap
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
+from itertools import zip_longest
 
 import numpy as np
-from rich.cells import cell_len
+from rich.cells import cell_len, chop_cells
 
-from steelyard.estimation.findings import Findings, number
+from steelyard.estimation.findings import Findings
 from steelyard.metrics.explaining import worked
 from steelyard.report.records import printable, titled
-from steelyard.report.sheets import Sheet, heading, notes, sheets
+from steelyard.report.sheets import heading, remarks, sheets
+from steelyard.report.sheets.rounding import counts_things, rounded
+from steelyard.report.sheets.sheet import Cell, Sheet
 
 _GAP = "  "
-# An underscore inside a word is no emphasis, and metric names are full of them.
-_MARKDOWN = re.compile(
-    r"[\\`*\[\]<>|~$&!#]|(?<![^\W_])_|_(?![^\W_])|^[-+]|(?<=^\d)\.(?= )|:(?=\S)|(?<=www)\."
-)
+_NARROWEST, _WIDEST_PROSE = 40, 100
+_SHORT, _LONG = 12, 32
+"""A short column is never folded. A long one is, before its table is split."""
 
 
 def _width() -> int:
-    return max(shutil.get_terminal_size((120, 0)).columns, 60)
+    return max(shutil.get_terminal_size((120, 0)).columns, _NARROWEST)
+
+
+def _filled(text: str, width: int) -> list[str]:
+    """Lines by their width on the screen, where a Chinese character takes two places."""
+    lines = [""]
+    for word in re.findall(r"[^ ]+ *| +", text):
+        if lines[-1] and cell_len(lines[-1] + word.rstrip(" ")) > width:
+            lines.append("")
+        lines[-1] += word
+    return [line.rstrip(" ") for line in lines]
 
 
 def wrapped(text: str, first: str = "", later: str = "") -> list[str]:
-    width = min(_width(), 100)
-    return textwrap.wrap(
-        printable(text),
-        width,
-        initial_indent=first,
-        subsequent_indent=later,
-        break_long_words=False,
-        break_on_hyphens=False,
-    )
+    """A word longer than the line stays whole, so that a path can be copied."""
+    room = min(_width(), _WIDEST_PROSE) - max(len(first), len(later))
+    lines = _filled(printable(text), max(room, _SHORT)) if text else []
+    return [(later if at else first) + line for at, line in enumerate(lines)]
 
 
 def as_text(findings: Findings) -> str:
-    blocks = [wrapped(heading(findings)), *(sheet_lines(sheet) for sheet in sheets(findings))]
-    for title, items in (("Notes", notes(findings)), ("Assumptions", findings.assumptions)):
-        if items:
-            blocks.append([title, *(line for item in items for line in wrapped(item, "- ", "  "))])
+    blocks = [wrapped(heading(findings)), *map(sheet_lines, sheets(findings))]
+    for title, items in remarks(findings).items():
+        blocks.append([title, *(line for item in items for line in wrapped(item, "- ", "  "))])
     if findings.differences or findings.outcome:
         blocks.append(wrapped(findings.conclusion))
     return "\n\n".join("\n".join(block) for block in blocks)
 
 
 def sheet_lines(sheet: Sheet) -> list[str]:
-    table = [[printable(cell) for cell in row] for row in (sheet.header, *sheet.rows)]
-    widths = [max(map(cell_len, column)) for column in zip(*table, strict=True)]
+    sheet = _trimmed(sheet)
+    columns = _columns(sheet)
+    widths = _fitted([max(map(cell_len, column)) for column in columns], sheet.keys)
     lines = wrapped(sheet.title)
-    for index, columns in enumerate(_panels(widths, sheet.keys)):
+    for index, panel in enumerate(_panels(widths, sheet.keys)):
+        header, *rows = zip(*(columns[at] for at in panel), strict=True)
+        layout = [(widths[at], at in sheet.numeric) for at in panel]
+        rule = ["-" * width for width, _ in layout]
+        rows = [row for row in rows if not index or any(row[sheet.keys :])]
         lines += [""] * bool(index)
-        for row in (table[0], ["-" * width for width in widths], *table[1:]):
-            pads = {at: " " * (widths[at] - cell_len(row[at])) for at in columns}
-            cells = [
-                pads[at] + row[at] if at in sheet.numeric else row[at] + pads[at] for at in columns
-            ]
-            lines.append(_GAP.join(cells).rstrip())
+        lines += [line for row in (header, rule, *rows) for line in _row_lines(row, layout)]
     return lines + [line for text in sheet.footer for line in wrapped(text)]
+
+
+def _columns(sheet: Sheet) -> list[list[str]]:
+    """Each with its header first. Values line up, whatever follows them."""
+    columns = []
+    for at, name in enumerate(sheet.header):
+        cells = [row[at] for row in sheet.rows]
+        values = [cell for cell in cells if isinstance(cell, Cell) and cell.text != cell.tone]
+        room = max((len(cell.text) for cell in values), default=0)
+        after = max((len(str(cell)) - len(cell.text) for cell in values), default=0)
+        texts = [
+            (" " * (room - len(cell.text)) + str(cell)).ljust(room + after)
+            if isinstance(cell, Cell) and str(cell)
+            else printable(str(cell))
+            for cell in cells
+        ]
+        columns.append([printable(name), *texts])
+    return columns
+
+
+def _trimmed(sheet: Sheet) -> Sheet:
+    """Without spare columns, if that saves splitting it."""
+    if not sheet.spare:
+        return sheet
+    widths = [max(map(cell_len, column)) + len(_GAP) for column in _columns(sheet)]
+    for count in range(len(sheet.spare) + 1):
+        gone = sheet.spare[:count]
+        if sum(widths) - sum(widths[at] for at in gone) - len(_GAP) <= _width():
+            note = f"No room for: {', '.join(sheet.header[at] for at in gone)}."
+            sheet = sheet.without(set(gone))
+            sheet.footer = [*sheet.footer, *[note] * bool(gone)]
+            break
+    return sheet
+
+
+def _fitted(widths: list[int], keys: int) -> list[int]:
+    """Narrow the columns of long text, until those that name the rows fit beside any other."""
+    room = _width() + len(_GAP)
+    if sum(widths) + len(_GAP) * len(widths) > room:
+        widths = [min(width, max(room // 3, _LONG)) for width in widths]
+    while True:
+        other = sorted(range(keys, len(widths)), key=widths.__getitem__)[-1:]
+        together = [*range(keys), *other]
+        foldable = [at for at in together if widths[at] > _SHORT]
+        if sum(widths[at] + len(_GAP) for at in together) <= room or not foldable:
+            return widths
+        # A name reads better folded than an interval does.
+        widths[max(foldable, key=lambda at: widths[at] + _LONG // 2 * (at < keys))] -= 1
 
 
 def _panels(widths: list[int], keys: int) -> Iterator[list[int]]:
     """Split a table that is too wide into several, each with the columns that name the rows."""
     panel = list(range(keys))
     for at in range(keys, len(widths)):
-        if (
-            len(panel) > keys
-            and sum(widths[each] + len(_GAP) for each in panel) + widths[at] > _width()
-        ):
+        used = sum(widths[each] + len(_GAP) for each in panel)
+        if len(panel) > keys and used + widths[at] > _width():
             yield panel
             panel = list(range(keys))
         panel.append(at)
     yield panel
 
 
-def escaped(text: str) -> str:
-    # A word joiner after @ keeps a pull request from notifying whoever has that name.
-    return re.sub(
-        r"(?<!\w)@", "@&#8288;", _MARKDOWN.sub(lambda match: "\\" + match[0], printable(text))
-    )
+def _row_lines(row: Sequence[str], layout: list[tuple[int, bool]]) -> Iterator[str]:
+    folded = [_folded(text, width) for text, (width, _) in zip(row, layout, strict=True)]
+    for parts in zip_longest(*folded, fillvalue=""):
+        cells = []
+        for text, (width, numeric) in zip(parts, layout, strict=True):
+            pad = " " * (width - cell_len(text))
+            cells.append(pad + text if numeric else text + pad)
+        yield _GAP.join(cells).rstrip(" ")
 
 
-def sheet_markdown(sheet: Sheet) -> str:
-    def line(cells: Iterable[str]) -> str:
-        return f"| {' | '.join(cells)} |"
-
-    rule = line("---:" if at in sheet.numeric else "---" for at in range(len(sheet.header)))
-    table = [
-        line(map(escaped, sheet.header)),
-        rule,
-        *(line(map(escaped, row)) for row in sheet.rows),
-    ]
-    title = [f"#### {escaped(sheet.title)}"] * bool(sheet.title)
-    return "\n\n".join([*title, "\n".join(table), *map(escaped, sheet.footer)])
-
-
-def as_markdown(findings: Findings) -> str:
-    blocks = [f"### {escaped(heading(findings))}", f"**{escaped(findings.conclusion)}**"]
-    blocks += map(sheet_markdown, sheets(findings))
-    for title, items in (("Notes", notes(findings)), ("Assumptions", findings.assumptions)):
-        if items:
-            blocks += [f"#### {title}", "\n".join(f"- {escaped(item)}" for item in items)]
-    return "\n\n".join(blocks)
+def _folded(text: str, width: int) -> list[str]:
+    if cell_len(text) <= width:
+        return [text]
+    return [part for line in _filled(text, width) for part in chop_cells(line, width)]
 
 
 def workings(findings: Findings) -> str:
-    reader, blocks = findings.reader, []
-    for grid in (grid for grid in findings.estimates if reader and not grid.by):
-        assert reader
+    if not (reader := findings.reader):
+        return ""
+    lines = []
+    for grid in (grid for grid in findings.estimates if not grid.by):
+        metric, single = grid.call.metric, grid.labels == (None,)
         with np.errstate(all="ignore"):
             formula = worked(
                 grid.call, reader.outcome(grid.call, grid.model).subject, reader.positive
             )
-        value = number(grid.value[0, 0], whole=True) if grid.labels == (None,) else ""
-        name = titled(grid, findings) if value else grid.call.spelling
-        lines = [printable(" = ".join(filter(None, [name, formula, value])))]
+        value = rounded(grid.value[0, 0], whole=counts_things(grid)).value * single
+        name = titled(grid, findings) if single else grid.call.spelling
+        lines.append(printable(" = ".join(filter(None, [name, formula, value]))))
         if grid.model == findings.models[-1]:
-            lines += wrapped(
-                f"{grid.call.metric.meaning} {grid.call.metric.misleads}", "    ", "    "
-            )
-        blocks += lines
-    if reader:
-        reader.forget()
-    return "\n".join(blocks)
+            lines += wrapped(f"{metric.meaning} {metric.misleads}", "    ", "    ")
+    reader.forget()
+    return "\n".join(lines)
