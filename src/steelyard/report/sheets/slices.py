@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from steelyard.estimation.findings import SMALL, Difference, Findings, Grid
+from steelyard.kernels.compiling import Array
 from steelyard.report.sheets.rounding import of_entry
 from steelyard.report.sheets.sheet import ELSEWHERE, MOST_ROWS, Cell, Sheet, named
 
@@ -23,12 +24,17 @@ def slice_values(grid: Grid, index: int) -> list[str]:
     return ["(missing)" if value is None else str(value) or '""' for value in grid.slices[index]]
 
 
+def merit(grid: Grid, place: int) -> Array:
+    """Each slice's value, turned so that higher is better."""
+    value = grid.value[:, place]
+    return {"lowest": -value, "zero": -abs(value)}.get(grid.call.metric.best or "", value)
+
+
 def worst_first(grid: Grid, place: int, most: int) -> list[int]:
     """Where not all fit, small slices give way: chance alone would fill the list with them."""
-    value = grid.value[:, place]
-    merit = {"lowest": -value, "zero": -abs(value)}.get(grid.call.metric.best or "", value)
-    kept = np.lexsort((merit, grid.n < SMALL, np.isnan(merit)))[:most]
-    return kept[np.argsort(merit[kept], kind="stable")].tolist()
+    merits = merit(grid, place)
+    kept = np.lexsort((merits, grid.n < SMALL, np.isnan(merits)))[:most]
+    return kept[np.argsort(merits[kept], kind="stable")].tolist()
 
 
 def sliced(

@@ -1,0 +1,131 @@
+"""What a page says besides its tables and plots."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from steelyard.errors import counted
+from steelyard.estimation.conclusions import headline, joined
+from steelyard.estimation.findings import Estimates, Findings, Grid
+from steelyard.inputs.columns import ONLY_MODEL
+from steelyard.metrics.catalogue import Metric
+from steelyard.plan.options import Options
+from steelyard.plan.settling import task_name
+from steelyard.report.sheets.rounding import counts_things, of_entry, rounded
+from steelyard.report.sheets.sheet import BETTER, Sheet, level
+from steelyard.report.sheets.slices import merit, sliced, worst_first
+
+_CARDS = 4
+_FEATURED = 4
+_MOST_SLICES = 50
+_SETTINGS = (
+    "task", "labels", "pos_label", "threshold", "logits", "zero_division", "missing", "method",
+    "seed", "approximate", "min_relevance", "order",
+)  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Card:
+    metric: str
+    value: str
+    interval: str
+    beside: list[tuple[str, str]]
+    """What to hold it against, by name."""
+    verdict: str
+
+
+def featured(findings: Findings) -> list[str]:
+    """The models that the plots have room for: the baseline, then the best others, best last."""
+    baseline, *others = findings.models
+    if lead := headline(findings):
+        merits = {grid.model: merit(grid, 0)[0] for grid in _overall(findings, lead)}
+        others.sort(key=lambda model: np.nan_to_num(merits[model], nan=-np.inf))
+    return [baseline, *others[1 - _FEATURED :]]
+
+
+def _overall(findings: Findings, like: Grid) -> list[Estimates]:
+    return [grid for grid in findings.estimates if grid.call is like.call and not grid.by]
+
+
+def title(findings: Findings) -> str:
+    baseline, *others = findings.models
+    subject = f"{joined(others, 3)} against {baseline}" if others else baseline
+    unnamed = subject == ONLY_MODEL
+    if findings.checks:
+        return "Requirements" if unnamed else f"Requirements for {subject}"
+    if findings.outcome:
+        return "Choosing a threshold" + f" for {subject}" * (not unnamed)
+    return subject if others else "Evaluation" + f" of {subject}" * (not unnamed)
+
+
+def about(findings: Findings) -> list[str]:
+    task = task_name(findings.task) if findings.task else ""
+    rows = counted(findings.n, *findings.noun)
+    return list(filter(None, [task[:1].upper() + task[1:], rows, joined(findings.inputs, 3)]))
+
+
+def cards(findings: Findings) -> list[Card]:
+    """The first few values of the leading model, the headline first."""
+    if not (lead := headline(findings)) or not findings.n:
+        return []
+    model = featured(findings)[-1]
+    own = [
+        grid
+        for grid in findings.estimates
+        if grid.model == model and not grid.by and grid.labels == (None,)
+    ]
+    own.sort(key=lambda grid: grid.call is not lead.call)
+    return [_card(findings, grid) for grid in own[:_CARDS]]
+
+
+def _card(findings: Findings, grid: Estimates) -> Card:
+    estimate, whole, beside, verdict = grid.at(0), counts_things(grid), [], ""
+    for gap in findings.differences:
+        if gap.call is grid.call and gap.model == grid.model and not gap.by:
+            baseline = _overall(findings, grid)[0]
+            beside.append((gap.baseline, of_entry(baseline.at(0), baseline, 3).value))
+            verdict = gap.at(0).verdict if findings.confidence else ""
+    if estimate.trivial is not None:
+        beside.append(("trivial", rounded(estimate.trivial, digits=3, whole=whole).value))
+    shown = of_entry(estimate, grid, 3)
+    return Card(estimate.metric, shown.value, shown.span, beside, verdict)
+
+
+def slice_sheets(findings: Findings, by: tuple[str, ...]) -> list[Sheet]:
+    """Both in one order: by the leading model's headline value."""
+    model, lead = featured(findings)[-1], headline(findings)
+    grids = [grid for grid in findings.estimates if grid.by == by and grid.model == model]
+    key = next((grid for grid in grids if lead and grid.call is lead.call), grids[0])
+    order = worst_first(key, 0, _MOST_SLICES)
+    found = [sliced(findings, by, of_differences=each, order=order) for each in (False, True)]
+    how = "Worst" if key.call.metric.best else "Lowest"
+    whose = f" of {model}" * (len(findings.models) > 1)
+    found[0].title = f"{how} first, by the {key.call.spelling}{whose}"
+    if findings.confidence:
+        found[0].footer.insert(0, f"Brackets hold the {level(findings)}.")
+    return [sheet for sheet in found if sheet.rows]
+
+
+def meanings(findings: Findings) -> list[tuple[list[str], Metric, str]]:
+    """Each metric once, after its spellings, and which way is better."""
+    spellings: dict[Metric, list[str]] = {}
+    for call in findings.calls:
+        spellings.setdefault(call.metric, []).append(call.spelling)
+    return [(names, metric, BETTER[metric.best]) for metric, names in spellings.items()]
+
+
+def settings(findings: Findings) -> dict[str, str]:
+    """What went in, by heading."""
+    options = findings.reader.plan.options if findings.reader else Options()
+    chosen = [name for name in _SETTINGS if getattr(options, name) != getattr(Options, name)]
+    facts = {
+        "Inputs": joined(findings.inputs, 20) or "data in memory",
+        findings.noun[1].capitalize(): f"{findings.n:,}",
+        "Models": ", ".join(findings.models),
+        "Metrics": ", ".join(call.spelling for call in findings.calls),
+        "Intervals": f"{findings.confidence * 100:g}%" if findings.confidence else "none",
+        "Options": ", ".join(f"{name}={getattr(options, name)!r}" for name in chosen),
+    }
+    return {name: text for name, text in facts.items() if text}

@@ -1,0 +1,57 @@
+"""Ranking metrics against k."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from steelyard.errors import InputError, listed, option, quoted
+from steelyard.metrics.names import parse
+from steelyard.plan.plan import PICTURED_CUTS, PICTURED_METRICS
+from steelyard.report.plots.canvas import Canvas, dots, line
+from steelyard.report.plots.subject import NoPlot, Subject
+
+
+def against_k(
+    subject: Subject,
+    canvas: Canvas,
+    *,
+    metrics: Sequence[str] | str | None = None,
+    model: Any = None,
+) -> None:
+    reader, models = subject.reader, subject.models(model)
+    if not any(call.is_ranked for call in subject.findings.calls):
+        raise NoPlot(
+            f"The k plot needs a ranking metric, such as ndcg@10, among {option('metrics')}."
+        )
+    usual = PICTURED_METRICS if len(models) == 1 else ("ndcg",)
+    names = [metrics] if isinstance(metrics, str) else metrics or usual
+    if unknown := [name for name in names if name not in PICTURED_METRICS]:
+        raise InputError(f"The k plot draws {listed(PICTURED_METRICS)}, not {quoted(unknown[0])}.")
+    # Past the last column of a score matrix, nothing changes but precision's divisor.
+    width = reader.plan.layout.scores[0][1].width if reader.plan.layout.scores else 1
+    cuts = [k for k in PICTURED_CUTS if k <= width or width == 1]
+
+    def value(name: str, k: int, model: str) -> float:
+        call = parse(f"{name}@{k}")
+        subject.kept("k", reader.plan.specs(call, model)[0], model)
+        return reader.outcome(call, model).values[0, 0, 0]
+
+    lines = {
+        (each, name): [value(name, k, each) for k in cuts] for each in models for name in names
+    }
+    ax = canvas.ax
+    for at, ((each, name), heights) in enumerate(lines.items()):
+        look = subject.look(each) if len(names) == 1 else at
+        (drawn,) = ax.plot(
+            cuts, heights, **{**dots(look), **line(look)}, markersize=4.5, clip_on=False
+        )
+        parts = [each] * (len(models) > 1) + [f"{name}@k"] * (len(models) == 1 or len(names) > 1)
+        canvas.key(drawn, ", ".join(parts))
+    ax.set_xscale("log")
+    ax.minorticks_off()
+    ax.set_xticks(cuts, list(map(str, cuts)))
+    ax.set_ylim(bottom=0)
+    what = f"{names[0]}@k" if len(names) == 1 else ""
+    of_one = f"Of {models[0]}." * (subject.compares and len(models) == 1)
+    canvas.name(f"{what or 'Metrics'} against k", of_one, x="k, the length of the list", y=what)

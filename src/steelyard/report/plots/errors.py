@@ -1,0 +1,114 @@
+"""Plots of a regression's rows, from the sample."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from steelyard.kernels.compiling import Array
+from steelyard.report.plots.canvas import GUIDE, INK, Canvas, dots, line
+from steelyard.report.plots.lettering import shortened
+from steelyard.report.plots.subject import Subject, checked_most, place_of
+from steelyard.tallies.kept import SAMPLE, SampleSpec
+
+
+@dataclass(frozen=True)
+class _Rows:
+    truth: Array
+    predictions: dict[str, Array]
+    """Of every model, so that plots of one each can share their scales."""
+    shown: list[str]
+    order: Array
+    weight: Array
+    remarks: tuple[str, ...]
+
+
+def _rows(subject: Subject, kind: str, model: Any, label: Any, most: int) -> _Rows:
+    subject.need_task(kind, "regression")
+    findings, shown, most = subject.findings, subject.models(model), checked_most(most)
+    samples = {each: subject.kept(kind, SampleSpec(()), each) for each in findings.models}
+    outputs = subject.reader.plan.form.columns
+    place = 0 if label is None else place_of(label, outputs)
+
+    def column(sample: dict[str, Array], name: str) -> Array:
+        # The sample is in the order of its hashes, so its start is a sample too.
+        return sample[name].reshape(len(sample[name]), -1)[:most, place].astype(np.float64)
+
+    first = samples[shown[0]]
+    truth = column(first, "y_true")
+    remarks = (
+        f"Of {shortened(shown[0], 40)}." * (subject.compares and len(shown) == 1),
+        f"Output {shortened(outputs[place], 40)}." if len(outputs) > 1 else "",
+        f"A random {len(truth):,} of {findings.n:,} rows." * (len(truth) < findings.n),
+    )
+    predictions = {each: column(sample, "y_pred") for each, sample in samples.items()}
+    return _Rows(truth, predictions, shown, first["order"][:most], first["weight"][:most], remarks)
+
+
+def _cloud(
+    subject: Subject, canvas: Canvas, rows: _Rows, points: dict[str, tuple[Array, Array]]
+) -> None:
+    ax, size = canvas.ax, len(rows.truth) * len(rows.shown)
+    style: dict[str, Any] = {
+        "markersize": float(np.clip(16 / size**0.22, 2.4, 6)),
+        "alpha": float(np.clip(12 / size**0.45, 0.2, 0.85)),
+        "markeredgewidth": 0,
+    }
+    for model in rows.shown:
+        ax.plot(*points[model], **dots(subject.look(model)), **style)
+        if len(rows.shown) > 1:
+            canvas.key(ax.plot([], [], **dots(subject.look(model)))[0], model)
+    for x, y in points.values():
+        ax.update_datalim([(x.min(), y.min()), (x.max(), y.max())])
+    ax.locator_params(nbins=6)
+
+
+def scatter(
+    subject: Subject, canvas: Canvas, *, model: Any = None, label: Any = None, most: int = SAMPLE
+) -> None:
+    rows = _rows(subject, "scatter", model, label, most)
+    _cloud(
+        subject, canvas, rows, {name: (rows.truth, each) for name, each in rows.predictions.items()}
+    )
+    everything = np.concatenate([rows.truth, *rows.predictions.values()])
+    ends = [everything.min(), everything.max()]
+    canvas.key(canvas.ax.plot(ends, ends, **{**GUIDE, "color": INK})[0], "perfect")
+    canvas.name("Predicted against actual", *rows.remarks, x="Actual", y="Predicted")
+
+
+def residuals(
+    subject: Subject, canvas: Canvas, *, model: Any = None, label: Any = None, most: int = SAMPLE
+) -> None:
+    rows = _rows(subject, "residuals", model, label, most)
+    points = {name: (each, rows.truth - each) for name, each in rows.predictions.items()}
+    _cloud(subject, canvas, rows, points)
+    canvas.key(canvas.ax.axhline(0, **{**GUIDE, "color": INK}), "perfect")
+    canvas.name("Residuals", *rows.remarks, x="Predicted", y="Actual minus predicted")
+
+
+def along(
+    subject: Subject, canvas: Canvas, *, model: Any = None, label: Any = None, most: int = SAMPLE
+) -> None:
+    rows = _rows(subject, "along", model, label, most)
+    ax, column = canvas.ax, subject.reader.plan.options.order
+    steps, step = np.unique(rows.order, return_inverse=True)
+    x = steps if steps.dtype.kind in "iufM" else np.arange(len(steps))
+
+    def means(values: Array) -> Array:
+        return np.bincount(step, values * rows.weight) / np.bincount(step, rows.weight)
+
+    few: dict[str, Any] = {"marker": "o", "markersize": 3.5} if len(x) <= 30 else {}
+    truth: dict[str, Any] = {"color": "#9aa3ad", "linewidth": 1.2 if len(x) > 200 else 2.6}
+    canvas.key(ax.plot(x, means(rows.truth), **truth, **few)[0], "actual")
+    for each in rows.shown:
+        style = {**line(subject.look(each)), "linewidth": 1 if len(x) > 200 else 1.6, **few}
+        drawn = ax.plot(x, means(rows.predictions[each]), **style)[0]
+        canvas.key(drawn, each if subject.compares else "predicted")
+    if x is not steps:
+        ticks = np.unique(np.linspace(0, len(x) - 1, 3).round().astype(int))
+        ax.set_xticks(ticks, [shortened(steps[at], 16) for at in ticks])
+    name = shortened(column or "row", 30)
+    pooled = f"The mean at each {name}." * (len(steps) < len(step))
+    canvas.name("Actual and predicted", *rows.remarks, pooled, x=column or "Row")

@@ -1,0 +1,170 @@
+"""One metric's values and intervals, a row for each model or slice."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from steelyard.errors import InputError, listed, option, quoted
+from steelyard.estimation.conclusions import headline
+from steelyard.estimation.findings import SMALL, Grid
+from steelyard.metrics.names import Call, parse
+from steelyard.report.plots.canvas import GUIDE, MUTED, Canvas, colour, dots
+from steelyard.report.plots.lettering import shortened
+from steelyard.report.plots.subject import NoPlot, Subject, checked_most, place_of
+from steelyard.report.sheets.rounding import of_entry
+from steelyard.report.sheets.sheet import BETTER, level
+from steelyard.report.sheets.slices import slice_values, worst_first
+
+
+def by_model(
+    subject: Subject,
+    canvas: Canvas,
+    *,
+    metric: str | None = None,
+    label: Any = None,
+    difference: bool = False,
+) -> None:
+    findings, call = subject.findings, _call(subject, metric)
+    grids = _grids(subject, call, (), findings.models, difference)
+    place = _place(grids[0], label)
+    ax = canvas.rows([grid.model for grid in grids], 0.42)
+    for row, grid in enumerate(grids):
+        _bars(canvas, grid, [0], place, np.array([row]), subject.look(grid.model))
+        if np.isfinite(value := grid.value[0, place]):
+            text = of_entry(grid.at(0, place), grid, 3).value
+            ax.annotate(text, (value, row), (0, 6), textcoords="offset points", ha="center", size=9)
+    ax.margins(x=0.12)
+    if difference:
+        canvas.key(ax.axvline(0, **GUIDE), "no difference")
+    _name(subject, canvas, grids[0], place, "model", difference)
+
+
+def by_slice(
+    subject: Subject,
+    canvas: Canvas,
+    *,
+    metric: str | None = None,
+    by: Sequence[str] | str | None = None,
+    model: Any = None,
+    label: Any = None,
+    difference: bool = False,
+    most: int = 20,
+) -> None:
+    call, models, by = _call(subject, metric), subject.models(model), _breakdown(subject, by)
+    grids = _grids(subject, call, by, models, difference)
+    last, place = max(grids, key=lambda grid: models.index(grid.model)), _place(grids[0], label)
+    order = worst_first(last, place, checked_most(most))
+    small = last.n[order] < SMALL
+    names = [", ".join(slice_values(last, index)) for index in order]
+    ax = canvas.rows(names, 0.13 + 0.12 * len(grids))
+    for at, grid in enumerate(grids):
+        rows = np.arange(len(order)) + (at - (len(grids) - 1) / 2) * 0.7 / len(grids)
+        look = subject.look(grid.model)
+        _bars(canvas, grid, order, place, rows, look, hollow=small)
+        if subject.compares:
+            canvas.key(ax.plot([], [], **dots(look))[0], grid.model)
+    overall = _grids(subject, call, (), models, difference)[-1].value[0, place]
+    if difference:
+        canvas.key(ax.axvline(0, **GUIDE), "no difference")
+    elif len(grids) == 1 and np.isfinite(overall):
+        canvas.key(ax.axvline(overall, **GUIDE), f"all {subject.findings.noun[1]}")
+    if small.any():
+        hollow = ax.plot([], [], "o", color=MUTED, markerfacecolor="white")[0]
+        canvas.key(hollow, f"under {SMALL} {subject.findings.noun[1]}")
+    total = len(last.slices)
+    some = f"The worst {len(order)} of {total:,} slices." * (len(order) < total)
+    _name(subject, canvas, last, place, " and ".join(by), difference, some)
+
+
+def _call(subject: Subject, metric: str | None) -> Call:
+    numbers = [call for call in subject.findings.calls if not call.metric.table]
+    if not numbers:
+        raise NoPlot(f"There is no value to plot. Add a metric such as f1 to {option('metrics')}.")
+    if metric is None:
+        return grid.call if (grid := headline(subject.findings)) else numbers[0]
+    for call in numbers:
+        if call.spelling == metric:
+            return call
+    for call in numbers:
+        if call.identity == parse(metric).identity:
+            return call
+    known = ", ".join(call.spelling for call in numbers)
+    raise InputError(f"{quoted(metric)} is not among the values, which are: {known}.")
+
+
+def _breakdown(subject: Subject, by: Sequence[str] | str | None) -> tuple[str, ...]:
+    known = subject.reader.plan.layout.by
+    if not known:
+        raise NoPlot(f"The slices plot needs slices. Evaluate with {option('by')}.")
+    for each in known:
+        if by is None or set(each) == ({by} if isinstance(by, str) else set(by)):
+            return each
+    names = listed(" and ".join(each) for each in known)
+    raise InputError(f"There is no breakdown by {quoted(by)}. There are: {names}.")
+
+
+def _grids(
+    subject: Subject, call: Call, by: tuple[str, ...], models: Sequence[str], difference: bool
+) -> list[Any]:
+    every: Sequence[Grid] = (
+        subject.findings.differences if difference else subject.findings.estimates
+    )
+    grids = [grid for grid in every if grid.call is call and grid.by == by and grid.model in models]
+    if not grids:
+        raise NoPlot("Differences need a baseline and another model.")
+    if not any(np.isfinite(grid.value).any() for grid in grids):
+        raise NoPlot(f"{call.spelling} is undefined throughout, so there is nothing to plot.")
+    return grids
+
+
+def _place(grid: Grid, label: Any) -> int:
+    if label is None and len(grid.labels) > 1:
+        raise NoPlot(f"Say which label, with label=. There are: {listed(grid.labels)}.")
+    return 0 if label is None else place_of(label, grid.labels)
+
+
+def _bars(
+    canvas: Canvas,
+    grid: Grid,
+    order: list[int],
+    place: int,
+    rows: Any,
+    look: int,
+    hollow: Any = False,
+) -> None:
+    ax, value = canvas.ax, grid.value[order, place]
+    low, high = grid.low[order, place], grid.high[order, place]
+    ax.hlines(rows, low, high, color=colour(look), linewidth=2, alpha=0.55)
+    hollow = np.broadcast_to(hollow, value.shape)
+    for chosen, face in ((~hollow, colour(look)), (hollow, "white")):
+        if chosen.any():
+            ax.plot(value[chosen], rows[chosen], **dots(look), markerfacecolor=face, markersize=5.5)
+    for row in rows[np.isnan(value)]:
+        where = ax.get_yaxis_transform()
+        ax.text(0.01, row, "undefined", size=8, color=colour(look), va="center", transform=where)
+
+
+def _name(
+    subject: Subject,
+    canvas: Canvas,
+    grid: Grid,
+    place: int,
+    rows: str,
+    difference: bool,
+    some: str = "",
+) -> None:
+    findings, label = subject.findings, grid.labels[place]
+    metric = shortened(grid.call.spelling, 24) + (
+        "" if label is None else f" [{shortened(label, 12)}]"
+    )
+    better = BETTER[grid.call.metric.best]
+    canvas.name(
+        f"{metric} by {rows}",
+        f"Bars show the {level(findings)}." * bool(findings.confidence),
+        better * (not difference or grid.call.metric.best != "zero"),
+        some,
+        x=f"Difference from {shortened(findings.models[0], 18)}" if difference else metric,
+    )

@@ -1,0 +1,39 @@
+"""Each label's precision and recall."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from steelyard.errors import option
+from steelyard.metrics.names import parse
+from steelyard.report.plots.canvas import INK, RULE, Canvas
+from steelyard.report.plots.lettering import shortened
+from steelyard.report.plots.subject import NoPlot, Subject, checked_most
+from steelyard.tallies.counts import CountsSpec
+
+
+def by_label(subject: Subject, canvas: Canvas, *, model: str | None = None, most: int = 20) -> None:
+    subject.need_task("labels", "binary", "multiclass", "multilabel")
+    reader, model = subject.reader, subject.model(model)
+    if not subject.predicts(model):
+        raise NoPlot(f"The labels plot needs predictions, or a {option('threshold')}.")
+    subject.kept("labels", CountsSpec(), model)
+    f1, recall, precision = (
+        reader.outcome(parse(f"{name}(average=none)"), model).values[0, 0, reader.order]
+        for name in ("f1", "recall", "precision")
+    )
+    order = np.argsort(f1, kind="stable")[: checked_most(most)]
+    ax = canvas.rows([str(reader.names[at]) for at in reader.order[order]], 0.2)
+    rows = np.arange(len(order))
+    ax.hlines(rows, recall[order], precision[order], color=RULE, linewidth=3, zorder=1)
+    marks: dict[str, Any] = {"color": INK, "linestyle": "none", "markersize": 5.5}
+    canvas.key(ax.plot(precision[order], rows, "s", mfc="white", **marks)[0], "precision")
+    canvas.key(ax.plot(recall[order], rows, "o", **marks)[0], "recall")
+    some = f"The worst {len(order)} of {len(f1):,} labels, by F1."
+    canvas.name(
+        f"Each label{f' of {shortened(model, 22)}' * subject.compares}",
+        some if len(order) < len(f1) else "Worst first, by F1.",
+        x="Precision and recall",
+    )

@@ -1,0 +1,100 @@
+"""What a plot is of: the findings, and the models, label and metric chosen from them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+from steelyard.errors import InputError, listed, option, quoted
+from steelyard.estimation.findings import Findings
+from steelyard.estimation.reader import Reader
+from steelyard.inputs.labels import Label
+from steelyard.tallies.spec import Spec
+
+
+class NoPlot(InputError):
+    """These findings cannot give this plot. A report leaves it out."""
+
+
+@dataclass(frozen=True)
+class Subject:
+    findings: Findings
+    reader: Reader
+
+    @staticmethod
+    def of(findings: Findings) -> Subject:
+        if findings.reader is None:
+            raise NoPlot("There are no rows to plot.")
+        return Subject(findings, findings.reader)
+
+    @property
+    def compares(self) -> bool:
+        return len(self.findings.models) > 1
+
+    def models(self, chosen: str | Sequence[str] | None) -> list[str]:
+        known = self.findings.models
+        if chosen is None:
+            return list(known)
+        names = list(map(str, chosen)) if isinstance(chosen, list | tuple) else [str(chosen)]
+        if not names or not set(names) <= set(known):
+            raise InputError(f"There is no model {quoted(chosen)}. There are: {listed(known)}.")
+        return names
+
+    def model(self, chosen: str | None) -> str:
+        """For a plot that has room for one: by default the last, as the baseline is the first."""
+        return self.models(chosen)[-1]
+
+    def look(self, model: str) -> int:
+        """A model has the same colour in every plot."""
+        return self.findings.models.index(model)
+
+    def need_task(self, kind: str, *tasks: str) -> None:
+        if self.reader.task not in tasks:
+            raise NoPlot(
+                f"The {kind} plot is for the task {' or '.join(tasks)}, not {self.reader.task}."
+            )
+
+    def need_scores(self, kind: str, models: Sequence[str]) -> list[str]:
+        """Those of the models that have scores."""
+        scored = [model for model in models if model in dict(self.reader.plan.layout.scores)]
+        if not scored:
+            raise NoPlot(f"The {kind} plot needs scores. Pass them as {option('y_score')}.")
+        return scored
+
+    def kept(self, kind: str, spec: Spec, model: str) -> Any:
+        """The view of a tally that is kept for plots."""
+        if (view := self.reader.view(spec, model)) is None:
+            raise NoPlot(
+                f"What the {kind} plot needs was not kept. Evaluate with {option('plots', True)}."
+            )
+        return view
+
+    def cut(self) -> float | None:
+        """The threshold that turns a score into a prediction, unless the highest column does."""
+        form = self.reader.plan.form
+        if form.threshold is not None or (form.columns and form.family == "classification"):
+            return form.threshold
+        return 0.0 if form.logits else 0.5
+
+    def predicts(self, model: str) -> bool:
+        """A search that found no threshold leaves only the usual one, which nobody asked for."""
+        found_none = self.findings.outcome == "failed" and not self.findings.checks
+        return self.reader.predicts(model) and not found_none
+
+    def predictions_given(self, model: str) -> bool:
+        return model in dict(self.reader.plan.layout.predictions)
+
+
+def place_of(label: Any, labels: Sequence[Label | None]) -> int:
+    for place, known in enumerate(labels):
+        if known == label or str(known) == str(label):
+            return place
+    raise InputError(f"There is no label {quoted(label)}. There are: {listed(labels)}.")
+
+
+def checked_most(most: Any) -> int:
+    if not isinstance(most, Integral) or int(most) < 1:
+        raise InputError(f"most must be a whole number of 1 or more, not {quoted(most)}.")
+    return int(most)

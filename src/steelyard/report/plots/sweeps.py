@@ -1,0 +1,134 @@
+"""The counts at each threshold, thinned for drawing."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from steelyard.errors import InputError, option
+from steelyard.estimation.reader import Reader
+from steelyard.inputs.columns import ONLY_MODEL, from_arrays
+from steelyard.kernels.compiling import Array
+from steelyard.metrics.applying import apply
+from steelyard.metrics.names import Call, parse
+from steelyard.metrics.tables import Where, sweep
+from steelyard.plan.options import Options
+from steelyard.report.plots.subject import NoPlot, Subject, place_of
+from steelyard.state import State
+from steelyard.tallies.counts import ClassCounts, Counts, CountsSpec
+from steelyard.tallies.folds import Curve
+from steelyard.tallies.kept import SampleSpec
+from steelyard.tallies.sorted import ScoresSpec
+
+POINTS = 1000
+_MOST_LABELS = 5
+
+
+@dataclass(frozen=True)
+class Trace:
+    """One curve: a model's, or that of one label against the rest."""
+
+    name: str
+    look: int
+    model: str
+    thresholds: Array
+    counts: Counts
+    chosen: Counts | None
+    """The counts of the model's predictions, if it makes any."""
+    place: int | None = None
+    """Its label's, unless that is the positive one."""
+
+
+def traces(subject: Subject, kind: str, model: Any, label: Any) -> tuple[list[Trace], list[str]]:
+    """The curves to draw, and what to say of them."""
+    subject.need_task(kind, "binary", "multiclass", "multilabel")
+    models = subject.need_scores(kind, subject.models(model))
+    reader = subject.reader
+    if reader.positive is None:
+        return _by_label(subject, kind, models, label)
+    if label is not None and place_of(label, reader.names) != reader.positive:
+        raise InputError(
+            f"The curve is of the positive label. Change it with {option('pos_label')}."
+        )
+    found, remarks = [], []
+    for each in models:
+        if (curve := reader.view(ScoresSpec(), each)) is None:
+            sample = subject.kept(kind, SampleSpec(()), each)
+            curve, size = _of_sample(reader, sample), len(sample["weight"])
+            remarks = [f"From a random sample of {size:,} rows."] * (size < subject.findings.n)
+        if not curve.pairs.any():
+            raise NoPlot(
+                f"The {kind} plot needs both positive and negative rows. {''.join(remarks)}".strip()
+            )
+        swept, chosen = _swept(reader, curve, 0), _chosen(subject, each, reader.positive)
+        found.append(Trace(each, subject.look(each), each, *swept, chosen))
+    return found, remarks
+
+
+def _by_label(
+    subject: Subject, kind: str, models: list[str], label: Any
+) -> tuple[list[Trace], list[str]]:
+    reader = subject.reader
+    curves = {model: reader.view(ScoresSpec("each"), model) for model in models}
+    if (last := curves[models[-1]]) is None:
+        raise NoPlot(
+            f"The {kind} plot needs each label's sorted scores. Add roc_auc_macro to {option('metrics')}."
+        )
+    areas = (last.ordered_pairs() / last.pairs)[0, 0]
+    places = [int(place) for place in reader.order if not np.isnan(areas[place])]
+    remarks, every = ["Each label against the rest."], len(places)
+    if label is not None:
+        places = [place for place in places if place == place_of(label, reader.names)]
+    elif every > (most := _MOST_LABELS if len(models) == 1 and kind != "threshold" else 1):
+        places = sorted(places, key=lambda place: areas[place])[:most]
+        remarks.append(f"The weakest {most} of {every:,}.")
+    if not places:
+        raise NoPlot(f"The {kind} plot needs a label that some rows have and some lack.")
+    if len(places) == 1:
+        remarks[0] = f"{reader.names[places[0]]} against the rest."
+    found = [
+        Trace(
+            model if len(places) == 1 else str(reader.names[place]),
+            subject.look(model) if len(places) == 1 else at,
+            model,
+            *_swept(reader, curves[model], place),
+            # The highest column is no threshold, so its counts need not lie on the curve.
+            _chosen(subject, model, place) if reader.task == "multilabel" else None,
+            place,
+        )
+        for model in models
+        for at, place in enumerate(places)
+    ]
+    return found, remarks
+
+
+def _of_sample(reader: Reader, sample: dict[str, Array]) -> Curve:
+    if id(sample) not in reader.memo:
+        columns = from_arrays(
+            sample["is_positive"], None, sample["positive_score"], sample["weight"]
+        )
+        state = State(Options((parse("roc_auc"),))).of([columns])
+        reader.memo[id(sample)] = Reader(state).view(ScoresSpec(), ONLY_MODEL)
+    return reader.memo[id(sample)]
+
+
+def _swept(reader: Reader, curve: Curve, stream: int) -> tuple[Array, Counts]:
+    """A report draws each curve three ways, and a sweep may read the disk."""
+    key = ("swept", id(curve), stream)
+    if key not in reader.memo:
+        reader.memo[key] = sweep(curve, Where(0, stream=stream, most=POINTS))
+    return reader.memo[key]
+
+
+def _chosen(subject: Subject, model: str, place: int) -> Counts | None:
+    view = subject.reader.view(CountsSpec(), model) if subject.predicts(model) else None
+    return view and Counts(*(array[0, :, place] for array in vars(view.each).values()))
+
+
+def values(reader: Reader, metric: str | Call, counts: Counts) -> Array:
+    """A metric's own formula, with the thresholds where it expects slices."""
+    view = ClassCounts.against_rest(Counts(*(array[:, None] for array in vars(counts).values())))
+    scope = replace(reader.scope(), positive=1, declared=None)
+    return apply(parse(metric), [view], scope, None, multilabel=False).values[:, 0, 0]
