@@ -5,21 +5,25 @@ from __future__ import annotations
 from numbers import Integral, Real
 from typing import Any
 
+from steelyard.compat.tf.tensors import numbers
 from steelyard.errors import InputError, listed, quoted
 
 
-def whole(value: Any, name: str, least: int | None = None) -> int:
+def whole(value: Any, name: str, least: int | None = None, most: int | None = None) -> int:
     if not isinstance(value, Integral) or isinstance(value, bool):
         raise InputError(f"{name} must be a whole number, not {quoted(value)}.")
-    if least is not None and value < least:
+    if least is not None and int(value) < least:
         raise InputError(f"{name} must be at least {least}, not {value}.")
+    if most is not None and int(value) > most:
+        raise InputError(f"{name} must be at most {most:,}, not {quoted(value)}.")
     return int(value)
 
 
 def real(value: Any, name: str) -> float:
-    if not isinstance(value, Real) or value != value:
+    number = numbers(value, name) if isinstance(value, Real) or hasattr(value, "ndim") else None
+    if number is None or number.ndim or number != number:
         raise InputError(f"{name} must be a number, not {quoted(value)}.")
-    return float(value)
+    return float(number)
 
 
 def share(value: Any, name: str) -> float:

@@ -18,12 +18,14 @@ from steelyard.kernels.compiling import Array
 from steelyard.metrics.classification import jaccard
 from steelyard.tallies.counts import ClassCounts
 
+MOST_IN_MATRIX, MOST_CLASSES = 10_000, 50_000_000
+"""The classes whose matrix, or whose two counts each, take 800 MB."""
 _MATRIX = "total_confusion_matrix"
 
 
 def mean_iou(num_classes: int, *, name: str | None = None) -> Metric:
     """The mean intersection over union of the classes seen. `update` returns the matrix."""
-    size = whole(num_classes, "num_classes", least=1)
+    size = whole(num_classes, "num_classes", least=1, most=MOST_IN_MATRIX)
     title, tally = f"mean_iou(num_classes={size})", partial(_confusion, size)
     shape = (size, size)
     return Metric(Definition(title, (_MATRIX,), tally, _mean_iou, shape, itemgetter(_MATRIX)), name)
@@ -31,7 +33,7 @@ def mean_iou(num_classes: int, *, name: str | None = None) -> Metric:
 
 def mean_per_class_accuracy(num_classes: int, *, name: str | None = None) -> Metric:
     """The mean recall, where an unseen class counts 0. `update` returns each class's."""
-    size = whole(num_classes, "num_classes", least=1)
+    size = whole(num_classes, "num_classes", least=1, most=MOST_CLASSES)
     title, tally = f"mean_per_class_accuracy(num_classes={size})", partial(_hits, size)
     names = ("total", "count")
     return Metric(Definition(title, names, tally, _mean_accuracy, (size,), _accuracies), name)

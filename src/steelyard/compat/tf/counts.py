@@ -63,7 +63,9 @@ def cross_table(rows: Array, columns: Array, weight: Array | None, *shape: int) 
 
 
 def bits(values: Array) -> Array:
-    return values.reshape(-1).astype(bool, copy=False).view(np.uint8)
+    # A true boolean may be any byte but 0, such as 255 in an image's mask, and codes index tables.
+    flat = values.reshape(-1)
+    return ((flat.view(np.uint8) if flat.dtype == bool else flat) != 0).view(np.uint8)
 
 
 def _counting(kind: str, name: str | None) -> Metric:

@@ -14,6 +14,8 @@ from steelyard.compat.tf.streaming import Metric, Variables
 from steelyard.compat.tf.thresholds import EPSILON, checked_thresholds, rate, thresholded, written
 from steelyard.kernels.compiling import Array
 
+MOST_THRESHOLDS = 10_000_000
+"""On a finer grid, neighbours near 1 would be the same float32."""
 _ALL = (TP, FN, TN, FP)
 _AREA_EPSILON = 1e-6
 _SUMMATIONS = ("trapezoidal", "careful_interpolation", "minoring", "majoring")
@@ -62,7 +64,7 @@ def specificity_at_sensitivity(
 
 
 def _evenly_spaced(num_thresholds: int) -> Array:
-    steps = whole(num_thresholds, "num_thresholds", least=2) - 1
+    steps = whole(num_thresholds, "num_thresholds", least=2, most=MOST_THRESHOLDS) - 1
     return np.arange(1, steps) / steps
 
 
@@ -81,7 +83,7 @@ def _area(curve: str, summation_method: str, sums: Variables) -> Array:
         x, y = recall, rate(TP, FP, cushioned, 0)
     ends = np.stack([y[:-1], y[1:]])
     height = {"minoring": np.min, "majoring": np.max}.get(summation_method, np.mean)
-    return (-np.diff(x) * height(ends, axis=0)).sum()  # type: ignore[operator]
+    return (-np.diff(x) * height(ends, axis=0)).sum()
 
 
 def _interpolated_area(sums: Variables) -> Array:

@@ -115,7 +115,11 @@ def _matches(labels: Any, predictions: Any, weights: Any = None) -> Variables:
     if _is_text(truth) and _is_text(predicted):
         return _summed(np.asarray(_as_bytes(truth) == _as_bytes(predicted), bool), weights)
     truth, predicted = paired(truth, predicted)
-    return _summed(truth == predicted.astype(truth.dtype, copy=False), weights)
+    equal = truth == predicted.astype(truth.dtype, copy=False)
+    if truth.dtype.kind in "iu" and predicted.dtype.kind == "f":
+        # Which integer a NaN or an infinity is cast to depends on the processor, and is often 0.
+        equal &= np.isfinite(predicted)
+    return _summed(equal, weights)
 
 
 def _is_text(array: Array) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -47,7 +48,11 @@ class Metric:
         """Add a batch, given as TensorFlow's tensor arguments. Return what `update_op` does."""
         definition = self._definition
         with np.errstate(all="ignore"):
-            batch = definition.tally(*tensors, **named)
+            try:
+                batch = definition.tally(*tensors, **named)
+            except TypeError:
+                self._check_call(tensors, named)
+                raise
             sums = self._add({name: batch[name] for name in definition.names})
             return _plain((definition.returned or definition.value)(sums))
 
@@ -78,6 +83,14 @@ class Metric:
         """Forget every batch, as running the local variables' initialiser does."""
         with self._lock:
             self._sums = {}
+
+    def _check_call(self, tensors: tuple[Any, ...], named: dict[str, Any]) -> None:
+        signature = inspect.signature(self._definition.tally)
+        try:
+            signature.bind(*tensors, **named)
+        except TypeError as error:
+            takes = ", ".join(signature.parameters)
+            raise TypeError(f"{self._definition.title}.update takes {takes}: {error}.") from None
 
     def _zeros(self) -> Variables:
         return dict.fromkeys(self._definition.names, np.zeros(self._definition.shape))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping, Set
 from decimal import Decimal
 from numbers import Real
 from typing import Any, NoReturn
@@ -16,10 +17,12 @@ from steelyard.kernels.compiling import Array
 
 def tensor(data: Any, name: str) -> Array:
     """Anything array-like, in its own shape."""
-    if isinstance(data, str | bytes) or not hasattr(data, "__len__"):
-        if not np.isscalar(data) and not hasattr(data, "__array__"):
-            raise InputError(f"{name} must be a list or an array, not {type(data).__name__}.")
+    if np.isscalar(data):
         data = np.asarray(data)
+    elif isinstance(data, Mapping | Set) or not (
+        hasattr(data, "__len__") or hasattr(data, "__array__")
+    ):
+        raise InputError(f"{name} must be a list or an array, not {type(data).__name__}.")
     array = converted(data, name)
     if type(array) is not np.ndarray:
         return objects_of(array)
@@ -30,6 +33,8 @@ def numbers(data: Any, name: str) -> Array:
     array = tensor(data, name)
     if array.dtype.kind in "biuf":
         return array
+    if array.dtype.kind in "mM":
+        raise InputError(f"{name} has the type {array.dtype}, which holds times, not numbers.")
     cells = array.reshape(-1).tolist()
     usable = np.array([isinstance(cell, Real | Decimal | np.bool_) for cell in cells], bool)
     if not usable.all():
