@@ -1,0 +1,80 @@
+"""Make the simulated files in examples/data, which have the columns that business metrics read.
+
+    python examples/simulate_data.py [FOLDER]
+
+The payments, sales and maps are random. The forecasts and routes are worked out from them.
+"""
+
+import csv
+import sys
+from itertools import permutations
+from pathlib import Path
+
+import numpy as np
+
+PAYMENTS = 2000
+PRODUCTS, HISTORY, HORIZON = 60, 56, 7
+MAPS, STOPS = 100, 8
+
+
+def payments(random):
+    fraud = random.rand(PAYMENTS) < 0.1
+    amount = np.exp(random.normal(4, 1, PAYMENTS))
+
+    def probability(separation):
+        """Calibrated, for evidence whose means lie `separation` standard deviations apart."""
+        evidence = random.normal(fraud * separation)
+        return 1 / (1 + 9 * np.exp(-separation * (evidence - separation / 2)))
+
+    # The old model is the better judge of small payments, and the new one of large payments.
+    large = amount > 100
+    return {
+        "fraud": fraud.astype(int),
+        "amount": amount.round(2),
+        "old": probability(np.where(large, 1.0, 3.0)).round(4),
+        "new": probability(np.where(large, 3.5, 1.8)).round(4),
+    }
+
+
+def demand(random):
+    days = np.arange(HISTORY + HORIZON)
+    level = np.exp(random.uniform(2, 6, (PRODUCTS, 1)))
+    sales = random.poisson(level * (1 + 0.3 * np.sin(2 * np.pi * days / 7)))
+    past, future = sales[:, :HISTORY], sales[:, HISTORY:]
+    return {
+        "product": np.repeat([f"p{number}" for number in range(PRODUCTS)], HORIZON),
+        "sold": future.ravel(),
+        "last_week": past[:, -7:].ravel(),
+        "weekday_mean": past.reshape(PRODUCTS, -1, 7).mean(axis=1).ravel(),
+        "scale": np.repeat(abs(past[:, 7:] - past[:, :-7]).mean(axis=1).round(2), HORIZON),
+    }
+
+
+def routes(random):
+    every_tour = np.array([(0, *stops, 0) for stops in permutations(range(1, STOPS))])
+    rows = []
+    for places in random.uniform(0, 100, (MAPS, STOPS, 2)):
+        distance = np.linalg.norm(places[:, None] - places, axis=-1)
+        lengths = distance[every_tour[:, :-1], every_tour[:, 1:]].sum(axis=1)
+        tour = [0]
+        while left := [stop for stop in range(STOPS) if stop not in tour]:
+            tour.append(left[distance[tour[-1], left].argmin()])
+        nearest = distance[tour, np.roll(tour, -1)].sum()
+        rows.append((lengths.min(), nearest, random.choice(lengths, 100).min()))
+    return dict(zip(("shortest", "nearest", "sampled"), np.round(rows, 1).T, strict=True))
+
+
+def main(folder=Path(__file__).parent / "data"):
+    folder = Path(folder)
+    folder.mkdir(parents=True, exist_ok=True)
+    for simulate in (payments, demand, routes):
+        # RandomState, unlike Generator, promises the same numbers in every release of NumPy.
+        columns = simulate(np.random.RandomState(0))
+        with (folder / f"{simulate.__name__}.csv").open("w", newline="") as file:
+            writer = csv.writer(file, lineterminator="\n")
+            writer.writerow(columns)
+            writer.writerows(zip(*columns.values(), strict=True))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
