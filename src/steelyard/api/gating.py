@@ -10,11 +10,25 @@ from typing import Any, Unpack
 from steelyard.api.request import Arguments, request_of
 from steelyard.api.requirements import Requirement, requirements_of
 from steelyard.api.running import run
+from steelyard.api.unseen import allowing_for_unseen
 from steelyard.errors import InputError, counted, option, quoted
 from steelyard.estimation.conclusions import joined
-from steelyard.estimation.findings import Check, Findings, slice_name
+from steelyard.estimation.findings import (
+    Check,
+    Difference,
+    Differences,
+    Estimate,
+    Estimates,
+    Findings,
+    slice_name,
+)
 from steelyard.plan.options import Metrics
 from steelyard.result import GateResult
+
+_WIDEST = 1e4
+"""An interval that reaches this many times as far as the limit would take 10⁸ times the rows."""
+_AT_THE_LIMIT = "The value is at the limit, so more rows may never settle it."
+_TOO_APPROXIMATE = "The limit is as near as the approximate value's bounds are wide."
 
 
 def gate(
@@ -48,94 +62,115 @@ def gate(
 
 
 def _checks(requirement: Requirement, findings: Findings) -> Iterator[Check]:
-    if requirement.relative and findings.n and len(findings.models) < 2:
+    relative, spelling = requirement.relative and findings.n > 0, requirement.call.spelling
+    if relative and len(findings.models) < 2:
         raise InputError(
             f"{quoted(requirement.text)} needs a baseline: give two models, the baseline first."
         )
-    own = [grid for grid in findings.estimates if grid.call.spelling == requirement.call.spelling]
-    slack = {(grid.model, grid.by): grid.bounds[1] - grid.bounds[0] for grid in own if grid.bounds}
-    grids: list[Any] = findings.differences if requirement.relative and findings.n else own
+    own = {
+        (grid.model, grid.by): grid for grid in findings.estimates if grid.call.spelling == spelling
+    }
+    grids: Iterable[Estimates | Differences] = findings.differences if relative else own.values()
+    checked = findings.models[1:] or findings.models
     for grid in grids:
-        if grid.call.spelling != requirement.call.spelling or grid.model not in (
-            findings.models[1:] or findings.models
-        ):
+        if grid.call.spelling != spelling or grid.model not in checked:
             continue
-        # An approximate value may lie anywhere within its bounds.
-        models = (grid.model, findings.models[0])[: 1 + requirement.relative]
+        if isinstance(grid, Estimates) and findings.reader:
+            grid = allowing_for_unseen(grid, findings.reader)
+        terms = [own[model, grid.by] for model in (grid.model, *findings.models[:relative])]
         for at in grid.places():
-            doubt = sum(float(slack[model, grid.by][at]) for model in models) if slack else 0.0
-            yield _check(requirement, grid.at(*at), doubt, plain=findings.confidence is None)
+            # An approximate value may lie anywhere within its bounds.
+            doubt = sum(each.bounds[1][at] - each.bounds[0][at] for each in terms if each.bounds)
+            scale = max(abs(each.value[at]) for each in terms)
+            yield _check(requirement, grid.at(*at), float(doubt), scale, findings.confidence)
 
 
-def _check(requirement: Requirement, entry: Any, doubt: float, *, plain: bool) -> Check:
-    value, needed, note = entry.value, None, None
-    low, high = (value, value) if plain else (entry.low, entry.high)
-    if math.isnan(value):
-        outcome, note = "failed", entry.note
-    elif low is None:
-        outcome, note = "inconclusive", entry.note
+def _check(
+    requirement: Requirement,
+    entry: Estimate | Difference,
+    doubt: float,
+    scale: float,
+    confidence: float | None,
+) -> Check:
+    value, needed, note = entry.value, None, entry.note
+    if isinstance(entry, Difference) and entry.low is not None:
+        # What is said of the test against zero is beside the point here.
+        note = None
+    low, high = (value, value) if confidence is None else (entry.low, entry.high)
+    if not math.isfinite(value):
+        outcome = _without_a_number(requirement, value, confidence)
+    elif low is None or high is None:
+        outcome = "inconclusive"
     else:
         worse, better = requirement.ends(low - doubt, high + doubt)
-        outcome = (
-            "passed"
-            if requirement.holds(worse)
-            else "inconclusive"
-            if requirement.holds(better)
-            else "failed"
-        )
-        if outcome == "inconclusive" and abs(value - requirement.limit) > doubt:
-            # An interval narrows with the root of the rows.
-            reach = abs((low if value > requirement.limit else high) - value)
-            rows = entry.n * (reach / (abs(value - requirement.limit) - doubt)) ** 2
-            step = 10 ** max(math.floor(math.log10(max(rows, 1))) - 1, 0)
-            needed = max(math.ceil(rows / step) * step, entry.n + 1)
-        elif outcome == "inconclusive":
-            note = "The value is at the limit, so more rows may never settle it."
-    return Check(
-        requirement.text,
-        entry.model,
-        entry.slice,
-        entry.label,
-        value,
-        entry.low,
-        entry.high,
-        outcome,
-        needed,
-        note,
+        if requirement.holds(worse, scale):
+            outcome = "passed"
+        elif not requirement.holds(better, scale):
+            outcome = "failed"
+        else:
+            outcome = "inconclusive"
+            reach = value - low if value > requirement.limit else high - value
+            needed = _rows_needed(entry.n, reach, abs(value - requirement.limit) - doubt)
+            note = note if needed else _TOO_APPROXIMATE if doubt else _AT_THE_LIMIT
+    about = requirement.text, entry.model, entry.slice, entry.label
+    return Check(*about, value, entry.low, entry.high, outcome, needed, note)
+
+
+def _without_a_number(requirement: Requirement, value: float, confidence: float | None) -> str:
+    """An infinite value has no interval, so it passes only as a plain value."""
+    if not requirement.holds(value):
+        return "failed"
+    return "passed" if confidence is None else "inconclusive"
+
+
+def _rows_needed(rows: int, reach: float, margin: float) -> int | None:
+    """How many rows would shrink the interval's reach to the margin: it goes with their root."""
+    if margin * _WIDEST <= reach:
+        return None
+    return max(_rounded_up(rows * (reach / margin) ** 2), rows + 1)
+
+
+def _rounded_up(rows: float) -> int:
+    step = 10 ** max(len(str(int(rows))) - 2, 0)
+    return math.ceil(rows / step) * step
+
+
+def _named(check: Check, findings: Findings) -> str:
+    return (
+        check.requirement
+        + f" for the label {check.label}" * (check.label is not None)
+        + f" for {check.model}" * (len(findings.models) > 2)
+        + f" where {slice_name(check.slice)}" * bool(check.slice)
     )
 
 
 def _conclusion(findings: Findings) -> str:
     if findings.outcome == "passed":
-        how = (
-            f"with {findings.confidence * 100:g}% confidence"
-            if findings.confidence
-            else "on the plain values"
-        )
+        level = findings.confidence
+        how = f"with {level * 100:g}% confidence" if level else "on the plain values"
         sliced = ", in every slice" * any(check.slice for check in findings.checks)
         return f"Passed: every requirement is met {how}{sliced}."
     deciding = [check for check in findings.checks if check.outcome == findings.outcome]
-    named = joined(
-        dict.fromkeys(
-            check.requirement
-            + f" for {check.model}" * (len(findings.models) > 2)
-            + f" where {slice_name(check.slice)}" * bool(check.slice)
-            for check in deciding
-        ),
-        3,
-    )
+    named = joined((_named(check, findings) for check in deciding), 3)
     if findings.outcome == "failed":
         return f"Failed: {named}."
     text = f"Inconclusive: {counted(findings.n, *findings.noun)} cannot settle {named}."
-    if all(check.rows_needed for check in deciding):
-        sizes = {
-            tuple(grid.named(at).items()): grid.n[at]
-            for grid in findings.estimates
-            for at in range(len(grid.slices))
-        }
-        most = max(
-            (check.rows_needed or 0) * findings.n / sizes[tuple(check.slice.items())]
-            for check in deciding
+    if findings.confidence and any(check.low is None for check in deciding):
+        return (
+            f"{text} A value with no interval cannot pass or fail: its note says why, and "
+            f"{option('confidence', None)} compares plain values."
         )
-        text += f" About {float(f'{most:.3g}'):,.0f} {findings.noun[1]} in all would, if the values held."
-    return text
+    if not all(check.rows_needed for check in deciding):
+        return text
+    one_of_each = {grid.by: grid for grid in findings.estimates}.values()
+    sizes = {
+        (grid.by, values): size
+        for grid in one_of_each
+        for values, size in zip(grid.slices, grid.n.tolist(), strict=True)
+    }
+    growth = max(
+        (check.rows_needed or 0) / sizes[tuple(check.slice), tuple(check.slice.values())]
+        for check in deciding
+    )
+    most = _rounded_up(round(growth * findings.n))
+    return f"{text} About {counted(most, *findings.noun)} in all would, if the values held."

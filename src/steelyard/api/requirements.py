@@ -9,6 +9,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from steelyard.errors import InputError, quoted
 from steelyard.metrics.names import Call, parse
 
@@ -18,6 +20,7 @@ _LIMIT = re.compile(
 )
 _OPERATORS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
 _LONGEST = 400
+_ROUNDING = 1e-14
 
 
 @dataclass(frozen=True)
@@ -29,8 +32,13 @@ class Requirement:
     relative: bool
     """It is on the difference from the baseline."""
 
-    def holds(self, value: Any) -> Any:
-        return _OPERATORS[self.sign](value, self.limit)
+    def holds(self, value: Any, scale: float = 0.0) -> Any:
+        """A value within rounding of the limit is at it, as 0.7 - 0.8 is at -0.1.
+
+        For a difference, `scale` is the size of what was subtracted.
+        """
+        level = abs(value - self.limit) <= _ROUNDING * max(abs(self.limit), scale)
+        return _OPERATORS[self.sign](np.where(level, self.limit, value), self.limit)
 
     def ends(self, low: Any, high: Any) -> tuple[Any, Any]:
         """An interval's worse end, and its better one."""
@@ -38,7 +46,9 @@ class Requirement:
 
 
 def requirements_of(texts: Iterable[str] | str | None) -> list[Requirement]:
-    return [_parsed(text) for text in ([texts] if isinstance(texts, str) else texts or ())]
+    several = isinstance(texts, Iterable) and not isinstance(texts, str)
+    given: Any = () if texts is None else texts if several else [texts]
+    return list({each.text: each for each in map(_parsed, given)}.values())
 
 
 def _parsed(text: str) -> Requirement:

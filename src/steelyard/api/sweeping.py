@@ -45,6 +45,10 @@ class Sweep:
                     best, merit = float(thresholds[at]), top
         return best
 
+    def flags_nothing(self, threshold: float) -> bool:
+        curve = self.reader.view(ScoresSpec(), self.reader.plan.layout.models[0])
+        return bool(threshold > next(curve.steps()).threshold[0])
+
     def _candidates(self, confidence: float | None) -> Iterator[tuple[Array, Array, Array]]:
         shares = all(self.reader.plan.counts_trials(each.call) for each in self.requirements)
         design = (
@@ -75,17 +79,9 @@ class Sweep:
     def _goal(self, counts: Counts) -> Array:
         whole = Counts(*(array[:, :1] for array in vars(counts).values()))
         if self.goal.metric.recipe.thresholded:
-            return self._outcome(self.goal, whole).values[:, 0, 0]
+            return on_counts(self.reader, self.goal, whole).values[:, 0, 0]
         prices = self.goal.keywords
         return (prices["fp"] * whole.fp + prices["fn"] * whole.fn)[:, 0]
-
-    def _outcome(self, call: Call, counts: Counts) -> Outcome:
-        """With the thresholds where a formula expects slices."""
-        scope = replace(self.reader.scope(), positive=1, declared=None)
-        zero_division = self.reader.plan.options.zero_division
-        return apply(
-            call, [ClassCounts.against_rest(counts)], scope, zero_division, multilabel=False
-        )
 
     def _allowed(self, counts: Counts, confidence: float | None) -> Array:
         allowed = np.ones(len(counts.tp), bool)
@@ -96,7 +92,7 @@ class Sweep:
             counts = Counts(*(array * growth for array in vars(counts).values()))
         for requirement in self.requirements:
             outcome, trials = (
-                self._outcome(requirement.call, counts),
+                on_counts(self.reader, requirement.call, counts),
                 requirement.call.metric.trials,
             )
             value = outcome.values[:, 0, 0]
@@ -111,18 +107,25 @@ class Sweep:
                 flagged = counts.predicted[:, 0] * per_weight
                 allowed &= np.minimum(flagged, rows.sum() - flagged) >= SMALL
             if confidence and counts.tp.shape[1] > 1:
-                spread = intervals.jackknife(outcome.values[:, 1:], rows)
-                allowed &= requirement.holds(
-                    requirement.ends(*spread.interval(value[:, None], confidence))[0]
-                )[:, 0]
+                spread = intervals.jackknife(value[:, None], outcome.values[:, 1:], rows)
+                ends = spread.interval_within(confidence, *requirement.call.metric.range)
+                allowed &= requirement.holds(requirement.ends(*ends)[0])[:, 0]
         return allowed
 
 
+def on_counts(reader: Reader, call: Call, counts: Counts) -> Outcome:
+    """A formula on any counts of the positive label. Their first axis stands for the slices."""
+    scope = replace(reader.scope(), positive=1, declared=None)
+    view, zero_division = ClassCounts.against_rest(counts), reader.plan.options.zero_division
+    return apply(call, [view], scope, zero_division, multilabel=False)
+
+
 def _thresholds(curve: Curve) -> Iterator[tuple[Array, Counts]]:
-    """From one just above every score, which flags nothing, down to the lowest score."""
+    """From a whole number above every score, which flags nothing, down to the lowest score."""
     for index, steps in enumerate(curve.steps()):
         if not index and steps.threshold[0] < np.inf:
             none = np.zeros_like(steps.tp[:1])
-            above = np.nextafter(steps.threshold[:1], np.inf)
+            # The next float would round back to the highest score when compared in float32.
+            above = np.floor(steps.threshold[:1] + abs(steps.threshold[:1]) / 100) + 1
             yield above, Counts(none, none, steps.positives[:1], steps.negatives[:1])
         yield steps.threshold, steps.counts

@@ -39,42 +39,31 @@ def choose_threshold(
 ) -> ThresholdResult:
     """Try every score as the threshold, and return the metrics at the best.
 
-        choose_threshold(y_true=y, y_score=p, maximize="recall", require="precision >= 0.95").threshold
+        choose_threshold(y_true=y, y_score=p, maximize="recall", require="precision >= 0.95")
 
     Give a count-based metric to `maximize` or `minimize`, or the costs of a false positive and a
     false negative: numbers, or a column each. A requirement must hold with `confidence`; None
     takes the plain values. It takes the arguments of `evaluate`.
     """
     request, options = request_of(data, y_true, None, metrics, arguments)
-    costed = cost_fp is not None or cost_fn is not None
-    if (maximize is not None) + (minimize is not None) + costed != 1 or (cost_fp is None) != (
-        cost_fn is None
-    ):
+    if options.threshold is not None or options.approximate:
+        raise InputError(
+            f"The sweep is exact and sets the threshold, so it takes neither {option('threshold')} "
+            f"nor {option('approximate')}."
+        )
+    given = [each is not None for each in (maximize, minimize, cost_fp, cost_fn)]
+    if sum(given[:3]) != 1 or given[2] != given[3]:
         raise InputError(
             f"Say what the threshold is for, in one way: {option('maximize', 'f1')}, or both "
             f"{option('cost_fp')} and {option('cost_fn')}."
         )
-    if options.threshold is not None or options.approximate:
-        raise InputError(
-            f"The sweep is exact and sets the threshold, so it takes neither {option('threshold')} nor {option('approximate')}."
-        )
-    requirements = requirements_of(require)
-    stakes = None
-    if costed:
+    requirements, stakes = list(map(_of_one_model, requirements_of(require))), None
+    if cost_fp is None:
+        goal = _goal(maximize, minimize)
+    else:
         request, fp = _price(request, "cost_fp", cost_fp)
         request, fn = _price(request, "cost_fn", cost_fn)
         goal, stakes = cost_calls(fp, fn)
-    else:
-        goal = _of_counts(parse(maximize or minimize or ""))
-        if goal.metric.best == ("lowest" if maximize else "highest"):
-            right = option("minimize" if maximize else "maximize", goal.spelling)
-            raise InputError(f"{goal.spelling} is best at its {goal.metric.best}. Pass {right}.")
-    for requirement in requirements:
-        _of_counts(requirement.call)
-        if requirement.relative:
-            raise InputError(
-                f"{quoted(requirement.text)}: a threshold is for one model, so there is no baseline."
-            )
 
     by_column = stakes if stakes and stakes.metric.columns else None
     calls = (parse("roc_auc"), *filter(None, [by_column]))
@@ -87,6 +76,8 @@ def choose_threshold(
     reader = Reader(first.state)
     if len(reader.plan.layout.models) > 1:
         raise InputError("A threshold is for one model. Give one column of scores.")
+    if math.isnan(reader.outcome(calls[0], reader.plan.layout.models[0]).values.item()):
+        raise InputError("All the rows are of one class, so no threshold can tell two apart.")
     sweep = Sweep(reader, goal, maximize is not None, by_column, requirements)
     threshold = sweep.best(confidence)
     if threshold is None:
@@ -107,9 +98,27 @@ def choose_threshold(
             threshold=threshold,
             outcome="passed",
             assumptions=(*findings.assumptions, same_rows),
-            conclusion=_chosen(threshold, maximize is not None, requirements, findings),
+            conclusion=_chosen(threshold, sweep, findings),
         )
     )
+
+
+def _goal(maximize: Any, minimize: Any) -> Call:
+    highest = maximize is not None
+    goal = _of_counts(parse(maximize if highest else minimize))
+    if goal.metric.best == ("lowest" if highest else "highest"):
+        right = option("minimize" if highest else "maximize", goal.spelling)
+        raise InputError(f"{goal.spelling} is best at its {goal.metric.best}. Pass {right}.")
+    return goal
+
+
+def _of_one_model(requirement: Requirement) -> Requirement:
+    _of_counts(requirement.call)
+    if requirement.relative:
+        raise InputError(
+            f"{quoted(requirement.text)}: a threshold is for one model, so there is no baseline."
+        )
+    return requirement
 
 
 def _price(request: Request, name: str, price: Any) -> tuple[Request, Price]:
@@ -146,26 +155,29 @@ def _with_curve(second: Pass, first: Pass) -> Pass:
     return replace(second, state=replace(second.state, breakdowns=(overall, *sliced)))
 
 
-def _surely(findings: Findings) -> str:
-    return f" with {findings.confidence * 100:g}% confidence" if findings.confidence else ""
+def _demands(sweep: Sweep, findings: Findings) -> str:
+    surely = f" with {findings.confidence * 100:g}% confidence" if findings.confidence else ""
+    return joined(each.text for each in sweep.requirements) + surely
 
 
-def _chosen(
-    threshold: float, highest: bool, requirements: list[Requirement], findings: Findings
-) -> str:
+def _chosen(threshold: float, sweep: Sweep, findings: Findings) -> str:
     goal = findings.estimates[0].at(0)
-    text = f"The threshold {threshold!r} gives the {'highest' if highest else 'lowest'} {goal.metric}, {number(goal.value, whole=True)}"
-    if requirements:
-        text += (
-            f", of those that meet {joined(each.text for each in requirements)}{_surely(findings)}"
-        )
-    return text + "."
+    text = (
+        f"The threshold {threshold!r} gives the {'highest' if sweep.highest else 'lowest'} "
+        f"{goal.metric}, {number(goal.value, whole=True)}"
+    )
+    if sweep.requirements:
+        text += f", of those that meet {_demands(sweep, findings)}"
+    return f"{text}." + " It lies above every score: flag nothing." * sweep.flags_nothing(threshold)
 
 
 def _none_meets(sweep: Sweep, findings: Findings) -> str:
     if not sweep.requirements:
         return f"No threshold can be chosen: {sweep.goal.spelling} is undefined at every one."
-    text = f"No threshold meets {joined(each.text for each in sweep.requirements)}{_surely(findings)} on {counted(findings.n, 'row')}."
+    text = f"No threshold meets {_demands(sweep, findings)} on {counted(findings.n, 'row')}."
     if findings.confidence and (plain := sweep.best(None)) is not None:
-        text += f" By the plain values {plain!r} would, but new rows would often fall short. More rows may settle it."
+        text += (
+            f" By the plain values {plain!r} would, but new rows would often fall short. "
+            "More rows may settle it."
+        )
     return text

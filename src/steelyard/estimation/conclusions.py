@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 
 from steelyard.errors import counted
 from steelyard.estimation.findings import Differences, Estimates, Findings, number, slice_name
+from steelyard.kernels.compiling import Array
 
 _HEADLINES = ("roc_auc", "f1", "ndcg", "rmse")
 
@@ -18,11 +19,11 @@ def conclusion(findings: Findings) -> str:
     return _of_models(findings) if findings.differences else _of_one(findings)
 
 
-def joined(words: Iterable[str], most: int = 5) -> str:
+def joined(words: Iterable[str], most: int = 5, last: str = "and") -> str:
     words = list(words)
     if len(words) > most:
         words[most - 1 :] = [f"{len(words) - most + 1} more"]
-    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+    return f" {last} ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
 
 
 def _rows(findings: Findings) -> str:
@@ -30,7 +31,7 @@ def _rows(findings: Findings) -> str:
 
 
 def headline(findings: Findings) -> Estimates | None:
-    """The value on all rows to lead with: the first that was named, or else the task's usual one."""
+    """The value on all rows to lead with: the first that was named, or the task's usual one."""
     overall = [grid for grid in findings.estimates if not grid.by and grid.labels == (None,)]
     usual = [grid for name in _HEADLINES for grid in overall if grid.call.metric.name == name]
     named = findings.reader and findings.reader.plan.options.calls
@@ -43,7 +44,8 @@ def _of_one(findings: Findings) -> str:
     estimate = grid.at(0)
     text = f"On {_rows(findings)}, {estimate.metric} is {number(estimate.value, digits=3)}"
     if estimate.low is not None and findings.confidence:
-        text += f" ({findings.confidence * 100:g}% interval {number(estimate.low, digits=3)} to {number(estimate.high, digits=3)})"
+        ends = " to ".join(number(end, digits=3) for end in (estimate.low, estimate.high))
+        text += f" ({findings.confidence * 100:g}% interval {ends})"
     if estimate.trivial is not None:
         text += f", where a trivial predictor scores {number(estimate.trivial, digits=3)}"
     return f"{text}.{_weakest(findings, grid)}"
@@ -73,45 +75,54 @@ def _title(grid: Differences, place: int) -> str:
     return grid.call.spelling + ("" if label is None else f" for {label}")
 
 
+def _titles(grids: list[Differences], where: Callable[[Differences], Array]) -> list[str]:
+    """Of the differences on all rows."""
+    return [
+        _title(grid, place)
+        for grid in grids
+        if not grid.by
+        for place in np.flatnonzero(where(grid)[0]).tolist()
+    ]
+
+
 def _of_models(findings: Findings) -> str:
     baseline, sentences, open_models = findings.models[0], [], []
+    level = 1 - (findings.confidence or 1)
     for model in findings.models[1:]:
         grids = [grid for grid in findings.differences if grid.model == model]
-        better, worse = (
-            [
-                _title(grid, place)
-                for grid in grids
-                if not grid.by
-                for place in np.flatnonzero(grid.verdict[0] == verdict).tolist()
-            ]
-            for verdict in ("better", "worse")
+        better = _titles(grids, lambda grid: grid.verdict == "better")
+        worse = _titles(grids, lambda grid: grid.verdict == "worse")
+        differs = _titles(
+            grids, lambda grid: (grid.p_adjusted < level) & (grid.low * grid.high > 0)
         )
         if better and worse:
             sentences.append(
-                f"The winner depends on the metric: {model} is better than {baseline} on {joined(better)}, but worse on {joined(worse)}."
+                f"The winner depends on the metric: {model} is better than {baseline} on "
+                f"{joined(better)}, but worse on {joined(worse)}."
             )
         elif better or worse:
+            side = "better" if better else "worse"
+            sentences.append(f"{model} is {side} than {baseline} on {joined(better or worse)}.")
+        elif differs:
             sentences.append(
-                f"{model} is {'better' if better else 'worse'} than {baseline} on {joined(better or worse)}."
+                f"{model} differs from {baseline} on {joined(differs)}, "
+                "but neither is surely better."
             )
         else:
             open_models.append(model)
-        if against := _against_the_grain(grids, model, bool(better), bool(worse)):
-            sentences.append(against)
-    if open_models and findings.confidence is None:
-        sentences.insert(
-            0, "With no intervals, these are plain values: any difference may be chance."
-        )
-    elif open_models:
-        subject = (
-            joined(open_models).replace(" and ", " or ") if len(open_models) > 1 else open_models[0]
-        )
-        sentences.insert(
-            0, f"{_rows(findings)} cannot settle whether {subject} differs from {baseline}."
-        )
+        sentences.append(_against_the_grain(grids, model, bool(better), bool(worse)))
+    if open_models:
+        sentences.insert(0, _unsettled(findings, open_models))
     if open_models or len(findings.models) > 2:
         sentences.append(_leaders(findings))
     return " ".join(filter(None, sentences))
+
+
+def _unsettled(findings: Findings, models: list[str]) -> str:
+    if findings.confidence is None:
+        return "With no intervals, these are plain values: any difference may be chance."
+    subject = joined(models, last="or")
+    return f"{_rows(findings)} cannot settle whether {subject} differs from {findings.models[0]}."
 
 
 def _against_the_grain(grids: list[Differences], model: str, better: bool, worse: bool) -> str:
@@ -126,8 +137,11 @@ def _against_the_grain(grids: list[Differences], model: str, better: bool, worse
         return ""
     where = joined((f"where {name}" for name in dict(found)), 3)
     what = joined(dict.fromkeys(title for _, title in found), 3)
-    start = f"Although {model} wins overall, it" if better and not worse else f"But {model}"
-    return f"{start} {'wins' if verdict == 'better' else 'loses'} on a slice: it is {verdict} on {what} {where}."
+    start = f"But {model}"
+    if better != worse:
+        start = f"Although {model} {'wins' if better else 'loses'} overall, it"
+    does = "wins" if verdict == "better" else "loses"
+    return f"{start} {does} on a slice: it is {verdict} on {what} {where}."
 
 
 def best_models(grids: list[Estimates], index: int = 0, place: int = 0) -> list[str]:

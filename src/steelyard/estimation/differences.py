@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 
-from steelyard.estimation.estimates import Measured, first_reason
+from steelyard.estimation.estimates import Measured, first_reason, flaws
 from steelyard.estimation.findings import Differences
 from steelyard.kernels.compiling import Array
 from steelyard.metrics.arithmetic import flagged, together
-from steelyard.tallies.folds import SLACK
 from steelyard.uncertainty import intervals
 
 
@@ -63,25 +62,19 @@ def _tested(
         reason = first_reason([(own.trials == 0, "no rows count towards it")], value.shape)
         return *intervals.mcnemar(gained, lost, own.trials, confidence), "mcnemar", reason
     if own.method == "delong":
-        placed, *about = own.placements
-        spread, method = intervals.delong(placed - baseline.placements[0], *about), "delong"  # type: ignore[arg-type]
+        placed = own.placements[0] - baseline.placements[0]
+        spread, method = intervals.delong(value, placed, *own.placements[1:]), "delong"
         reason = first_reason([], value.shape)
     else:
-        spread = own.spread_of(own.replicates - baseline.replicates)
         reason = np.where(own.too_few.astype(bool), own.too_few, baseline.too_few)
-    reasons = [
-        (~np.isfinite(spread.error), "it is undefined on part of the rows, so it rests on too few"),
-        (
-            (spread.error <= SLACK * abs(value)) & (value != 0),
-            "it is the same on every part of the rows, so they show no spread",
-        ),
-    ]
-    return (
-        *spread.interval(value, confidence),
-        spread.p(value),
-        method,
-        first_reason(reasons, value.shape, reason),
-    )
+        if reason.astype(bool).all():
+            return nothing, nothing, nothing, method, reason
+        spread = own.spread_of(value, own.replicates - baseline.replicates)
+    # Two models that never differ are a finding, not a lack of one.
+    alike = (value == 0) & (spread.error == 0)
+    reasons = [(where & ~alike, why) for where, why in flaws(spread)]
+    low, high = spread.interval(confidence)
+    return low, high, spread.p(), method, first_reason(reasons, value.shape, reason)
 
 
 def _leaning(own: Measured, baseline: Measured, low: Array, high: Array) -> tuple[Array, Array]:
@@ -93,8 +86,8 @@ def _leaning(own: Measured, baseline: Measured, low: Array, high: Array) -> tupl
     if best == "zero" and confidence and side.any():
         # Of two values, the lower is nearer to zero just when their sum is positive.
         total = own.value + baseline.value
-        least, most = own.spread_of(own.replicates + baseline.replicates).interval(
-            total, confidence
+        least, most = own.spread_of(total, own.replicates + baseline.replicates).interval(
+            confidence
         )
         towards, why = (
             (most < 0).astype(int) - (least > 0),

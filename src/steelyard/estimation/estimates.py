@@ -24,6 +24,7 @@ from steelyard.uncertainty import intervals
 from steelyard.uncertainty.intervals import Spread
 
 FEWEST_BLOCKS = 5
+NO_SPREAD = "it is the same on every part of the rows, so they show no spread"
 _DESIGNS = {
     "jackknife": (LEAVE_ONE_OUT, intervals.jackknife),
     "half-samples": (HALVES, intervals.half_samples),
@@ -32,7 +33,7 @@ _DESIGNS = {
 
 @dataclass
 class Measured:
-    """All that is worked out on the way, which a paired test uses again. Arrays are (slice, label)."""
+    """What is worked out on the way, which a paired test reuses. Arrays are (slice, label)."""
 
     reader: Reader
     call: Call
@@ -105,8 +106,8 @@ class Measured:
     def replicates(self) -> Array:
         return self._outcome(_DESIGNS[self.call.metric.interval][0]).values[..., self._shown[0]]
 
-    def spread_of(self, replicates: Array) -> Spread:
-        return _DESIGNS[self.call.metric.interval][1](replicates, self.rows)
+    def spread_of(self, value: Array, replicates: Array) -> Spread:
+        return _DESIGNS[self.call.metric.interval][1](value, replicates, self.rows)
 
     @lazy
     def placements(self) -> tuple[Array, Array, Array, int]:
@@ -152,22 +153,17 @@ class Measured:
                 first_reason([(self.trials == 0, "no rows count towards it")], value.shape),
             )
         if self.method == "delong":
-            spread, reason = intervals.delong(*self.placements), first_reason([], value.shape)
+            spread, reason = intervals.delong(value, *self.placements), None
         elif self.too_few.astype(bool).all():
             return nothing, nothing, self.too_few
         else:
-            spread, reason = self.spread_of(self.replicates), self.too_few
-        reasons = [
-            (
-                ~np.isfinite(spread.error),
-                "it is undefined on part of the rows, so it rests on too few",
-            ),
-            (
-                spread.error <= SLACK * abs(value),
-                "it is the same on every part of the rows, so they show no spread",
-            ),
-        ]
-        return *spread.interval(value, confidence), first_reason(reasons, value.shape, reason)
+            spread, reason = self.spread_of(value, self.replicates), self.too_few
+        low, high = (
+            spread.interval_within(confidence, *self.call.metric.range)
+            if self.method == "jackknife"
+            else spread.interval(confidence)
+        )
+        return low, high, first_reason(flaws(spread), value.shape, reason)
 
     def cautions(self) -> Array:
         metric, outcome, value = self.call.metric, self.outcome, self.value
@@ -236,6 +232,14 @@ class Measured:
         return Estimates(
             *self.heading, value, low, high, self.method, note, caution, trivial, self.bounds
         )
+
+
+def flaws(spread: Spread) -> list[tuple[Array, str]]:
+    """Where a standard error makes no interval, and why."""
+    return [
+        (~np.isfinite(spread.error), "it is undefined on part of the rows, so it rests on too few"),
+        (spread.error <= SLACK * abs(spread.value), NO_SPREAD),
+    ]
 
 
 def _blocks(by_block: Array) -> Array:

@@ -24,7 +24,7 @@ def normal_reach(confidence: float) -> float:
 @lru_cache(maxsize=1024)
 def _student_reach(confidence: float, freedom: int) -> float:
     # With t = √freedom × tan(angle), the density of the angle is a power of its cosine, whose
-    # integral follows from the power two below. It is concave, so Newton's method rises to the root.
+    # integral follows from the power two below. It is concave, so Newton's method converges.
     scale = (
         2 * math.exp(math.lgamma((freedom + 1) / 2) - math.lgamma(freedom / 2)) / math.sqrt(math.pi)
     )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,38 +14,71 @@ from steelyard.uncertainty.ranks import Ranking
 
 @dataclass(frozen=True)
 class Spread:
-    """A standard error for each (slice, label), with its degrees of freedom."""
+    """A value for each (slice, label), with its standard error and degrees of freedom."""
 
+    value: Array
     error: Array
     freedom: Array
+    bias: Array | float = 0.0
+    """How far noise alone may have raised the value. Intervals reach that much further back."""
 
-    def interval(self, value: Array, confidence: float) -> tuple[Array, Array]:
+    def interval(self, confidence: float) -> tuple[Array, Array]:
         reach = student_reach(confidence, self.freedom) * self.error
-        return value - reach, value + reach
+        return (
+            self.value - reach - np.maximum(self.bias, 0),
+            self.value + reach - np.minimum(self.bias, 0),
+        )
 
-    def p(self, value: Array) -> Array:
-        """The two-sided chance of a value so far from zero."""
-        statistic = np.where(value == 0, 0.0, abs(value) / self.error)
+    def interval_within(self, confidence: float, least: float, most: float) -> tuple[Array, Array]:
+        """Symmetric in the log of the distance to a limit, or in the logit between two.
+
+        A value that is lucky enough to lie near its limit also shows too little spread, so a
+        symmetric interval around an AUC is too often wholly above the truth.
+        """
+        plain = self.interval(confidence)
+        if math.isinf(least) and math.isinf(most):
+            return plain
+        below, above = self.value - least, most - self.value
+        # At a limit that scale is infinitely stretched.
+        clear = 2 * np.minimum(below, above) > self.error
+        ends = []
+        for end in plain:
+            odds = np.exp((end - self.value) * (1 / below + 1 / above))
+            if math.isinf(most):
+                bent = least + below * odds
+            elif math.isinf(least):
+                bent = most - above / odds
+            else:
+                bent = least + (most - least) / (1 + above / below / odds)
+            ends.append(np.where(clear, bent, end))
+        return ends[0], ends[1]
+
+    def p(self) -> Array:
+        """The two-sided chance of a value so far from zero: the level whose interval ends there."""
+        distance = abs(self.value) - np.maximum(np.sign(self.value) * self.bias, 0)
+        statistic = np.where(distance <= 0, 0.0, distance / self.error)
         return 2 * special().stdtr(np.maximum(self.freedom, 1), -statistic)
 
 
-def jackknife(replicates: Array, rows: Array) -> Spread:
-    """From the values with one block left out. `rows` is by (slice, block): empty ones don't count."""
+def jackknife(value: Array, replicates: Array, rows: Array) -> Spread:
+    """From the values with one block left out. `rows` is by (slice, block), and may be 0."""
     held = (rows > 0)[..., None]
     blocks = held.sum(axis=1)
     mean = np.where(held, replicates, 0.0).sum(axis=1) / blocks
     squares = np.where(held, replicates - mean[:, None], 0.0) ** 2
-    return Spread(np.sqrt(squares.sum(axis=1) * (blocks - 1) / blocks), blocks - 1.0)
+    return Spread(value, np.sqrt(squares.sum(axis=1) * (blocks - 1) / blocks), blocks - 1.0)
 
 
-def half_samples(replicates: Array, rows: Array) -> Spread:
+def half_samples(value: Array, replicates: Array, rows: Array) -> Spread:
     """From the values on balanced halves of the blocks.
 
-    A quantile moves in jumps, which leaving out one block in 64 barely samples.
+    A quantile moves in jumps, which leaving out one block in 64 barely samples. Noise also raises
+    a maximum over thresholds or a sum of absolute gaps, and by √2 as much on half the rows.
     """
     blocks = (rows > 0).sum(axis=1, keepdims=True)
     variance = replicates.var(axis=1) * blocks / np.maximum(blocks - 1, 1)
-    return Spread(np.sqrt(variance), blocks - 1.0)
+    bias = (replicates.mean(axis=1) - value) / (math.sqrt(2) - 1)
+    return Spread(value, np.sqrt(variance), blocks - 1.0, bias)
 
 
 def wilson(share: Array, trials: Array, confidence: float) -> tuple[Array, Array]:
@@ -64,7 +98,7 @@ def clopper_pearson(share: Array, trials: Array, confidence: float) -> tuple[Arr
 def mcnemar(
     gained: Array, lost: Array, trials: Array, confidence: float
 ) -> tuple[Array, Array, Array]:
-    """From the rows that count for one model alone: Bonett and Price's interval, and the exact p."""
+    """From the rows that count for one model alone: Bonett and Price's interval, and exact p."""
     up, down = (gained + 1) / (trials + 2), (lost + 1) / (trials + 2)
     reach = normal_reach(confidence) * np.sqrt((up + down - (up - down) ** 2) / (trials + 2))
     fewer, more = np.minimum(gained, lost), np.maximum(gained, lost)
@@ -78,14 +112,16 @@ def placements(score: Array, positive: Array, slice_of_row: Array, slices: int) 
     return np.where(positive, ranking.shares(1.0 * ~positive), 1 - ranking.shares(1.0 * positive))
 
 
-def delong(placed: Array, positive: Array, slice_of_row: Array, slices: int) -> Spread:
+def delong(
+    value: Array, placed: Array, positive: Array, slice_of_row: Array, slices: int
+) -> Spread:
     """From placements, or from the differences between two models' placements."""
     group = 2 * slice_of_row + positive
     count = np.bincount(group, minlength=2 * slices)
     mean = np.bincount(group, placed, 2 * slices) / count
     squares = np.bincount(group, (placed - mean[group]) ** 2, 2 * slices)
     variance = (squares / (count - 1) / count).reshape(slices, 2).sum(axis=1, keepdims=True)
-    return Spread(np.sqrt(variance), np.full((slices, 1), np.inf))
+    return Spread(value, np.sqrt(variance), np.full((slices, 1), np.inf))
 
 
 def holm(p: Array) -> Array:
