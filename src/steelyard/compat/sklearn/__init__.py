@@ -1,0 +1,117 @@
+"""The functions of `sklearn.metrics`, worked out by Steelyard's tallies and formulas.
+
+    from steelyard.compat import sklearn as metrics
+
+`__all__` lists the functions that stand in for scikit-learn's. `scorer` makes a native metric into
+a scorer, and `UndefinedMetricWarning` is scikit-learn's own class wherever that is installed.
+"""
+
+from steelyard.compat.sklearn.areas import auc, average_precision_score, roc_auc_score
+from steelyard.compat.sklearn.classification import (
+    accuracy_score,
+    balanced_accuracy_score,
+    class_likelihood_ratios,
+    cohen_kappa_score,
+    confusion_matrix,
+    hamming_loss,
+    matthews_corrcoef,
+    zero_one_loss,
+)
+from steelyard.compat.sklearn.complaints import undefined_category as _undefined_category
+from steelyard.compat.sklearn.curves import det_curve, precision_recall_curve, roc_curve
+from steelyard.compat.sklearn.deviances import (
+    d2_absolute_error_score,
+    d2_pinball_score,
+    d2_tweedie_score,
+    mean_gamma_deviance,
+    mean_pinball_loss,
+    mean_poisson_deviance,
+    mean_tweedie_deviance,
+)
+from steelyard.compat.sklearn.per_label import (
+    f1_score,
+    fbeta_score,
+    jaccard_score,
+    multilabel_confusion_matrix,
+    precision_recall_fscore_support,
+    precision_score,
+    recall_score,
+)
+from steelyard.compat.sklearn.probabilities import (
+    brier_score_loss,
+    d2_brier_score,
+    d2_log_loss_score,
+    hinge_loss,
+    log_loss,
+)
+from steelyard.compat.sklearn.ranking import dcg_score, ndcg_score, top_k_accuracy_score
+from steelyard.compat.sklearn.regression import (
+    explained_variance_score,
+    max_error,
+    mean_absolute_error,
+    mean_absolute_percentage_error,
+    mean_squared_error,
+    mean_squared_log_error,
+    median_absolute_error,
+    r2_score,
+    root_mean_squared_error,
+    root_mean_squared_log_error,
+)
+from steelyard.compat.sklearn.report import classification_report
+from steelyard.compat.sklearn.scorers import scorer as scorer
+
+__all__ = [
+    "accuracy_score",
+    "auc",
+    "average_precision_score",
+    "balanced_accuracy_score",
+    "brier_score_loss",
+    "class_likelihood_ratios",
+    "classification_report",
+    "cohen_kappa_score",
+    "confusion_matrix",
+    "d2_absolute_error_score",
+    "d2_brier_score",
+    "d2_log_loss_score",
+    "d2_pinball_score",
+    "d2_tweedie_score",
+    "dcg_score",
+    "det_curve",
+    "explained_variance_score",
+    "f1_score",
+    "fbeta_score",
+    "hamming_loss",
+    "hinge_loss",
+    "jaccard_score",
+    "log_loss",
+    "matthews_corrcoef",
+    "max_error",
+    "mean_absolute_error",
+    "mean_absolute_percentage_error",
+    "mean_gamma_deviance",
+    "mean_pinball_loss",
+    "mean_poisson_deviance",
+    "mean_squared_error",
+    "mean_squared_log_error",
+    "mean_tweedie_deviance",
+    "median_absolute_error",
+    "multilabel_confusion_matrix",
+    "ndcg_score",
+    "precision_recall_curve",
+    "precision_recall_fscore_support",
+    "precision_score",
+    "r2_score",
+    "recall_score",
+    "roc_auc_score",
+    "roc_curve",
+    "root_mean_squared_error",
+    "root_mean_squared_log_error",
+    "top_k_accuracy_score",
+    "zero_one_loss",
+]
+
+
+def __getattr__(name: str) -> type[Warning]:
+    if name != "UndefinedMetricWarning":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return _undefined_category()

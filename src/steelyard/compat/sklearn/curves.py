@@ -1,0 +1,117 @@
+"""The points of the ROC, precision-recall and detection error curves."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from steelyard.compat.sklearn import reading
+from steelyard.compat.sklearn.complaints import check_flag, check_pos_label, warn, warn_undefined
+from steelyard.compat.sklearn.tallying import formula, scored_rows, view_of, weighty
+from steelyard.errors import InputError, listed
+from steelyard.inputs.labels import has_usual_positive
+from steelyard.kernels.compiling import Array
+from steelyard.metrics.arithmetic import ratio
+from steelyard.metrics.tables import Where, sweep
+from steelyard.tallies.counts import Counts
+from steelyard.tallies.sorted import ScoresSpec
+
+NO_POSITIVES = "No row is positive, so recall counts as 1 at every threshold."
+
+
+def _swept(
+    y_true: Any, y_score: Any, pos_label: Any, sample_weight: Any, *, two_labels: bool = False
+) -> tuple[Array, Counts]:
+    """The thresholds from infinity down, and the counts at each."""
+    check_pos_label(pos_label)
+    truth = reading.label_column("y_true", y_true)
+    score = reading.scores_of("y_score", y_score, truth)
+    for column in (truth, score):
+        reading.check_width(column, 1, "a curve is for one label against the rest")
+    weight, coded = reading.weights_of(sample_weight, truth), reading.encoded(truth)
+    if pos_label is None and not has_usual_positive(coded.values):
+        raise InputError(f"Say which of {listed(coded.values)} is positive, with pos_label.")
+    if two_labels and len(coded.values) != 2:
+        raise InputError(f"This curve needs exactly two true labels, not {listed(coded.values)}.")
+    positive = reading.marked(coded, 1 if pos_label is None else pos_label)
+    curve = view_of(ScoresSpec(), scored_rows(*weighty(weight, positive, score.data)))
+    return sweep(curve, Where(0))
+
+
+def _share(counts: Array) -> Array:
+    """Of the last count, not of a total that is summed afresh: rounding must not bend a curve."""
+    return ratio(counts, counts[-1])
+
+
+def _kept(corners: Array, drop: bool, size: int) -> Array | slice:
+    """The places of the first two points, the `corners` between the second and last, and that."""
+    if not drop or size < 4:
+        return slice(None)
+    return np.flatnonzero(np.concatenate([[True, True], corners, [True]]))
+
+
+def _around_positives(tp: Array, drop: bool) -> Array | slice:
+    """Of a run of points that find no new positive, only the ends are needed."""
+    return _kept(tp[1:-2] != tp[3:], drop, tp.size)
+
+
+def roc_curve(
+    y_true: Any,
+    y_score: Any,
+    *,
+    pos_label: Any = None,
+    sample_weight: Any = None,
+    drop_intermediate: bool = True,
+) -> tuple[Array, Array, Array]:
+    """The false and true positive rates, and their thresholds from infinity down."""
+    check_flag("drop_intermediate", drop_intermediate)
+    thresholds, counts = _swept(y_true, y_score, pos_label, sample_weight)
+    for total, kind, rate in ((counts.fp, "negative", "false"), (counts.tp, "positive", "true")):
+        if not total[-1]:
+            warn_undefined(f"No row is {kind}, so the {rate} positive rate is NaN.")
+    turns = (np.diff(counts.fp[1:], 2) != 0) | (np.diff(counts.tp[1:], 2) != 0)
+    kept = _kept(turns, drop_intermediate, thresholds.size)
+    return _share(counts.fp[kept]), _share(counts.tp[kept]), thresholds[kept]
+
+
+def precision_recall_curve(
+    y_true: Any,
+    y_score: Any,
+    *,
+    pos_label: Any = None,
+    sample_weight: Any = None,
+    drop_intermediate: bool = False,
+) -> tuple[Array, Array, Array]:
+    """Precision and recall from the lowest threshold up, then (1, 0), which has no threshold."""
+    check_flag("drop_intermediate", drop_intermediate)
+    thresholds, counts = _swept(y_true, y_score, pos_label, sample_weight)
+    precision, recall = formula("precision", counts), _share(counts.tp)
+    if not counts.tp[-1]:
+        warn(NO_POSITIVES)
+        recall[:] = 1.0
+    precision[0], recall[0] = 1.0, 0.0
+    kept = _around_positives(counts.tp, drop_intermediate)
+    given = getattr(y_score, "dtype", None)
+    given = given if isinstance(given, np.dtype) else reading.column_of("", y_score).data.dtype
+    return precision[kept][::-1], recall[kept][::-1], thresholds[kept][:0:-1].astype(given)
+
+
+def det_curve(
+    y_true: Any,
+    y_score: Any,
+    pos_label: Any = None,
+    sample_weight: Any = None,
+    drop_intermediate: bool = False,
+) -> tuple[Array, Array, Array]:
+    """False alarms against misses, from where none is missed to where no alarm is false."""
+    check_flag("drop_intermediate", drop_intermediate)
+    thresholds, counts = _swept(y_true, y_score, pos_label, sample_weight, two_labels=True)
+    fp, tp = counts.fp, counts.tp
+    kept = np.ones(tp.size, bool)
+    if drop_intermediate:
+        kept[1:-1] = tp[:-2] != tp[2:]
+    fp, tp, thresholds = fp[kept], tp[kept], thresholds[kept]
+    span = slice(np.searchsorted(fp, 0, "right") - 1, np.searchsorted(tp, tp[-1]) + 1)
+    missed = ratio(tp[-1] - tp, tp[-1])
+    return _share(fp)[span][::-1], missed[span][::-1], thresholds[span][::-1]

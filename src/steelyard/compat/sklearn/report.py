@@ -1,0 +1,102 @@
+"""`classification_report`. Programs parse its text, so the layout is exactly scikit-learn's."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from steelyard.compat.sklearn.complaints import check_count, check_flag, warn
+from steelyard.compat.sklearn.per_label import averaging, typed_counts
+from steelyard.compat.sklearn.predictions import Indicators, Predictions, by_label, places_of, read
+from steelyard.compat.sklearn.reading import check_array, encoded
+from steelyard.errors import InputError, counted
+
+_HEADINGS = ("precision", "recall", "f1-score", "support")
+Line = tuple[str, tuple[Any, ...]]
+
+
+def classification_report(
+    y_true: Any,
+    y_pred: Any,
+    *,
+    labels: Any = None,
+    target_names: Any = None,
+    sample_weight: Any = None,
+    digits: int = 2,
+    output_dict: bool = False,
+    zero_division: Any = "warn",
+) -> Any:
+    """Each label's precision, recall, F1 and support, and their averages, as text or a dict."""
+    check_count("digits", digits, 0)
+    check_flag("output_dict", output_dict)
+    predictions = read(y_true, y_pred, sample_weight)
+
+    def values(average: str | None) -> tuple[Any, ...]:
+        mean = averaging(predictions, labels, 1, average, zero_division)
+        return mean.of("precision"), mean.of("recall"), mean.of("f1")
+
+    places = places_of(predictions, labels)
+    support = typed_counts(predictions, by_label(predictions, places).actual)
+    names = _names(predictions, labels, target_names)
+    lines = list(zip(names, zip(*values(None), support, strict=True), strict=False))
+    every_label = set(places.tolist()) >= set(range(len(predictions.classes)))
+    averages: list[Line] = []
+    for average in ("micro", "macro", "weighted", *["samples"] * predictions.multilabel):
+        is_accuracy = average == "micro" and every_label and not predictions.multilabel
+        name = "accuracy" if is_accuracy else f"{average} avg"
+        averages.append((name, (*values(average), support.sum())))
+    if not output_dict:
+        return _text(lines, averages, digits)
+    report: dict[str, Any] = {
+        name: dict(zip(_HEADINGS, map(float, cells), strict=True))
+        for name, cells in lines + averages
+    }
+    if averages[0][0] == "accuracy":
+        report["accuracy"] = report["accuracy"]["precision"]
+    return report
+
+
+def _names(predictions: Predictions, labels: Any, target_names: Any) -> list[str]:
+    shown = _as_typed(predictions) if labels is None else np.asarray(labels)
+    if target_names is None:
+        return [str(label) for label in shown]
+    check_array("target_names", target_names)
+    if len(target_names) != len(shown):
+        names = counted(len(target_names), "name")
+        mismatch = f"target_names has {names} for {counted(len(shown), 'label')}."
+        if labels is None:
+            raise InputError(f"{mismatch} List the labels that they stand for in labels.")
+        warn(mismatch)
+    return [str(name) for name in target_names]
+
+
+def _as_typed(predictions: Predictions) -> Any:
+    """The labels as they were given: 1, 1.0 and True are one label, but are written differently."""
+    if isinstance(predictions, Indicators) or isinstance(predictions.classes[0], str):
+        return predictions.classes
+    rows = predictions.rows
+    typed: dict[Any, Any] = {}
+    for column in (rows.truth_column, rows.need("y_pred")):
+        if len(typed) < len(predictions.classes):
+            met = encoded(column).values
+            typed = dict(zip(met, np.array(met, column.data.dtype), strict=True)) | typed
+    return np.array([typed[label] for label in predictions.classes])
+
+
+def _text(lines: list[Line], averages: list[Line], digits: int) -> str:
+    width = max(digits, *(len(name) for name, _ in lines + averages))
+
+    def line(name: str, cells: Any) -> str:
+        return f"{name:>{width}} " + "".join(f" {cell:>9}" for cell in cells) + "\n"
+
+    def numbers(name: str, cells: tuple[Any, ...], blanks: int = 0) -> str:
+        rates = [f"{rate:.{digits}f}" for rate in cells[blanks:3]]
+        return line(name, [*[""] * blanks, *rates, cells[3]])
+
+    parts = (
+        line("", _HEADINGS),
+        "".join(numbers(name, cells) for name, cells in lines),
+        "".join(numbers(name, cells, 2 * (name == "accuracy")) for name, cells in averages),
+    )
+    return "\n".join(parts)

@@ -1,0 +1,182 @@
+"""Any native metric as a scorer for scikit-learn's model selection."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Unpack
+
+import numpy as np
+
+from steelyard.compat.sklearn.complaints import check_choice
+from steelyard.errors import InputError, listed, quoted
+from steelyard.evaluator import Evaluator
+from steelyard.inputs.arrays import column_names
+from steelyard.inputs.labels import has_usual_positive
+from steelyard.metrics.names import Call, parse
+from steelyard.plan.options import Keywords
+from steelyard.tallies.folds import Curve
+
+_PREDICT, _PROBABILITIES, _MARGINS = "predict", "predict_proba", "decision_function"
+
+
+def scorer(
+    metric: str | Callable[..., Any],
+    *,
+    response_method: str | None = None,
+    query: str | None = None,
+    **options: Unpack[Keywords],
+) -> Scorer:
+    """A native metric, by name or as a declared function, for the `scoring` of scikit-learn.
+
+        GridSearchCV(model, grid, scoring=scorer("recall_at_precision(precision=0.8)"))
+
+    Greater is always better, so a loss is negated. `options` are those of `Evaluator`.
+    `response_method` overrules the choice of the estimator's method, and `query` names the column
+    of `X` that holds the queries of a ranking.
+    """
+    check_choice("response_method", response_method, None, _PREDICT, _PROBABILITIES, _MARGINS)
+    call = parse(metric)
+    if call.metric.table or call.average == "none":
+        raise InputError(f"{call.spelling} is not a single number, so it cannot be a scorer.")
+    if call.metric.best is None:
+        raise InputError(f"No value of {call.spelling} is the best, so it cannot be a scorer.")
+    made = Scorer(call, response_method, query, options)
+    made.evaluator({})  # A search would turn a refusal of the options into a score of NaN.
+    return made
+
+
+@dataclass(frozen=True)
+class Scorer:
+    call: Call
+    """It holds the declaration itself, as a worker process may never have run it."""
+    response_method: str | None
+    query: str | None
+    options: Keywords
+
+    def __repr__(self) -> str:
+        return f"scorer({quoted(self.call.spelling)})"
+
+    def evaluator(self, settled: dict[str, Any]) -> Evaluator:
+        calls: Any = [self.call]
+        options: Any = {**self.options, **settled}
+        return Evaluator(calls, **options)
+
+    def __call__(self, estimator: Any, X: Any, y_true: Any, sample_weight: Any = None) -> float:
+        outputs, settled = self._outputs(
+            estimator, X, np.ndim(y_true) == 2 and np.shape(y_true)[1] > 1
+        )
+        evaluator = self.evaluator(settled)
+        evaluator.update(
+            y_true,
+            **outputs,
+            sample_weight=None if sample_weight is None else np.asarray(sample_weight),
+            query=None if self.query is None else _column(X, self.query),
+            columns={name: _column(X, name) for name in self.call.metric.columns} or None,
+        )
+        value, best = evaluator.compute()[self.call.spelling], self.call.metric.best
+        return value if best == "highest" else -value if best == "lowest" else -abs(value)
+
+    def _outputs(
+        self, estimator: Any, X: Any, several: bool
+    ) -> tuple[dict[str, Any], dict[str, Any]]:
+        """The arguments of `update`, and the options that the estimator settles."""
+        call, classes = self.call, getattr(estimator, "classes_", None)
+        settled: dict[str, Any] = {}
+        if "task" not in self.options and self.query is None and _reads_anything(call):
+            labelled = (
+                "multilabel"
+                if several
+                else "binary"
+                if classes is not None and len(classes) == 2
+                else "multiclass"
+            )
+            settled["task"] = "regression" if classes is None else labelled
+        method = self._method(estimator, classes)
+        if method == _PREDICT:
+            role = "y_score" if call.metric.recipe.scores or self._is_cut else "y_pred"
+            return {role: estimator.predict(X)}, settled
+        scores = getattr(estimator, method)(X)
+        if isinstance(scores, list):
+            # A classifier for each label gives that label's own two columns.
+            scores = np.column_stack(
+                [
+                    each[:, own == 1].sum(axis=1)
+                    for each, own in zip(scores, estimator.classes_, strict=True)
+                ]
+            )
+        elif classes is not None and not several:
+            scores = self._by_class(np.asarray(scores), classes.tolist(), settled)
+        outputs = {"y_score": scores}
+        if _reads_anything(call) and self.query is None and not self._is_cut:
+            outputs["y_pred"] = estimator.predict(X)
+        return outputs, settled
+
+    @property
+    def _is_cut(self) -> bool:
+        return self.call.threshold is not None or self.options.get("threshold") is not None
+
+    def _method(self, estimator: Any, classes: Any) -> str:
+        if self.response_method:
+            return self.response_method
+        metric = self.call.metric
+        if classes is None or not (
+            metric.recipe.scores or self._is_cut or _reads_anything(self.call)
+        ):
+            return _PREDICT
+        if self.options.get("logits") or metric.name == "hinge_loss":
+            wanted: tuple[str, ...] = (_MARGINS,)
+        elif metric.tally is Curve and len(classes) == 2 and self.call.average is None:
+            # Margins keep an order that probabilities lose, where they round to 0 or 1.
+            wanted = (_MARGINS, _PROBABILITIES)
+        elif metric.tally is Curve or self.call.is_ranked:
+            wanted = (_PROBABILITIES, _MARGINS)
+        elif _reads_anything(self.call):
+            wanted = (_PROBABILITIES, _MARGINS, _PREDICT)
+        else:
+            wanted = (_PROBABILITIES,)
+        for method in wanted:
+            if hasattr(estimator, method):
+                return method
+        raise InputError(
+            f"{self.call.spelling} needs {' or '.join(wanted)}, which {type(estimator).__name__} "
+            "lacks. Name another method in response_method."
+        )
+
+    def _by_class(self, scores: Any, classes: list[Any], settled: dict[str, Any]) -> Any:
+        """The scores as a matrix with its labels, or as those of the positive label alone."""
+        listing = self.options.get("labels")
+        if listing is not None and set(listing) != set(classes):
+            raise InputError(f"The estimator scores {listed(classes)}, so labels must list those.")
+        if len(classes) == 2 and scores.ndim == 1:
+            scores = np.column_stack([-scores, scores])
+        if len(classes) != 2 or (self.call.is_ranked and self.query is None):
+            settled["labels"] = classes
+            return scores
+        positive = self.options.get("pos_label")
+        if positive is None:
+            either_way = not self.call.is_binary or self.call.metric.name == "roc_auc"
+            if not (either_way or has_usual_positive(classes)):
+                raise InputError(f"Say which of {listed(classes)} is positive, with pos_label.")
+            positive = classes[1]
+        if positive not in classes:
+            raise InputError(
+                f"pos_label is {quoted(positive)}, but the labels are {listed(classes)}."
+            )
+        if self.query is None:
+            settled.update(labels=classes, pos_label=positive)
+        return scores[:, classes.index(positive)]
+
+
+def _reads_anything(call: Call) -> bool:
+    """Whether it is a user's function of rows, which may read predictions, scores or both."""
+    recipe = call.metric.recipe
+    return not call.metric.built_in and not recipe.thresholded and call.tasks != {"regression"}
+
+
+def _column(X: Any, name: str) -> Any:
+    if name not in column_names(X):
+        raise InputError(
+            f"The metric reads the column {quoted(name)}, so X must be a frame with it."
+        )
+    return np.asarray(X[name])
