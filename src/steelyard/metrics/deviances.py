@@ -65,7 +65,8 @@ def _deviance(truth: Array, mean: Array, error: Array, power: float) -> Array:
         half = _potential(truth, power) - truth * mean**one / one + mean**two / two
     # For a close prediction those terms cancel, while their series in the relative error does not.
     close = abs(error) * max(1, abs(power)) < 0.01 * mean
-    relative, series = error[close] / mean[close], 1.0
+    relative = error[close] / mean[close]
+    series = np.ones_like(relative)
     for order in reversed(range(7)):
         series = 1 - series * relative * (power + order) / (order + 3)
     half[close] = series * relative**2 * mean[close] ** (2 - power) / 2
@@ -172,6 +173,9 @@ def d2_tweedie(sums: Sums, moments: Moments, *, power: float = 0.0) -> Array:
 
 
 def _target(rows: TargetRows) -> Array:
+    if rows.beyond_floats:
+        # The errors are exact, so they must not be measured against rounded targets.
+        rows.truth_column.floats()
     return rows.y_true
 
 

@@ -8,6 +8,8 @@ import textwrap
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from steelyard.metrics import catalogue
 from steelyard.metrics.catalogue import Metric
 from steelyard.metrics.names import Call, split
@@ -86,7 +88,7 @@ def facts_of(metric: Metric) -> dict[str, str]:
         "Read beside": ", ".join(metric.beside),
         "Tasks": ", ".join(metric.tasks),
         "Options": "; ".join([", ".join(options), *choices]),
-        "Averages": "" if metric.table else ", ".join(metric.recipe.averages),
+        "Averages": ", ".join(metric.recipe.averages),
         "Columns": ", ".join(metric.columns),
         "Memory": metric.recipe.memory,
         "Also called": ", ".join(metric.aliases),
@@ -140,13 +142,19 @@ def worked(call: Call, subject: Any, positive: int | None) -> str:
         for name, array in _symbols(subject, positive).items()
         if array[0].size == 1
     }
-    if not symbols or formula.startswith("mean "):
-        return f"{call.average} average of {formula}" if call.average else formula
-    symbols |= {name: value for name, value in call.arguments if isinstance(value, float)}
+    if formula.startswith("mean ") or _filled(formula, symbols) == formula:
+        averaged = call.average not in (None, "none")
+        return f"{call.average} average of {formula}" if averaged else formula
+    symbols |= {name: float(value) for name, value in call.arguments if type(value) in (int, float)}
+    return f"{formula} = {_filled(formula, symbols)}"
+
+
+def _filled(formula: str, symbols: dict[str, float]) -> str:
+    if not symbols:
+        return formula
     names = "|".join(map(re.escape, sorted(symbols, key=len, reverse=True)))
     pattern = rf"(?<![A-Za-z_])({names})(?![A-Za-z_])"
-    filled = re.sub(pattern, lambda match: _number(symbols[match[0]]), formula)
-    return formula if filled == formula else f"{formula} = {filled}"
+    return re.sub(pattern, lambda match: _number(symbols[match[0]]), formula)
 
 
 def _symbols(subject: Any, positive: int | None) -> dict[str, Any]:
@@ -164,7 +172,16 @@ def _symbols(subject: Any, positive: int | None) -> dict[str, Any]:
             symbols = _symbols(
                 Counts(*(array[..., positive] for array in vars(subject.each).values())), None
             )
-        return {**symbols, "correct": subject.correct, "N": subject.total}
+        each = subject.each
+        wrong = each.fp + each.fn if subject.multilabel else each.fn
+        width = wrong.shape[-1] if subject.multilabel else 1
+        return {
+            **symbols,
+            "correct": subject.correct,
+            "N": subject.total,
+            "wrong labels": wrong.sum(axis=-1),
+            "labels in a row": np.full(subject.total.shape, width),
+        }
     if isinstance(subject, Moments):
         return {
             "Σ|error|": subject.absolute_error,

@@ -102,7 +102,8 @@ def _titled(name: str, arguments: dict[str, Any]) -> str:
 
 
 def _own(call: Call, count: int = 1) -> RowFunction:
-    title = _titled(call.metric.name, call.keywords)
+    # Tallies are shared by title, and a user's metric may be named like a built-in row function.
+    title = _titled("custom " * (not call.metric.built_in) + call.metric.name, call.keywords)
     return RowFunction(title, partial(_own_terms, call, count), count)
 
 
@@ -183,6 +184,10 @@ QueryRatio = replace(Ratio, tasks=RANKED, averages=(), scores=True)
 Confusion = Recipe(_confusion, LABELLED, thresholded=True)
 Agreement = Recipe(_agreement, LABELLED, _BY_LABEL, thresholded=True)
 CostCurve = Recipe(lambda call, _: ScoresSpec(cost=_own(call)), ("binary",), scores=True)
+CurvePoints = Recipe(
+    _curve, LABELLED, ("micro", "none"), per_label=True, scores=True, memory=_SORTED
+)
+"""For the curve itself. Several have no mean."""
 Prevalence = Recipe(lambda *_: PrevalenceSpec())
 
 

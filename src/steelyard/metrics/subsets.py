@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -42,6 +42,12 @@ class Subset:
         return self._columns["weight"][self._rows]
 
 
+def _number(value: Any) -> float:
+    if value is None or np.ndim(value):
+        raise InputError(f"It must return one number, not {type(value).__name__}.")
+    return float(value)
+
+
 def over_subsets(call: Call, joint: JointRows) -> Array:
     columns = joint.columns
     weighted = (columns["weight"] != 1).any()
@@ -53,7 +59,7 @@ def over_subsets(call: Call, joint: JointRows) -> Array:
             if not len(subset := Subset(columns, rows[weight[rows] > 0])):
                 continue
             try:
-                values[index, replicate] = float(call.metric.function(subset, **call.keywords))
+                values[index, replicate] = _number(call.metric.function(subset, **call.keywords))
             except Exception:
                 # A replicate is our doing. Where it fails, the interval is withheld.
                 if joint.scope.whole:

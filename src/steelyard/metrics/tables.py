@@ -12,7 +12,7 @@ from steelyard.inputs.labels import Label
 from steelyard.kernels.compiling import Array
 from steelyard.metrics.arithmetic import ratio
 from steelyard.metrics.catalogue import elsewhere, metric
-from steelyard.metrics.recipes import Confusion
+from steelyard.metrics.recipes import Confusion, CurvePoints
 from steelyard.tallies.counts import ClassCounts, Counts
 from steelyard.tallies.folds import Curve
 from steelyard.tallies.sums import Bins
@@ -114,7 +114,7 @@ def sweep(curve: Curve, where: Where) -> tuple[Array, Counts]:
 
 
 @_table(
-    Curve,
+    CurvePoints,
     "(FP / (FP + TN), TP / (TP + FN)) at each threshold",
     "With rare positives, all that matters is squeezed against the left edge.",
     aliases="roc",
@@ -129,7 +129,7 @@ def roc_curve(curve: Curve, where: Where) -> Points:
 
 
 @_table(
-    Curve,
+    CurvePoints,
     "(TP / (TP + FP), TP / (TP + FN)) at each threshold",
     "Its left end rests on a handful of rows, and straight lines between its points flatter.",
     aliases="precision_recall_curve",
@@ -144,7 +144,7 @@ def pr_curve(curve: Curve, where: Where) -> Points:
 
 
 @_table(
-    Curve,
+    CurvePoints,
     "(FP / (FP + TN), FN / (TP + FN)) at each threshold",
     "It is usually drawn on stretched axes, whose ends rest on a handful of rows.",
     aliases="det",
