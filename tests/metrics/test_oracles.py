@@ -1,0 +1,80 @@
+from dataclasses import replace
+from functools import cache, partial
+
+import numpy as np
+import pytest
+import sklearn
+
+import steelyard as sy
+from tests.metrics.cases import BUILT_IN, cases_of, disagreements, expected, found
+from tests.metrics.oracles import ORACLES
+from tests.metrics.samples import SAMPLES
+
+PAIRS = [
+    (sample, name) for sample in SAMPLES for name in dict.fromkeys(c.name for c in cases_of(sample))
+]
+
+
+@pytest.fixture(autouse=True)
+def quick_oracles():
+    with sklearn.config_context(skip_parameter_validation=True, assume_finite=True):
+        yield
+
+
+@cache
+def evaluated(name, weighted):
+    sample = SAMPLES[name].weighted().sliced() if weighted else SAMPLES[name]
+    evaluator = sy.Evaluator(map(str, cases_of(name)), task=sample.task)
+    evaluator.update(**sample.arguments)
+    return sample, evaluator.compute()
+
+
+def test_every_built_in_metric_has_an_oracle():
+    assert set(ORACLES) == set(BUILT_IN)
+
+
+def test_every_oracle_is_tried_on_every_task_that_its_metric_declares():
+    tried = {(name, SAMPLES[sample].task) for sample, name in PAIRS}
+    assert {(name, task) for name, metric in BUILT_IN.items() for task in metric.tasks} - tried <= {
+        (name, task)
+        for name in ("roc_curve", "pr_curve", "det_curve")
+        for task in ("multiclass", "multilabel")
+    }
+
+
+@pytest.mark.parametrize(("name", "metric"), PAIRS)
+def test_a_metric_equals_its_oracle_plain_weighted_and_on_a_slice(name, metric):
+    cases = [case for case in cases_of(name) if case.name == metric]
+    for weighted in (False, True):
+        sample, result = evaluated(name, weighted)
+        assert not disagreements(cases, partial(found, result), partial(expected, sample=sample))
+    ours = partial(found, result, slice={"by": "b"})
+    assert not disagreements(cases, ours, partial(expected, sample=sample.take(sample.by == "b")))
+
+
+def unlearnt(sample):
+    """The predictions of the majority class, the prevalence, or the mean."""
+    y, w = sample.y_true, sample.weights
+    shares = np.average(np.eye(4)[y] if sample.task == "multiclass" else y, axis=0, weights=w)
+    if sample.task == "regression":
+        return replace(sample, y_pred=np.broadcast_to(shares, y.shape))
+    commonest = shares.argmax() if sample.task == "multiclass" else (shares > 0.5).astype(int)
+    y_pred, y_score = (
+        np.broadcast_to(commonest, y.shape),
+        np.broadcast_to(shares, sample.y_score.shape),
+    )
+    return replace(sample, y_pred=y_pred, y_score=y_score)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("name", ["binary", "multiclass", "multilabel", "regression", "outputs"])
+def test_trivial_is_the_oracle_on_a_predictor_that_has_learnt_nothing(name):
+    sample, result = evaluated(name, True)
+    ours = partial(found, result, field="trivial")
+    cases = [
+        case
+        for case in cases_of(name)
+        if not case.metric.table and None not in np.ravel(ours(case)).tolist()
+    ]
+    assert len(cases) > 4
+    assert not disagreements(cases, ours, partial(expected, sample=unlearnt(sample)))
