@@ -7,14 +7,16 @@ import threading
 from collections.abc import Mapping
 from typing import Any, Unpack
 
-from steelyard.errors import InputError
-from steelyard.estimation.gathering import gather, variables
+from steelyard.errors import InputError, counted
+from steelyard.estimation.gathering import variables
 from steelyard.inputs.columns import Columns, from_arrays
 from steelyard.plan.options import Keywords, Metrics, options_of
+from steelyard.plan.plan import Key
 from steelyard.plan.settling import possible_tasks
-from steelyard.result import Result
+from steelyard.result import Result, result_of
 from steelyard.staging import Stage, stage_after
 from steelyard.state import State
+from steelyard.tallies.ledger import Ledger
 
 
 class Evaluator:
@@ -39,6 +41,7 @@ class Evaluator:
         # One attribute, so that an interrupt cannot come between changing the two.
         self._held: tuple[State, Stage | None] = (state, None)
         self._lock = threading.Lock()
+        self._ledgers: dict[Key, Ledger] = {}
         self._marked = False
         """Whether the state holds an id for the rows that this very object was given."""
 
@@ -87,7 +90,7 @@ class Evaluator:
             before = self._held, self._marked
             own = self._add(batch)
             try:
-                return Result(gather(own.knowing(self._held[0])))
+                return result_of(own.knowing(self._held[0]))
             except InputError:
                 self._held, self._marked = before
                 raise
@@ -119,10 +122,12 @@ class Evaluator:
         and a process group gives that of its members. Each of them must make the call.
         """
         if all_ranks is False:
-            return Result(gather(self._snapshot()))
+            with self._lock:
+                state, ledgers = self._current(), self._ledgers
+            return result_of(state.counted_on(ledgers))
         from steelyard.ranks import over_ranks
 
-        return Result(gather(over_ranks(self._snapshot, None if all_ranks is True else all_ranks)))
+        return result_of(over_ranks(self._snapshot, None if all_ranks is True else all_ranks))
 
     def state(self) -> dict[str, Any]:
         """The running variables by name, such as tp and fp."""
@@ -140,7 +145,7 @@ class Evaluator:
         """Forget every row."""
         with self._lock:
             self._held = (State(self._held[0].options), None)
-            self._marked = False
+            self._marked, self._ledgers = False, {}
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a state file. An earlier file of that name stays whole until this one is."""
@@ -171,5 +176,6 @@ class Evaluator:
 
     def __repr__(self) -> str:
         state, stage = self._held
-        names = [call.spelling for call in state.options.calls]
-        return f"<Evaluator of {', '.join(names) or 'the default metrics'}: {state.position + (stage.filled if stage else 0):,} rows>"
+        names = ", ".join(call.spelling for call in state.options.calls) or "the default metrics"
+        rows = state.position + (stage.filled if stage else 0)
+        return f"<Evaluator of {names}: {counted(rows, 'row')}>"

@@ -5,6 +5,8 @@ from __future__ import annotations
 import math
 import os
 from bisect import bisect_left
+from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from steelyard.errors import InputError, listed, option, quoted
@@ -17,11 +19,13 @@ from steelyard.estimation.findings import (
     Findings,
     Grid,
 )
+from steelyard.estimation.gathering import bare_values, gather
 from steelyard.inputs.cells import slice_key
 from steelyard.inputs.labels import as_label, label_like
 from steelyard.inputs.lazy import lazy
 from steelyard.metrics.names import Call, parse
 from steelyard.report import records
+from steelyard.state import State
 from steelyard.tallies.kept import PerQuerySpec
 from steelyard.tallies.sums import SumsSpec
 
@@ -38,13 +42,21 @@ class NotInResult(InputError, KeyError):
 
 
 class Result:
-    """Values with their intervals and notes. `result["f1"]` is a float, and `print` gives a table."""
+    """Values with their intervals and notes. `result["f1"]` is a float; `print` gives a table."""
 
-    def __init__(self, findings: Findings) -> None:
-        self._findings = findings
+    def __init__(
+        self, findings: Findings | Callable[[], Findings], values: dict[str, float] | None = None
+    ) -> None:
+        self._given, self._values = findings, values or {}
+
+    @lazy
+    def _findings(self) -> Findings:
+        return self._given() if callable(self._given) else self._given
 
     def __getitem__(self, metric: str) -> Any:
-        """The value on all rows: by label with `average=none`, and by model if there are several."""
+        """The value on all rows: by label with `average=none`, and by model among several."""
+        if metric in self._values:
+            return self._values[metric]
         call, values = self._call(metric), {}
         for model in self._findings.models:
             if call.metric.table and self._findings.reader:
@@ -214,7 +226,8 @@ class Result:
             if call.identity == identity:
                 return call
         raise NotInResult(
-            f"{quoted(metric)} was not worked out. The result has: {', '.join(self.keys()) or 'nothing'}."
+            f"{quoted(metric)} was not worked out. The result has: "
+            f"{', '.join(self.keys()) or 'nothing'}."
         )
 
     def _model(self, model: str | None, choices: tuple[str, ...]) -> str:
@@ -229,6 +242,12 @@ class Result:
             if grid.call is call and grid.model == model and set(grid.by) == set(by):
                 return grid
         raise NotInResult(f"There is no breakdown by {listed(by)}.")
+
+
+def result_of(state: State) -> Result:
+    """A training loop mostly reads values alone, so their notes wait until they are wanted."""
+    values = bare_values(state)
+    return Result(partial(gather, state), values) if values else Result(gather(state))
 
 
 def _index(by: tuple[str, ...], slices: tuple[Any, ...], wanted: dict[str, Any] | None) -> int:

@@ -68,7 +68,8 @@ class Stage:
         return True
 
     def columns(self) -> Columns:
-        return from_arrays(*(lane and lane.buffer[: self.filled] for lane in self.lanes))
+        arrays: list[Any] = [lane and lane.buffer[: self.filled] for lane in self.lanes]
+        return from_arrays(*arrays)
 
 
 def stage_after(columns: Columns, state: State, earlier: Stage | None) -> Stage | None:
@@ -80,7 +81,8 @@ def stage_after(columns: Columns, state: State, earlier: Stage | None) -> Stage 
     plain = not (layout.by or layout.unit or layout.query or columns.others) and layout.models == (
         "model",
     )
-    if not plain or not all(call.metric.built_in for call in plan.calls):
+    simple = plan.form.family in ("classification", "regression")
+    if not (plain and simple and all(call.metric.built_in for call in plan.calls)):
         return None
     roles = (
         columns.truth,
@@ -95,7 +97,7 @@ def stage_after(columns: Columns, state: State, earlier: Stage | None) -> Stage 
     lanes: list[_Lane | None] = []
     for index, column in enumerate(roles):
         before = earlier.lanes[index] if earlier else None
-        lanes.append(column and _lane(column.data[checked], before))
+        lanes.append(_lane(column.data[checked], before) if column else None)
         if lane := lanes[-1]:
             if index < 2 and plan.form.family == "classification":
                 _allow_labels(lane, state.labels)

@@ -20,6 +20,7 @@ from steelyard.kernels.threads import in_order as mapped_in_order
 from steelyard.plan.layout import Layout
 from steelyard.plan.options import Options
 from steelyard.plan.plan import Key, Plan, Slot, option_difference
+from steelyard.tallies.ledger import Ledger
 from steelyard.tallies.pile import BUFFER_SHARE, Pile
 from steelyard.tallies.spec import Move, TooLarge
 
@@ -149,6 +150,23 @@ class State:
         )
         return replace(self, breakdowns=breakdowns)
 
+    def counted_on(self, ledgers: dict[Key, Ledger]) -> State:
+        """The same, with the pairs behind ROC AUC carried on from a stream's last reading."""
+        if not (self.breakdowns and self.plan and self.plan.pairs_alone):
+            return self
+        whole = self.breakdowns[0]
+        tallies = dict(whole.tallies)
+        for key, pile in whole.tallies.items():
+            if type(pile) is not Pile or not pile.plain:
+                ledgers.pop(key, None)
+            elif key not in ledgers:
+                # Most streams are read once, and one sort on all threads serves those best.
+                ledgers[key] = Ledger()
+            elif ledger := ledgers[key].advanced(pile):
+                ledgers[key] = ledger
+                tallies[key] = replace(pile, pairs=(ledger.won, ledger.tied))
+        return replace(self, breakdowns=(replace(whole, tallies=tallies), *self.breakdowns[1:]))
+
     def with_classes(self, classes: tuple[Label, ...]) -> State:
         """The same, on a longer class axis."""
         assert self.plan
@@ -167,7 +185,8 @@ def _check_columns(plan: Plan, layout: Layout, columns: Columns) -> None:
             raise InputError(f"This batch differs from the first in {difference}.")
     if absent := [name for name in plan.options.columns if name not in columns.others]:
         raise InputError(
-            f"A metric or a plot reads the column {listed(absent)}. Pass it in {option('columns')}, by name."
+            f"A metric or a plot reads the column {listed(absent)}. "
+            f"Pass it in {option('columns')}, by name."
         )
 
 

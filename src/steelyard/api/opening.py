@@ -75,7 +75,8 @@ def kinds_of(roles: Roles, options: Options) -> dict[str, Kind]:
     """A column with two roles is read as the more demanding one needs."""
     tasks = possible_tasks(options)
     truth = Kind.NUMBER if roles.query or tasks == {"regression"} else Kind.LABEL
-    if not roles.query and options.task == "topk":
+    ranked = options.calls and all(call.is_ranked for call in options.calls)
+    if not roles.query and (options.task == "topk" or ranked):
         truth = Kind.CLASS_IDS
     by_kind = [
         (Kind.KEY, [roles.unit, roles.query, *(name for crossed in roles.by for name in crossed)]),

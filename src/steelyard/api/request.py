@@ -65,20 +65,15 @@ _OWN = {each.name for each in fields(Request)}
 def request_of(
     data: Any, y_true: Any, y_pred: Any, metrics: Metrics, arguments: Mapping[str, Any]
 ) -> tuple[Request, Options]:
+    y_score = arguments.get("y_score")
+    # Scores are never text, so text there names columns.
+    named = "command" in arguments or names_columns(y_score) or isinstance(y_pred, str)
     # As in scikit-learn, the truth and the predictions may come first.
-    if (
-        data is not None
-        and y_true is None
-        and y_pred is not None
-        and not _is_table(data, None, y_pred)
-    ):
-        data, y_true = None, data
-    elif (
-        data is not None
-        and y_pred is None
-        and not _is_table(data, y_true, arguments.get("y_score"), arguments.get("qrels"))
-    ):
-        data, y_true, y_pred = None, data, y_true
+    if data is not None and not named:
+        if y_true is None and y_pred is not None and not _is_table(data, None, y_pred):
+            data, y_true = None, data
+        elif y_pred is None and not _is_table(data, y_true, y_score, arguments.get("qrels")):
+            data, y_true, y_pred = None, data, y_true
     own = {name: value for name, value in arguments.items() if name in _OWN}
     options: Any = {name: value for name, value in arguments.items() if name not in _OWN}
     if data is None and (

@@ -117,7 +117,7 @@ def deliver(result: Result, output: Output) -> None:
 
         if findings.reader is None:
             raise InputError("There are no rows, so there is no state to save.")
-        state = findings.reader.state
+        state = findings.reader.given
         save(state if state.shards else state.as_shard(), output.save)
     if output.report:
         result.report(output.report)

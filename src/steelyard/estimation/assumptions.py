@@ -35,7 +35,7 @@ def assumptions(reader: Reader, estimates: list[Estimates]) -> Iterator[str]:
         yield from _scores(reader)
     if plan.form.family == "ranking":
         yield from _ranking(reader)
-    if plan.options.confidence is not None:
+    if any((grid.low == grid.low).any() for grid in estimates):
         yield from _sampling(reader, estimates)
     if any(grid.bounds for grid in estimates):
         yield "Curves and quantiles are approximate. Their bounds always hold the exact value."
@@ -48,7 +48,10 @@ def _task(reader: Reader) -> str:
     if options.calls or layout.scores:
         return sentence
     if reader.task == "regression":
-        return f"{sentence} If the predictions are a classifier's scores, pass them as {option('y_score')}."
+        return (
+            f"{sentence} If the predictions are a classifier's scores, pass them as "
+            f"{option('y_score')}."
+        )
     if reader.task == "multiclass" and layout.truth.kind != "text" and not options.labels:
         return (
             f"{sentence} If these whole numbers are amounts, pass {option('task', 'regression')}."
@@ -60,15 +63,24 @@ def _labels(reader: Reader) -> Iterator[str]:
     plan, form = reader.plan, reader.plan.form
     if reader.positive is not None:
         by_name = plan.positive_is_named and plan.options.pos_label is None
-        yield f"The positive label is {quoted(form.positive)}{', as the score column is named' * by_name}."
+        yield (
+            "The positive label is "
+            f"{quoted(form.positive)}{', as the score column is named' * by_name}."
+        )
     elif reader.task == "multiclass" and not plan.options.calls and len(reader.names) == 2:
-        yield f"No label is the positive one, so both are averaged. Name it with {option('pos_label')}."
+        yield (
+            "No label is the positive one, so both are averaged. Name it with "
+            f"{option('pos_label')}."
+        )
     if form.family == "classification" and form.columns:
         yield f"The score columns stand for {listed(form.columns, 12)}, in that order."
     if not form.labels and any(
         call.keywords.get("weights", "none") != "none" for call in reader.calls
     ):
-        yield f"Weighted kappa takes the labels in the order {listed(reader.names, 12)}. Set it with {option('labels')}."
+        yield (
+            f"Weighted kappa takes the labels in the order {listed(reader.names, 12)}. Set it with "
+            f"{option('labels')}."
+        )
 
 
 def _scores(reader: Reader) -> Iterator[str]:
@@ -79,40 +91,65 @@ def _scores(reader: Reader) -> Iterator[str]:
             yield "Each row predicts its highest score column."
         else:
             threshold = (0.0 if form.logits else 0.5) if form.threshold is None else form.threshold
-            yield f"A row is positive when its {'logit' if form.logits else 'score'} is {threshold:.15g} or more."
+            shown = repr(threshold).removesuffix(".0")
+            yield (
+                f"A row is positive when its {'logit' if form.logits else 'score'} is {shown} or "
+                "more."
+            )
     if reader.left_out:
+        uncut = any(call.metric.recipe.thresholded for call in reader.left_out)
+        cutting = f", or a threshold such as {option('threshold', 0)} to cut them" * uncut
         yield (
             f"The scores are not probabilities, so these were left out: "
-            f"{', '.join(call.spelling for call in reader.left_out)}. Pass {option('logits', True)} "
-            f"if they are logits, or a threshold such as {option('threshold', 0)} to cut them."
+            f"{', '.join(call.spelling for call in reader.left_out)}. Pass "
+            f"{option('logits', True)} "
+            f"if they are logits{cutting}."
         )
 
 
 def _ranking(reader: Reader) -> Iterator[str]:
     layout, least = reader.plan.layout, reader.plan.form.min_relevance
-    yield f"An item is relevant when its grade is {'above 0' if least is None else f'{least:g} or more'}."
+    yield (
+        "An item is relevant when its grade is "
+        f"{'above 0' if least is None else f'{least:g} or more'}."
+    )
     if not layout.judged:
         yield (
             "With no separate judgements, relevant items that were never retrieved are unknown, "
             f"so recall, MAP and nDCG may be too high. Pass them as {option('qrels')}."
         )
     if any(reader.state.facts[model, "tied queries"] for model in layout.models):
-        yield f"Among tied scores, {'the greater item id comes first' if layout.item else 'relevant items come last'}."
+        yield (
+            "Among tied scores, "
+            f"{'the greater item id comes first' if layout.item else 'relevant items come last'}."
+        )
 
 
 def _sampling(reader: Reader, estimates: list[Estimates]) -> Iterator[str]:
     plan = reader.plan
     noun = "queries" if reader.task == "ranking" else "rows"
     if plan.layout.unit:
-        yield f"Intervals take the values of {quoted(plan.layout.unit)} as independent, not the {noun}."
+        yield (
+            f"Intervals take the values of {quoted(plan.layout.unit)} as independent, not the "
+            f"{noun}."
+        )
     else:
-        yield f"Intervals take the {noun} as independent. If several come from one user or series, name it with {option('unit')}."
+        yield (
+            f"Intervals take the {noun} as independent. If several come from one user or series, "
+            f"name it with {option('unit')}."
+        )
     if reader.weighted:
-        yield "Weights are sampling weights: they say what a row stands for, not how often it was seen."
+        yield (
+            "Weights are sampling weights: they say what a row stands for, not how often it was "
+            "seen."
+        )
     method = plan.options.method
     if method not in ("auto", "jackknife") and method not in {grid.method for grid in estimates}:
         suits = "binary roc_auc" if method == "delong" else "proportions"
-        yield f"{option('method', method)} is for {suits} with no weights or units, so it was not used."
+        yield (
+            f"{option('method', method)} is for {suits} with no weights or units, so it was not "
+            "used."
+        )
 
 
 def warnings(reader: Reader) -> Iterator[str]:
@@ -121,16 +158,30 @@ def warnings(reader: Reader) -> Iterator[str]:
         if count := state.facts["", name]:
             yield text.format(_counted(count, noun, reader))
     for name, (noun, text) in _OF_A_MODEL.items():
-        counts = {model: state.facts[model, name] for model in models}
+        # Scores that are no probabilities at all were not rounded, whatever lies near 0 or 1.
+        counts = {
+            model: state.facts[model, name]
+            * (name != "clipped" or not state.facts[model, "improbable"])
+            for model in models
+        }
         alike = len(set(counts.values())) == 1
         for model, count in list(counts.items())[: 1 if alike else None]:
             if count:
                 yield ("" if alike else f"{model}: ") + text.format(_counted(count, noun, reader))
+    for model in models if reader.plan.layout.judged else ():
+        if not state.facts[model, "judged results"]:
+            yield f"No result of {quoted(model)} is in the judgements. Are the ids written alike?"
     if groups := lookalikes(state.labels):
-        yield f"Some labels differ only in case or spaces, and count as different: {listed(groups[0])}."
+        yield (
+            "Some labels differ only in case or spaces, and count as different: "
+            f"{listed(groups[0])}."
+        )
     declared = set(reader.plan.form.labels)
     if declared and (others := [label for label in state.labels if label not in declared]):
-        yield f"{option('labels')} lacks {listed(others)}, which averages and the confusion matrix therefore leave out."
+        yield (
+            f"{option('labels')} lacks {listed(others)}, which averages and the confusion matrix "
+            "therefore leave out."
+        )
 
 
 def _counted(count: int, noun: str, reader: Reader) -> str:

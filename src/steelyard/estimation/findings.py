@@ -194,6 +194,5 @@ def number(
 
 
 def slice_name(values: dict[str, Any]) -> str:
-    return ", ".join(
-        f"{name} = {'(missing)' if value is None else value}" for name, value in values.items()
-    )
+    shown = {None: "(missing)", "": '""'}
+    return ", ".join(f"{name} = {shown.get(value, value)}" for name, value in values.items())

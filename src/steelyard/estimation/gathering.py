@@ -53,6 +53,18 @@ def gather(state: State) -> Findings:
     return replace(findings, conclusion=conclusion(findings))
 
 
+def bare_values(state: State) -> dict[str, float]:
+    """The values on all rows, or none unless gathering the rest later is cheap and cannot fail."""
+    if not (state.breakdowns and state.plan and state.plan.plain):
+        return {}
+    reader, (model,) = Reader(state), state.plan.layout.models
+    return {
+        call.spelling: reader.outcome(call, model).values.item()
+        for call in reader.calls
+        if call.average != "none" and not call.metric.table
+    }
+
+
 def _before_any_row(state: State) -> Findings:
     models = state.plan.layout.models if state.plan else (ONLY_MODEL,)
     calls = state.plan.calls if state.plan else state.options.calls

@@ -21,6 +21,8 @@ class Reader:
 
     def __init__(self, state: State) -> None:
         assert state.plan and state.breakdowns
+        self.given = state
+        """As it was tallied. `state` may have the positive label added."""
         self.plan, form = state.plan, state.plan.form
         self.task = self.plan.task(state.labels)
         binary = self.task == "binary"
@@ -90,8 +92,13 @@ class Reader:
         return [parse(name) for name in self.plan.defaults(self.task)]
 
     def scope(self, breakdown: int = 0, design: Array = WHOLE, tilt: int = 0) -> Scope:
-        rows, room = self.state.breakdowns[breakdown].rows, self.plan.options.room
-        return Scope(rows, room, design, self.positive, self.declared, tilt, self.memo)
+        key = ("scope", breakdown, id(design), tilt)
+        if key not in self.memo:
+            rows, room = self.state.breakdowns[breakdown].rows, self.plan.options.room
+            self.memo[key] = Scope(
+                rows, room, design, self.positive, self.declared, tilt, self.memo
+            )
+        return self.memo[key]
 
     def view(
         self,

@@ -49,7 +49,8 @@ def as_array(data: Any, name: str) -> Any:
     if dtype.kind == "V" and dtype.type is np.void:
         raise InputError(f"{name} holds raw bytes, which are neither labels nor numbers.")
     if dtype.kind in "fV" and dtype not in (np.float32, np.float64):
-        return array.astype(np.float32 if dtype.itemsize < 4 else np.float64)
+        with np.errstate(over="ignore"):
+            return array.astype(np.float32 if dtype.itemsize < 4 else np.float64)
     if dtype.kind == "T":
         return array.astype(object)
     return array if dtype.isnative else array.astype(dtype.newbyteorder("="))
@@ -58,9 +59,16 @@ def as_array(data: Any, name: str) -> Any:
 def side_by_side(arrays: list[Any]) -> Array:
     """Columns as one matrix."""
     plain = [array if type(array) is np.ndarray else objects_of(array) for array in arrays]
-    if any(array.dtype.kind not in "biuf" for array in plain):
-        plain = [array.astype(object) for array in plain]
-    return np.column_stack(plain)
+    if all(array.dtype.kind in "biuf" for array in plain):
+        matrix = np.column_stack(plain)
+        if not (any(array.dtype.kind in "iu" for array in plain) and _may_be_rounded(matrix)):
+            return matrix
+    return np.column_stack([array.astype(object) for array in plain])
+
+
+def _may_be_rounded(array: Array) -> bool:
+    """NumPy rounds large integers that stand beside floats."""
+    return array.dtype.kind == "f" and array.size > 0 and np.fmax.reduce(abs(array), None) >= 2**53
 
 
 def objects_of(series: Any) -> Array:
@@ -109,9 +117,9 @@ def _from_sequence(data: Any, name: str) -> Array:
         array = np.asarray(data)
     except ValueError:  # The rows differ in length.
         return _objects(data)
-    # NumPy would turn 1 beside "1" into text, and round large integers that stand beside floats.
-    rounded = array.dtype.kind == "f" and array.size and np.fmax.reduce(abs(array), None) >= 2**53
-    return np.array(data, dtype=object) if array.dtype.kind in "US" or rounded else array
+    # NumPy would turn 1 beside "1" into text.
+    changed = array.dtype.kind in "US" or _may_be_rounded(array)
+    return np.array(data, dtype=object) if changed else array
 
 
 def _objects(items: Any) -> Array:
@@ -120,15 +128,23 @@ def _objects(items: Any) -> Array:
 
 def _from_pandas(series: Any) -> Any:
     if isinstance(series.dtype, np.dtype):
-        return series.to_numpy()
+        return _stacked(series.to_numpy())
     array = getattr(series, "array", series)
     kind = getattr(series.dtype, "categories", series).dtype.kind
     if kind not in "biuf":
         nested = "list" in str(series.dtype)
-        return objects_of(array) if nested else array
+        return _stacked(objects_of(array)) if nested else array
     if array.isna().any():
         return objects_of(array)
     return np.asarray(array, dtype=getattr(series.dtype, "numpy_dtype", None))
+
+
+def _stacked(cells: Array) -> Array:
+    """Lists of numbers, if they are of one length, are a matrix."""
+    if cells.dtype != object or not cells.size or not is_nested(cells[0]):
+        return cells
+    matrix = _from_sequence(cells.tolist(), "")
+    return matrix if matrix.dtype != object and matrix.size else cells
 
 
 def _from_polars(series: Any) -> Any:
@@ -143,9 +159,8 @@ def _from_polars(series: Any) -> Any:
         lengths = series.cast(polars.List(dtype.inner)).list.len()
         if lengths.n_unique() == 1 and lengths[0] and dtype.inner.is_numeric():
             return _from_polars(series.explode()).reshape(len(series), -1)
-    if dtype.is_float() or (
-        (dtype.is_integer() or dtype == polars.Boolean) and not series.null_count()
-    ):
+    whole = dtype.is_integer() and dtype not in (polars.Int128, polars.UInt128)
+    if dtype.is_float() or ((whole or dtype == polars.Boolean) and not series.null_count()):
         return series.to_numpy()
     return _objects(series.to_list())
 

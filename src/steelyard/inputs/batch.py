@@ -191,7 +191,7 @@ def _regression(batch: Batch, weight: Array | None, _: Any) -> Builder:
 
 
 def _topk(batch: Batch, weight: Array | None, _: Any) -> Builder:
-    ids = class_ids(batch.columns.truth, len(batch.form.columns))
+    ids = class_ids(batch.columns.truth, batch.form.columns)
     return lambda _, **shared: TopRows(**shared, weight=weight, y_true=ids)
 
 

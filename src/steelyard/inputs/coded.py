@@ -55,10 +55,10 @@ def encode(column: Column) -> Coded:
         return coded
     if data.dtype.kind == "O":
         return _from_objects(column)
-    values, codes = np.unique(data, return_inverse=True)
+    values, places = np.unique(data, return_inverse=True)
     if data.dtype.kind in "Mm":
-        return Coded(codes, [None if np.isnat(time) else str(time) for time in values])
-    return Coded(codes, values.tolist())
+        return Coded(places, [None if np.isnat(time) else str(time) for time in values])
+    return Coded(places, values.tolist())
 
 
 def encode_integers(data: Array) -> Coded:

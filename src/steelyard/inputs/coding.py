@@ -19,7 +19,7 @@ _SMALL_LABELS = 1 << 12
 
 
 class Coding:
-    """With `count`, small integers are checked and counted in one pass, and coded only on demand."""
+    """With `count`, small integers are checked and counted in one pass, and coded on demand."""
 
     def __init__(
         self, form: Form, truth: Column, predictions: Mapping[str, Column], *, count: bool
@@ -69,7 +69,7 @@ class Coding:
         # A class that this model's table has no row for reads an added row of zeros.
         beyond = len(table)
         rows = [label if label in range(beyond) else beyond for label in self.classes]
-        return np.vstack([table, np.zeros_like(table[:1])])[rows]
+        return np.vstack([table, np.zeros_like(table[:1])])[np.array(rows)]
 
 
 def two_classes(rows: int, actual: int, flagged: int, tp: int) -> Array:

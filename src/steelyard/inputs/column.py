@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any, NoReturn
 
 import numpy as np
@@ -16,6 +16,7 @@ from steelyard.kernels.compiling import Array
 
 EXACT_INTEGERS = 2**53
 """Floats hold every whole number up to here."""
+TOO_MANY_DIGITS = "which has more digits than a float. Subtract an offset first."
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,7 +75,7 @@ class Column:
             flags = np.fromiter(map(is_missing, data.flat), bool, data.size).reshape(data.shape)
         else:
             flags = data != data
-        return flags.any(axis=1) if flags.ndim == 2 else flags
+        return np.asarray(flags.any(axis=1)) if flags.ndim == 2 else flags
 
     def refuse(self, where: Array, problem: str, cause: type[InputError] = InputError) -> NoReturn:
         """Refuse the first cell that `where` marks."""
@@ -105,6 +106,9 @@ class Column:
             return data
         if data.dtype.kind == "b":
             return data.astype(np.uint8)
+        if data.dtype.kind in "Mm":
+            shown = replace(self, data=data.astype(str))
+            shown.refuse(np.ones(data.shape, bool), "which is not a number.")
         if self.kind == "list":
             data = self._matrix()
             if data.dtype.kind in "iuf":
@@ -115,10 +119,11 @@ class Column:
         if (wrong := ~(absent | usable.astype(bool))).any():
             self.refuse(wrong, "which is not a number.")
         numbers = np.array(np.where(absent, np.array(np.nan), data).tolist()).reshape(data.shape)
-        try:
-            return numbers if numbers.dtype.kind in "iuf" else numbers.astype(np.float64)
-        except OverflowError:
-            self.refuse(abs(numbers) > 10**308, "which is too large for a float.")
+        if numbers.dtype.kind in "iu":
+            return numbers
+        if (rounded := np.frompyfunc(_would_round, 1, 1)(data).astype(bool)).any():
+            self.refuse(rounded, TOO_MANY_DIGITS)
+        return numbers.astype(np.float64)
 
     def _matrix(self) -> Array:
         if (absent := self.missing()).any():
@@ -135,7 +140,7 @@ class Column:
             return values
         if not fits_floats(values):
             wide = (values > EXACT_INTEGERS) | (values < -EXACT_INTEGERS)
-            self.refuse(wide, "which has more digits than a float. Subtract an offset first.")
+            self.refuse(wide, TOO_MANY_DIGITS)
         return values.astype(np.float64)
 
     def extremes(self, values: Array, *, finite: bool) -> tuple[float, float]:
@@ -155,6 +160,12 @@ def is_missing(value: Any) -> bool:
         return any(map(is_missing, value))
     # pandas' NA refuses to be a truth value.
     return value is None or type(value).__name__ == "NAType" or bool(value != value)
+
+
+def _would_round(value: Any) -> bool:
+    if not isinstance(value, Integral) or abs(whole := int(value)) <= EXACT_INTEGERS:
+        return False
+    return whole.bit_length() > 1023 or float(whole) != whole
 
 
 def fits_floats(integers: Array) -> bool:

@@ -140,6 +140,7 @@ class QueryRows(Rows):
         relevant = queries.count(queries.relevant)
         self.facts["nothing relevant"] += int((relevant == 0).sum())
         self.facts["no results"] += int((self.retrieved == 0).sum())
+        self.facts["judged results"] += int((queries.grade[self._results[0]] >= 0).sum())
         hits, graded = self._items(queries.relevant), self._items(queries.grade > 0)
         return Ranked(hits, relevant, graded, queries.ideal)
 

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from steelyard.errors import option
-from steelyard.inputs.arrays import is_nested
+from steelyard.errors import listed, option
+from steelyard.inputs.arrays import is_nested, objects_of
+from steelyard.inputs.coded import encode
 from steelyard.inputs.column import Column
+from steelyard.inputs.labels import Label, as_label
 from steelyard.inputs.lazy import lazy
 from steelyard.inputs.rows import Rows, read_only
 from steelyard.kernels.compiling import Array
@@ -86,15 +88,37 @@ class TopRows(Rows):
         return rank_matrix(self, row, self.y_true[row, place])
 
 
-def class_ids(column: Column, classes: int) -> Array:
-    """The relevant ids of each row, each once, padded with -1."""
+def _by_name(column: Column, names: tuple[Label, ...]) -> Column:
+    """Each id as the place of the score column that stands for it."""
+    coded = encode(replace(column, data=column.data.ravel()))
+    place: dict[Label | None, int] = {-1: -1} | {name: at for at, name in enumerate(names)}
+    table = np.array([place.get(as_label(value), -2) for value in coded.values])
+    places = table[coded.codes].reshape(column.data.shape)
+    if (places == -2).any():
+        if (absent := column.missing()).any():
+            column.refuse_missing(absent)
+        column.refuse(
+            places == -2,
+            f"which is out of range: the score columns stand for {listed(names)}, and -1 is "
+            "padding.",
+        )
+    return replace(column, data=places)
+
+
+def class_ids(column: Column, names: tuple[Label, ...]) -> Array:
+    """The score columns that are relevant in each row, each once, padded with -1."""
+    classes = len(names)
+    named = names != tuple(range(classes))
     if column.kind == "list":
         if (absent := column.missing()).any():
             column.refuse_missing(absent)
         lists = [list(ids) if is_nested(ids) else [ids] for ids in column.data]
         longest = max(1, *map(len, lists))
-        padded = np.array([ids + [-1] * (longest - len(ids)) for ids in lists])
-        column = Column(column.name, padded, column.origin, (), column.rows)
+        padded = [ids + [-1] * (longest - len(ids)) for ids in lists]
+        column = replace(column, data=np.array(padded, object if named else None), parts=())
+    if named:
+        text = type(column.data) is not np.ndarray
+        column = _by_name(replace(column, data=objects_of(column.data)) if text else column, names)
     values = column.numbers()
     low, high = column.extremes(values, finite=True)
     if low < -1 or high >= classes:

@@ -40,6 +40,12 @@ class TargetRows(Rows):
             return read_only(exact_difference(*self.raw))
         return read_only(self.y_true - self.y_pred)
 
+    def require_exact(self) -> None:
+        """For a metric of how the values differ from row to row, which rounding would erase."""
+        for column, values in zip((self.truth_column, self.need("y_pred")), self.raw, strict=True):
+            if values.dtype.kind != "f":
+                column.floats()
+
     def require(self, role: str, allowed: Array, need: str) -> None:
         """Refuse the first row outside a metric's domain."""
         if not allowed.all():

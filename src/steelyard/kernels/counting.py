@@ -17,7 +17,7 @@ def count_raw_bits(truth: Array, predicted: Array) -> tuple[int, int, int, bool]
         flagged += right
         both += left & right
         bits |= left | right
-    return int(actual), int(flagged), int(both), 0 <= bits <= 1
+    return int(actual), int(flagged), int(both), bool(0 <= bits <= 1)
 
 
 @kernel(writes=("counts",), cost=2.0)
@@ -97,19 +97,20 @@ def rank_columns(scores: Array, rows: Array, columns: Array, ranks: Array) -> bo
     owns = np.empty(rows.size, scores.dtype)
     for hit in range(rows.size):
         owns[hit] = scores[rows[hit], columns[hit]]
+    width = scores.shape[1]
     for hit in range(rows.size):
-        row, own = scores[rows[hit]], owns[hit]
+        row, own = np.uint64(rows[hit]), owns[hit]
         # No branch, so the loop vectorises.
         higher = lower = np.int32(0)
-        for other in range(row.size):
-            higher = np.int32(higher + (row[other] > own))
-            lower = np.int32(lower + (row[other] < own))
+        for other in range(width):
+            higher = np.int32(higher + (scores[row, other] > own))
+            lower = np.int32(lower + (scores[row, other] < own))
         ranks[hit] = higher + 1
-        if higher + lower < row.size - 1 or own != own:
+        if higher + lower < width - 1 or own != own:
             # The rest are NaN, or ties, which go to the lower class id.
             ahead = 0
-            for other in range(row.size):
-                ahead += (row[other] == own) & (other < columns[hit])
-                unordered |= row[other] != row[other]
+            for other in range(width):
+                ahead += (scores[row, other] == own) & (other < columns[hit])
+                unordered |= scores[row, other] != scores[row, other]
             ranks[hit] += ahead
     return unordered

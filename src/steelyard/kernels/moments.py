@@ -46,7 +46,7 @@ def sum_moments(
             squared += amount * (b * b)
             relative += amount * (abs(b) / (scale if scale > EPSILON else EPSILON))
             size += amount * scale
-            near_zero += 1.0 if scale <= NEAR_ZERO * abs(b) else 0.0
+            near_zero += 1.0 if (scale <= NEAR_ZERO * abs(b)) | (scale < EPSILON) else 0.0
         # The run is still in cache, so a second look, about its own means, is nearly free.
         centre_a, centre_b = anchor_a + sum_a / total, anchor_b + sum_b / total
         off_a = off_b = aa = bb = ab = 0.0

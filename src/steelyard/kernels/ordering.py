@@ -141,6 +141,33 @@ def ordering(keys: Array, groups: Array | None) -> tuple[Array, Array]:
     return order, ordered
 
 
+@kernel(cost=lambda few, many: 3.0 * few.size * max(many.size.bit_length(), 1))
+def count_before(few: Array, many: Array) -> tuple[int, int]:
+    """Of all pairs of a key from each sorted array, those with `many`'s lower, and those tied."""
+    lower = tied = start = 0
+    found = np.empty(_FEW, np.int64)
+    for first in range(0, few.size if many.size else 0, _FEW):
+        keys = few[first : first + _FEW]
+        start = min(start, many.size - 1)
+        span = 1
+        while start + span < many.size and many[start + span - 1] <= keys[keys.size - 1]:
+            span *= 2
+        span = min(span, many.size - start)
+        # The searches of a few neighbours go in step, so that their waits for memory overlap.
+        found[:] = start
+        while span > 1:
+            half = span >> 1
+            for at in range(keys.size):
+                found[at] += half * (many[np.uint64(found[at] + half)] < keys[at])
+            span -= half
+        for at in range(keys.size):
+            start = found[at] + (many[found[at]] < keys[at])
+            lower += start
+            if start < many.size and many[start] == keys[at]:
+                tied += np.searchsorted(many[start:], keys[at], side="right")
+    return int(lower), int(tied)
+
+
 @kernel(writes=("to_keys", "to_tags", "to_weights", "to_groups"), cost=2.0)
 def select_range(
     keys: Array, tags: Array, weights: Array | None, groups: Array | None, bounds: Array, at: int,

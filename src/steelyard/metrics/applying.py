@@ -54,7 +54,9 @@ def apply(
         with blaming(call):
             values = _formula(call, subject, views[1:], trivial)
             values = _shaped(values, subject, scope)
-        values = np.clip(values, *call.metric.range) if call.metric.built_in else values
+        if call.metric.built_in:
+            low, high = call.metric.range
+            values = np.minimum(np.maximum(values, low), high)
         undefined = np.isnan(values)
         if call.average in ("none", "micro") or (
             values.shape[-1] == 1 and not _by_class(call, view)
@@ -90,12 +92,14 @@ def _subject(call: Call, view: Any, scope: Scope) -> Any:
     counts, wants_counts = view.each, call.metric.tally is Counts
     if call.average is None and not wants_counts:
         return view
-    if call.average in (None, "micro"):
-        places = [scope.positive] if call.average is None else scope.declared
-        chosen = [
-            array if places is None else array[..., places] for array in vars(counts).values()
-        ]
-        counts = Counts(*(array.sum(axis=-1, keepdims=True) for array in chosen))
+    if call.average is None:
+        place = slice(scope.positive, (scope.positive or 0) + 1)
+        counts = Counts(*(array[..., place] for array in vars(counts).values()))
+    elif call.average == "micro":
+        places = slice(None) if scope.declared is None else scope.declared
+        counts = Counts(
+            *(array[..., places].sum(axis=-1, keepdims=True) for array in vars(counts).values())
+        )
     return counts if wants_counts else ClassCounts.against_rest(counts)
 
 

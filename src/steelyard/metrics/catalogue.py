@@ -6,10 +6,11 @@ import inspect
 import math
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import Any, Literal, TypeVar
 
 from steelyard.errors import InputError, listed, quoted
+from steelyard.inputs.lazy import lazy
 from steelyard.metrics.recipes import TASKS, Recipe, recipes_of
 
 HIGHEST: Literal["highest"] = "highest"
@@ -55,11 +56,11 @@ class Metric:
     table: bool = False
     """Its value is a matrix or a curve, not a number."""
 
-    @property
+    @lazy
     def recipes(self) -> tuple[Recipe, ...]:
         return recipes_of(self.tally)
 
-    @property
+    @lazy
     def recipe(self) -> Recipe:
         return self.recipes[0]
 
@@ -67,28 +68,29 @@ class Metric:
     def meaning(self) -> str:
         return " ".join((self.function.__doc__ or "").split())
 
-    @property
+    @lazy
     def built_in(self) -> bool:
         return self.function.__module__.startswith("steelyard.metrics.")
 
-    @property
+    @lazy
     def parameters(self) -> dict[str, Any]:
         """Its keyword-only arguments, with their defaults, or `...` for those that it needs."""
-        if self.function not in _parameters:
-            _parameters[self.function] = {
-                name: ... if parameter.default is parameter.empty else parameter.default
-                for name, parameter in inspect.signature(self.function).parameters.items()
-                if parameter.kind is parameter.KEYWORD_ONLY
-            }
-        return _parameters[self.function]
+        return {
+            name: ... if parameter.default is parameter.empty else parameter.default
+            for name, parameter in inspect.signature(self.function).parameters.items()
+            if parameter.kind is parameter.KEYWORD_ONLY
+        }
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {each.name: getattr(self, each.name) for each in fields(self)}
 
     def __reduce_ex__(self, protocol: Any) -> Any:
         listed_here = self.built_in and find(self.name) is self
         return (find, (self.name,)) if listed_here else super().__reduce_ex__(protocol)
 
 
-_parameters: dict[Callable[..., Any], dict[str, Any]] = {}
 _by_name: dict[str, Metric] = {}
+_declared: list[str] = []
 
 
 def metric(
@@ -149,10 +151,13 @@ def _register(new: Metric) -> None:
             raise InputError(f"{quoted(name)} cannot name a metric. Use letters, digits and _.")
         stem, _, suffix = name.rpartition("_")
         old = _by_name.get(name) or (_by_name.get(stem) if suffix in AVERAGE_SUFFIXES else None)
+        uncut = _by_name.get(name.removesuffix("@k"))
+        old = old or (uncut if uncut and "k" in uncut.parameters else None)
         if old and not _declared_again(old.function, new.function):
             owner = "a built-in metric" if old.built_in else "another metric"
             raise InputError(f"The name {quoted(name)} is already taken by {owner}, {old.name}.")
     _by_name.update(dict.fromkeys(names, new))
+    _declared.append(new.name)
 
 
 def _declared_again(old: Any, new: Any) -> bool:
@@ -163,6 +168,11 @@ def _declared_again(old: Any, new: Any) -> bool:
     if before.co_filename != now.co_filename:
         return old.__module__ == "__main__"
     return before.co_firstlineno == now.co_firstlineno
+
+
+def edition() -> int:
+    """It changes with each declaration, after which a name may mean something else."""
+    return len(_declared)
 
 
 def find(name: str) -> Metric | None:

@@ -18,7 +18,7 @@ from steelyard.tallies.folds import Curve
 from steelyard.tallies.moments import Moments
 
 _BETTER = {"highest": "higher", "lowest": "lower", "zero": "nearer to 0", None: "neither way"}
-_AVERAGES = {
+AVERAGES = {
     "macro": "each label or output counts alike",
     "weighted": "each label counts by its true rows (each output, by its variance)",
     "micro": "all labels' rows are pooled first",
@@ -79,11 +79,12 @@ def facts_of(metric: Metric) -> dict[str, str]:
     if metric.recipe.thresholded:
         options.append("threshold (optional)")
     low, high = (f"{end:g}".replace("inf", "∞") for end in metric.range)
+    undefined = metric.undefined or "there are no rows" * metric.built_in
     facts = {
         "Formula": metric.formula,
         "Range": "" if metric.table else f"{low} to {high}",
         "Better": "" if metric.table else _BETTER[metric.best],
-        "Undefined": "" if metric.table else f"when {metric.undefined or 'there are no rows'}",
+        "Undefined": "" if metric.table or not undefined else f"when {undefined}",
         "Misleads": metric.misleads,
         "Read beside": ", ".join(metric.beside),
         "Tasks": ", ".join(metric.tasks),
@@ -102,8 +103,8 @@ def explain(metric: str | Callable[..., Any]) -> str:
     own = None if isinstance(metric, str) else catalogue.of_function(metric)
     declared, given = split(own.name if own else str(metric))
     facts = facts_of(declared)
-    if given.get("average") in _AVERAGES:
-        facts["Averages"] = f"{given['average']}: {_AVERAGES[given['average']]}"
+    if given.get("average") in AVERAGES:
+        facts["Averages"] = f"{given['average']}: {AVERAGES[given['average']]}"
     lines = [*textwrap.wrap(f"{declared.name}: {declared.meaning}", 96), ""]
     for heading, text in facts.items():
         lines += textwrap.wrap(

@@ -7,9 +7,11 @@ import math
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 from steelyard.errors import InputError, listed, quoted
+from steelyard.inputs.lazy import lazy
 from steelyard.metrics import catalogue
 from steelyard.metrics.catalogue import AVERAGE_SUFFIXES, LONGEST_NAME, Metric
 from steelyard.metrics.recipes import LABELLED, RANKED
@@ -38,19 +40,19 @@ class Call:
         """The same for every spelling."""
         return self.metric.name, self.average, self.threshold, self.arguments
 
-    @property
-    def tasks(self) -> set[str]:
+    @lazy
+    def tasks(self) -> frozenset[str]:
         tasks = set(self.metric.tasks)
         # Each label is a binary problem, and a classifier's scores rank its classes.
         if self.average and self.metric.recipe.thresholded:
             tasks.add("multilabel")
-        return tasks | set(LABELLED) if "topk" in tasks else tasks
+        return frozenset(tasks | set(LABELLED) if "topk" in tasks else tasks)
 
-    @property
+    @lazy
     def is_ranked(self) -> bool:
         return set(self.metric.tasks) <= set(RANKED)
 
-    @property
+    @lazy
     def is_binary(self) -> bool:
         """Whether it is about a positive label, and so refuses a third."""
         return self.metric.tasks == ("binary",) or (
@@ -68,6 +70,11 @@ def parse(asked: str | Callable[..., Any] | Call) -> Call:
                 'as "f1", or a function declared with @steelyard.metric.'
             )
         asked = declared.name
+    return _parsed(asked, catalogue.edition())
+
+
+@lru_cache(maxsize=1024)
+def _parsed(asked: str, edition: int) -> Call:
     metric, given = split(asked)
     average, threshold = given.pop("average", None), None
     if metric.recipe.thresholded and "threshold" in given:
@@ -171,6 +178,7 @@ def _checked(metric: Metric, name: str, text: str, default: Any) -> Any:
             else ""
         )
         raise InputError(
-            f"In {metric.name}, {name} must be a {'whole ' * whole}number{span}, not {quoted(text)}."
+            f"In {metric.name}, {name} must be a {'whole ' * whole}number{span}, not "
+            f"{quoted(text)}."
         )
     return int(number) if whole or (type(default) is int and number.is_integer()) else number

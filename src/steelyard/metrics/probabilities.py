@@ -142,7 +142,7 @@ def hinge_loss(rows: ClassRows) -> Array:
     aliases=("ece", "expected_calibration_error"),
     formula="Σ over bins of |observed - claimed| / N",
     misleads="Always predicting the prevalence scores 0. Noise alone raises it, the more so with "
-    "few rows or many bins, and its interval is for that raised value.",
+    "few rows or many bins.",
     beside=("calibration_curve", "brier"),
     interval="half-samples",
     limits={"bins": (1, 1000)},

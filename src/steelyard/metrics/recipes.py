@@ -97,7 +97,7 @@ def _own_terms(call: Call, count: int, rows: Rows) -> Any:
 
 
 def _titled(name: str, arguments: dict[str, Any]) -> str:
-    inside = ", ".join(f"{key}={value}" for key, value in arguments.items())
+    inside = ", ".join(f"{key}={value}" for key, value in arguments.items() if value is not None)
     return f"{name}({inside})" if inside else name
 
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from steelyard.errors import quoted
 from steelyard.inputs.labels import Label
 from steelyard.kernels.compiling import Array
 from steelyard.metrics.arithmetic import ratio
@@ -27,6 +28,21 @@ class ConfusionMatrix:
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         return np.array(self.counts, dtype=dtype)
+
+    def __str__(self) -> str:
+        if self.counts.ndim == 3:
+            pairs = zip(self.labels, self.counts, strict=True)
+            return "\n\n".join(
+                f"{quoted(label)}\n{ConfusionMatrix((0, 1), each)}" for label, each in pairs
+            )
+        names = [quoted(label) for label in self.labels]
+        rows = [["true \\ predicted", *names]]
+        rows += [
+            [name, *map("{:.10g}".format, row)]
+            for name, row in zip(names, self.tolist(), strict=True)
+        ]
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        return "\n".join("  ".join(map(str.rjust, row, widths)) for row in rows)
 
     def tolist(self) -> list[Any]:
         return self.counts.tolist()

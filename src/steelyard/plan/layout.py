@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, fields
 
 from steelyard.inputs.column import Column
 from steelyard.inputs.columns import Columns
+from steelyard.inputs.lazy import lazy
 
 
 @dataclass(frozen=True)
@@ -39,13 +40,13 @@ class Layout:
             tuple((model, _shape(column)) for model, column in columns.predictions.items()),
             tuple((model, _shape(column)) for model, column in columns.scores.items()),
             tuple(tuple(column.name for column in crossed) for crossed in columns.by),
-            columns.unit and columns.unit.name,
+            columns.unit.name if columns.unit else None,
             columns.query is not None,
             columns.item is not None,
             columns.judged,
         )
 
-    @property
+    @lazy
     def models(self) -> tuple[str, ...]:
         return tuple(dict(self.predictions) | dict(self.scores))
 

@@ -92,7 +92,8 @@ class Options:
 def options_of(metrics: Metrics, given: Keywords) -> Options:
     if unknown := given.keys() - Keywords.__annotations__.keys():
         raise TypeError(
-            f"There is no option {listed(unknown)}. There are: {', '.join(Keywords.__annotations__)}."
+            f"There is no option {listed(unknown)}. There are: "
+            f"{', '.join(Keywords.__annotations__)}."
         )
     values: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
     for name, value in values.items():
@@ -162,6 +163,14 @@ def _labels(name: str, values: Any) -> tuple[Label, ...]:
     return labels
 
 
+def _column(name: str, value: Any) -> str:
+    if not isinstance(value, str):
+        raise InputError(
+            f'{name} names a column. With arrays, pass {name}="x", columns={{"x": x}}.'
+        )
+    return value
+
+
 def _size(name: str, value: Any) -> int:
     if not (match := _SIZE.fullmatch(str(value))):
         raise _refuse(name, value, "a size such as 256MB or 2GB")
@@ -190,5 +199,5 @@ _CHECKS: dict[str, Callable[[str, Any], Any]] = {
     "threads": _whole(1, 1024),
     "min_relevance": _number("a number of 0 or more", lambda value: 0 <= value < math.inf),
     "plots": _flag,
-    "order": lambda _, value: str(value),
+    "order": _column,
 }

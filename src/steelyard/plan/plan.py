@@ -23,9 +23,10 @@ from steelyard.plan.layout import Layout
 from steelyard.plan.options import Options
 from steelyard.plan.settling import averaged_instead, check_call, settle
 from steelyard.tallies.counts import ConfusionSpec, CountsSpec
+from steelyard.tallies.folds import Curve
 from steelyard.tallies.kept import PerQuerySpec, RowsSpec, SampleSpec
 from steelyard.tallies.moments import MomentsSpec
-from steelyard.tallies.spec import Spec
+from steelyard.tallies.spec import Dense, Spec
 from steelyard.tallies.sums import BinsSpec, SumsSpec
 
 PICTURED_CUTS = (1, 2, 3, 5, 10, 20, 50, 100)
@@ -92,17 +93,20 @@ class Plan:
         return default_names(task, scores=len(self.layout.scores) == len(self.layout.models))
 
     def specs(self, call: Call, model: str) -> list[Spec]:
-        scored = model in dict(self.layout.scores)
+        return [recipe.spec(call, self._settings[model]) for recipe in call.metric.recipes]
+
+    @lazy
+    def _settings(self) -> dict[str, Setting]:
+        form, predicted, scored = self.form, dict(self.layout.predictions), dict(self.layout.scores)
         cut = (
-            scored
-            and self.form.family in ("classification", "multilabel")
-            and not self.form.any_scale
+            form.family in ("classification", "multilabel")
+            and not form.any_scale
+            and (bool(form.columns) or form.threshold is not None or form.logits)
         )
-        predicts = model in dict(self.layout.predictions) or (
-            cut and (bool(self.form.columns) or self.form.threshold is not None or self.form.logits)
-        )
-        setting = Setting(self.form, predicts, scored)
-        return [recipe.spec(call, setting) for recipe in call.metric.recipes]
+        return {
+            model: Setting(form, model in predicted or cut, model in scored)
+            for model in self.layout.models
+        }
 
     def uses_delong(self, call: Call) -> bool:
         return (
@@ -164,6 +168,22 @@ class Plan:
             isinstance(slot.spec, CountsSpec | MomentsSpec) for slot in self.slots.values()
         )
         return simple and not (self.form.blocks or self.layout.by or self.layout.scores)
+
+    @lazy
+    def plain(self) -> bool:
+        """Whether it is one model's built-in formulas on small tallies, with no intervals."""
+        return (
+            len(self.layout.models) == 1
+            and not (self.form.blocks or self.layout.by)
+            and all(isinstance(slot.spec, Dense) for slot in self.slots.values())
+            and all(call.metric.built_in for call in self.calls)
+        )
+
+    @lazy
+    def pairs_alone(self) -> bool:
+        """Whether all that is asked of the sorted scores is how many pairs are in order."""
+        curves = {call.metric.name for call in self.calls if call.metric.tally is Curve}
+        return bool(curves) and curves <= {"roc_auc", "gini"} and not self.form.blocks
 
     @lazy
     def lenient_form(self) -> Form:
@@ -234,9 +254,8 @@ class Plan:
             return
         what, advice = self.binary_need
         if len(labels) > 2:
-            raise InputError(
-                f"{what} is for two labels, but there are {len(labels):,}: {listed(labels)}. {advice}".strip()
-            )
+            found = f"there are {len(labels):,}: {listed(labels)}"
+            raise InputError(f"{what} is for two labels, but {found}. {advice}".strip())
         wanted = self.form.one_score or any(call.is_binary for call in options.calls)
         if wanted and labels and not self.has_positive(met):
             self.refuse_positive(labels)
@@ -244,7 +263,8 @@ class Plan:
     def refuse_positive(self, labels: list[Label] | tuple[Label, ...]) -> None:
         if self.options.pos_label is not None:
             raise InputError(
-                f"The positive label {quoted(self.form.positive)} is not among the labels: {listed(labels)}."
+                f"The positive label {quoted(self.form.positive)} is not among the labels: "
+                f"{listed(labels)}."
             )
         raise InputError(
             f"Which label is the positive one? The labels are {listed(labels)}. "

@@ -56,7 +56,7 @@ def settle(options: Options, layout: Layout) -> Form:
         in_order((*labels, "" if text else 0))
         columns = _classes(layout, labels) if score and score.width > 1 else ()
     elif family == "topk" and score:
-        columns = tuple(range(score.width))
+        columns = _classes(layout, labels)
     elif family != "ranking":
         columns, labels = _outputs(layout.truth, options.labels, family), ()
     one_score = family == "classification" and score is not None and score.width == 1
@@ -85,7 +85,8 @@ def _family(options: Options, layout: Layout) -> Family:
         for call in options.calls:
             if "ranking" not in call.tasks:
                 raise InputError(
-                    f"{_purpose(call)}, so it does not go with {option('query')}. To break it down by query, use {option('by')}."
+                    f"{_purpose(call)}, so it does not go with {option('query')}. To break it down "
+                    f"by query, use {option('by')}."
                 )
         if "ranking" not in tasks:
             raise InputError(f"{option('query')} does not go with {option('task', options.task)}.")
@@ -122,7 +123,8 @@ def _check_shapes(family: Family, layout: Layout) -> None:
         raise InputError(f"{option('item')} needs {option('query')}.")
     if family == "multilabel" and truth.kind == "list":
         raise InputError(
-            f"The rows of {true} differ in length. Lists of class ids go with top-k metrics, such as precision@5."
+            f"The rows of {true} differ in length. Lists of class ids go with top-k metrics, such "
+            "as precision@5."
         )
     if family == "ranking" and truth.width > 1:
         raise InputError(f"With {option('query')}, {true} is one relevance for each row.")
@@ -139,7 +141,8 @@ def _check_shapes(family: Family, layout: Layout) -> None:
             and sorted(shape.names) == sorted(truth.names)
         ):
             raise InputError(
-                f"The columns come in another order: {true} has {truth}, and the model's output has {shape}."
+                f"The columns come in another order: {true} has {truth}, and the model's output "
+                f"has {shape}."
             )
     if len({shape.width for shape in scores.values()}) > 1:
         raise InputError("The models' scores differ in how many columns they have.")
@@ -176,7 +179,8 @@ def _classes(layout: Layout, labels: tuple[Label, ...]) -> tuple[Label, ...]:
 def _outputs(truth: Shape, labels: tuple[Label, ...], family: Family) -> tuple[Label, ...]:
     if labels and len(labels) != truth.width:
         raise InputError(
-            f"For {task_name(family)}, {option('labels')} names the columns of {option('y_true')}, which has {truth}."
+            f"For {task_name(family)}, {option('labels')} names the columns of {option('y_true')}, "
+            f"which has {truth}."
         )
     return labels or (truth.names if len(truth.names) == truth.width else tuple(range(truth.width)))
 
@@ -214,7 +218,8 @@ def check_call(call: Call, form: Form, layout: Layout, task: str | None) -> None
         )
     if call.is_ranked and form.family != "ranking" and len(form.columns) < 2:
         raise InputError(
-            f"{name} needs a score for each class in each row, or a long table with {option('query')}."
+            f"{name} needs a score for each class in each row, or a long table with "
+            f"{option('query')}."
         )
     stem = call.metric.name
     if form.family == "multilabel":
@@ -225,7 +230,8 @@ def check_call(call: Call, form: Form, layout: Layout, task: str | None) -> None
         if call.is_binary or "multilabel" not in call.tasks or call.average == "ovo":
             raise InputError(
                 f"{name} is for one label in a row, but {option('y_true')} has several. Use "
-                f"{stem}_macro, {stem}_micro or {stem}(average=none)."
+                + f"{stem}_macro, " * ("macro" in recipe.averages)
+                + f"{stem}_micro or {stem}(average=none)."
             )
     elif form.family == "classification":
         if not call.tasks & {"binary", "multiclass"} or call.average == "samples":
@@ -248,5 +254,7 @@ def averaged_instead(call: Call) -> str:
     if not call.metric.recipe.averages or call.metric.tasks == ("binary",):
         return ""
     stem, _, rest = call.spelling.partition("(")
+    if "macro" not in call.metric.recipe.averages:
+        return f"Use {stem}_micro or {stem}(average=none)."
     rest = f"({rest}" if rest else ""
     return f"Use {stem}_macro{rest} or {stem}_weighted{rest}."

@@ -178,13 +178,17 @@ class Curve(Folds):
         return sums.sum(axis=0)
 
     def tied_pairs(self) -> Array:
-        return self._by_slice(self._walk()[:, 3:4])
+        return self._by_slice(self._won_and_tied()[:, 1:])
+
+    def _won_and_tied(self) -> Array:
+        known = self.pile.pairs
+        return self._walk()[:, 2:4] if known is None else np.array([known], np.float64)
 
     def ordered_pairs(self) -> Array:
         """The pairs in which the positive row scores higher. A tie counts half."""
         touching = 0.0 if self.scope.whole else self._shared("touching", self._touching_pairs)
-        sums = self._walk()
-        return self._by_slice(sums[:, 2:3] + sums[:, 3:4] / 2 - touching)
+        pairs = self._won_and_tied()
+        return self._by_slice(pairs[:, :1] + pairs[:, 1:] / 2 - touching)
 
     def _touching_pairs(self) -> Array:
         assert self.scope.design is LEAVE_ONE_OUT

@@ -28,6 +28,14 @@ class Pile:
     runs: tuple[Run, ...] = ()
     approximate: bool = False
     """The keys are truncated, so pooling their ties keeps the pile small."""
+    pairs: tuple[int, int] | None = None
+    """How many are in the right order, and how many tied, if a `Ledger` has counted them."""
+
+    @property
+    def plain(self) -> bool:
+        """Whether it is one curve of unweighted rows, in memory and in the order given."""
+        bare = self.totals.size == 2 and not (self.runs or self.approximate)
+        return bare and all(piece.weights is None for piece in self.pieces)
 
     @property
     def buffered(self) -> int:
@@ -85,7 +93,7 @@ class Pile:
         pile = Pile(arrays["totals"], (), (), approximate)
         for index in range(sum(name.endswith(".keys") for name in arrays)):
             names = [name for name in _COLUMNS if f"{index}.{name}" in arrays]
-            piece = Piece(**{name: arrays[f"{index}.{name}"] for name in names})
+            piece = Piece(**{name: arrays[f"{index}.{name}"] for name in names}, span=None)
             pile._check(piece)
             pile = replace(pile, pieces=(*pile.pieces, piece))
             if pile.buffered > room.memory * BUFFER_SHARE:

@@ -90,7 +90,7 @@ class Run:
 
     def read(self, start: int, stop: int) -> Piece:
         columns = {name: array.read(start, stop) for name, array in self.stored.items()}
-        return Piece(**columns, group_map=self.group_map)
+        return Piece(**columns, group_map=self.group_map, span=None)
 
 
 @dataclass(frozen=True)
@@ -131,17 +131,16 @@ class Chunk:
 def joined(pieces: Sequence[Piece]) -> Piece:
     each = [piece.columns for piece in pieces]
     absent = {"weights": np.float64(1), "groups": np.int32(0)}
-    return Piece(
-        **{
-            name: np.concatenate(
-                [
-                    columns[name] if name in columns else np.full(piece.size, absent[name])
-                    for piece, columns in zip(pieces, each, strict=True)
-                ]
-            )
-            for name in set().union(*each)
-        }
-    )
+    whole = {
+        name: np.concatenate(
+            [
+                columns[name] if name in columns else np.full(piece.size, absent[name])
+                for piece, columns in zip(pieces, each, strict=True)
+            ]
+        )
+        for name in set().union(*each)
+    }
+    return Piece(**whole, span=None)
 
 
 def spilled(pieces: Sequence[Piece], file: SpillFile, room: Room) -> Iterator[Run]:
