@@ -1,0 +1,59 @@
+import numpy as np
+import pytest
+
+from steelyard.inputs.coded import encode
+from steelyard.inputs.columns import from_arrays
+from steelyard.kernels.coding import copy_within
+
+
+def decoded(values):
+    """The values again from their codes, and the distinct ones that were found."""
+    coded = encode(from_arrays(values, values).truth)
+    return [coded.values[code] for code in coded.codes], sorted(coded.values)
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.int64, np.uint64])
+def test_integers_of_any_span_come_back_from_their_codes(rng, dtype):
+    low, high = np.iinfo(dtype).min, np.iinfo(dtype).max
+    spans = [
+        (0, 0),
+        (1, 1),
+        (0, 1),
+        (0, 9),
+        (3, 127),
+        (low, low + 5),
+        (high - 5, high),
+        (low, high),
+    ]
+    for least, most in spans + [(0, 256), (250, 700)] * (high > 700):
+        for size in (1, 33, 400):
+            values = rng.integers(least, most, size, dtype, endpoint=True)
+            assert decoded(values) == (values.tolist(), np.unique(values).tolist())
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("stray", [1, 255, 256, -1, 0.5, 1e-30, 2.0**32, np.inf, -np.inf])
+def test_a_float_that_no_byte_holds_keeps_its_value(rng, dtype, stray):
+    values = rng.integers(0, 3, 70).astype(dtype)
+    values[rng.integers(70)] = stray
+    assert decoded(values) == (values.tolist(), np.unique(values).tolist())
+
+
+@pytest.mark.parametrize("distinct", [1, 30, 4096, 4097])
+def test_words_come_back_from_their_codes(rng, distinct):
+    # "Aa" and "BB" hash alike under a multiplier of 31.
+    words = ["Aa", "BB", "", "猫", *map(str, range(distinct))][:distinct]
+    values = rng.permutation(words + words[:50])
+    assert decoded(values) == (values.tolist(), sorted(words))
+
+
+@pytest.mark.parametrize("ends", [False, True])
+def test_a_copy_says_whether_every_value_was_allowed(rng, ends):
+    for _ in range(60):
+        values = rng.choice(
+            [-1, 0, 0.5, 1, 2, np.nan], rng.integers(9), p=[0.03, 0.4, 0.11, 0.4, 0.03, 0.03]
+        )
+        buffer = np.full(12, 7.0)
+        allowed = np.isin(values, [0, 1] if ends else [0, 0.5, 1]).all()
+        assert copy_within(values, buffer, 2, 0.0, 1.0, ends) == allowed
+        np.testing.assert_array_equal(buffer, [7, 7, *values, *[7] * (10 - values.size)])
