@@ -49,7 +49,9 @@ FORMS = {
     + "".join(f"{n},{row}\n" for n, row in enumerate(ROWS.splitlines(), 1)).replace(",", "\t"),
     "booleans and points": CLEAN.replace("\n1,0.9", "\nTRUE,0.9").replace("\n0,", "\n0.0,"),
     "exponents and percentages": CLEAN.replace("0.9", "9E-1").replace("0.25", "25 %"),
-    "awkward other cells": 'note,label,score,city\n"a,\nb",1,0.9,Zürich\n5" nail,0,0.25,São Paulo\n,1,1234.5,NA\n',
+    "awkward other cells": (
+        'note,label,score,city\n"a,\nb",1,0.9,Zürich\n5" nail,0,0.25,São Paulo\n,1,1234.5,NA\n'
+    ),
 }
 
 
@@ -149,3 +151,20 @@ def test_an_origin_finds_the_editors_line_in_a_late_chunk(write):
     assert last.origin.cell("score", row) == 'p.csv, line 5,004: column "score"'
     assert last.origin.missing("score", row) == 'holds "NA"'
     assert last.origin.missing("score", row + 1) == "is empty"
+
+
+@pytest.mark.parametrize(
+    "content",
+    ["# y,p\n1,0\n0,0\n", "# y p\n1.0e+00 0.0e+00\n0 0\n", '"y" "p"\n"14" 1 0\n"9" 0 0\n'],
+    ids=["savetxt with commas", "savetxt", "write.table of some rows"],
+)
+def test_numpys_and_rs_headers_fit_their_rows(content, write, read):
+    assert read(write(content), {"y": Kind.LABEL, "p": Kind.LABEL}) == {"y": [1, 0], "p": [0, 0]}
+
+
+def test_a_header_that_starts_like_an_image_is_text(write, read):
+    assert read(write("BM25,é\n1,2\n"), {"é": Kind.NUMBER}) == {"é": [2]}
+
+
+def test_the_columns_beside_an_unnamed_index_are_listed(write, refusal):
+    assert 'Its columns are "id".' in refusal(write(",id\n0,7\n"), WANTED)

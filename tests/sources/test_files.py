@@ -96,10 +96,12 @@ for _ in range(2):
 
 
 def test_only_what_a_file_needs_is_imported(write):
+    path = write("y\n1")
     code = f"""
 import sys, steelyard.sources as sources
 print("polars" in sys.modules)
-list(sources.open_table({write("y" + chr(10) + "1")!r}, {{"y": sources.Kind.LABEL}}, sources.Reading()).parts[0].chunks())
-print(sorted({{"pandas", "pyarrow", "chardet", "fastexcel"}} & set(sys.modules)))
+table = sources.open_table({path!r}, {{"y": sources.Kind.LABEL}}, sources.Reading())
+list(table.parts[0].chunks())
+print(sorted({{"pandas", "pyarrow", "numba", "fastexcel"}} & set(sys.modules)))
 """
     assert python(code) == "False\n[]\n"

@@ -136,3 +136,8 @@ def test_every_kind_of_frame_is_read(make, read, refusal):
 )
 def test_a_faulty_frame_is_refused(data, message, refusal):
     assert message in refusal(data, {"a": Kind.NUMBER, "b": Kind.NUMBER})
+
+
+@pytest.mark.parametrize("content", ['{"y": [0, 1]}', '{"y": {"0": 0, "1": 1}}'])
+def test_json_saved_by_column_is_not_taken_for_one_row(content, write, refusal):
+    assert 'orient="records"' in refusal(write(content), {"y": Kind.LABEL})

@@ -106,3 +106,22 @@ def test_a_faulty_line_is_refused(run, qrels, message, write, pairs):
     with pytest.raises(InputError) as caught:
         pairs({"a": write(run, "run")}, write(qrels, "qrels"))
     assert message in str(caught.value)
+
+
+def test_a_comment_that_names_the_fields_is_no_header(write, pairs):
+    run = write(f"# query Q0 item rank score tag\n{RUN}# the end\n", "run")
+    assert pairs({"a": run}, write(QRELS, "qrels")) == PAIRS
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le"])
+def test_a_byte_order_mark_is_no_part_of_a_query(encoding, write, gather):
+    run = write("\ufeff1 Q0 a 1 2 t\n\ufeff1 Q0 b 2 1 t\n".encode(encoding), "run")
+    qrels = write("\ufeff1 0 a 1\n".encode(encoding), "qrels")
+    table = open_runs({"a": run}, qrels, extra={}, reading=Reading(encoding))
+    assert gather(table)["query"] == ["1", "1"]
+
+
+@pytest.mark.parametrize("item", ["my doc", "doc 12"])
+def test_an_item_with_a_space_does_not_shift_the_score(item, write, pairs):
+    with pytest.raises(InputError, match="line 4 has 7 fields"):
+        pairs({"a": write(f"{RUN}2 Q0 {item} 2 0.5 tag\n", "run")}, write(QRELS, "qrels"))

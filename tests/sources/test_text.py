@@ -85,3 +85,54 @@ def test_words_beside_numbers_are_refused(rows, write, refusal):
 
 def test_lists_of_words_are_not_taken_for_labels(write, refusal):
     assert "a list of text labels" in refusal(write(column("['a', 'b']")), {"x": Kind.LABEL})
+
+
+@pytest.mark.parametrize(
+    "content", ["y;p\n1.234;1.200\n", "y\tp\n1.234\t1\n987\t2\n", 'y,p\n"1,234","1,900"\n']
+)
+@pytest.mark.parametrize("kind", [Kind.NUMBER, Kind.LABEL])
+def test_a_mark_that_may_separate_thousands_needs_naming(content, kind, write, refusal):
+    message = refusal(write(content), {"y": kind, "p": kind})
+    assert "line 2" in message
+    assert "--decimal ','" in message
+
+
+@pytest.mark.parametrize("content", ["y;p\n1.234;0.5\n", "y\tp\n1.234\t1\n", "y,p\n1.234,1\n"])
+def test_a_point_is_decimal_where_nothing_suggests_otherwise(content, write, read):
+    assert read(write(content), {"y": Kind.NUMBER, "p": Kind.NUMBER})["y"] == [1.234]
+
+
+@pytest.mark.parametrize("cell", ["[0,1 0,9]", "[0,1; 0,9]", "[0,1, 0,9]"])
+def test_decimal_commas_in_a_list_are_not_taken_for_separators(cell, write, refusal):
+    assert "not a list of numbers" in refusal(write(f"x\ty\n{cell}\t1\n"), {"x": Kind.NUMBER})
+
+
+def test_an_id_with_a_decimal_comma_is_not_taken_for_two(write, refusal):
+    wanted = {"y": Kind.CLASS_IDS, "s": Kind.NUMBER}
+    assert '"3,0"' in refusal(write("y;s\n3,0;0,25\n"), wanted)
+
+
+def test_ids_without_brackets_are_not_taken_for_a_label(write, refusal):
+    assert "--task topk" in refusal(write(column("1 3", "2 4")), {"x": Kind.LABEL})
+
+
+@pytest.mark.parametrize(("late", "values"), [("Mild", ["None", "Mild"]), ("1", [None, 1])])
+def test_late_rows_decide_whether_none_is_a_label(late, values, write, read):
+    path = write(column(*["None"] * MANY, late))
+    assert read(path, {"x": Kind.LABEL}, memory_limit=10**6)["x"][-2:] == values
+
+
+def test_na_listed_beside_numbers_is_a_label(write, read):
+    found = read(write(column(1, "NA")), {"x": Kind.LABEL}, labels=frozenset({"1", "NA"}))
+    assert found == {"x": ["1", "NA"]}
+
+
+def test_na_among_words_is_remarked(write, read):
+    notes = []
+    read(write(column("cat", "NA")), {"x": Kind.LABEL}, notes)
+    assert 'line 3: column "x" holds "NA", which is taken as a label' in notes[0]
+
+
+def test_a_column_of_ids_is_refused_before_the_file_is_read_through(write, refusal):
+    rows = "".join(f"u{row},1\n" for row in range(900_000))
+    assert "Is it an id?" in refusal(write(f"y,p\n{rows}a ragged row\n"), LABELS)

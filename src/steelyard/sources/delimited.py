@@ -12,6 +12,7 @@ import re
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 
 import numpy as np
@@ -20,7 +21,13 @@ import polars as pl
 from steelyard.errors import InputError, counted, option, quoted
 from steelyard.sources.ahead import map_ahead
 from steelyard.sources.cells import POLARS_ERRORS, Cells, may_be_rounded, text_frame, tidied
-from steelyard.sources.lines import LONGEST_LINE, Block, Lines, stretches
+from steelyard.sources.furniture import (
+    header_words,
+    refuse_second_header,
+    totals_refusal,
+    totals_word,
+)
+from steelyard.sources.lines import HEAD_BYTES, LONGEST_LINE, Block, Lines, stretches
 from steelyard.sources.names import HEADER_WITHIN, Request, UnknownColumn
 
 _SEPARATORS = ",\t;| "
@@ -41,19 +48,35 @@ class Delimited:
     def cells(self, size: int, floats: Collection[str] = ()) -> Iterator[Cells]:
         line = self.header_line + 1
         blocks = self.lines.blocks(size, skip=self.header_line, quotes=True)
+        last = None
         for block, frame in map_ahead(lambda block: self._regular(block.data, floats), blocks):
-            if frame is None:
-                yield self._irregular(block, line)
-                line += len(block.data.splitlines())
-            else:
-                yield Cells(frame, line, block.done)
-                line += frame.height
+            cells = (
+                self._irregular(block, line) if frame is None else Cells(frame, line, block.done)
+            )
+            line += len(block.data.splitlines()) if frame is None else frame.height
+            if cells.frame.height:
+                last = block.data, cells.line(cells.frame.height - 1)
+            yield cells
+        if last:
+            self._refuse_totals(*last)
 
     def place(self, line: int) -> str:
         return f"{self.lines.file.name}, line {line:,}"
 
     def assumptions(self) -> list[str]:
         return self.lines.assumptions()
+
+    @cached_property
+    def _header_words(self) -> frozenset[str]:
+        return frozenset(header_words(self.names))
+
+    def _refuse_totals(self, data: bytes, line: int) -> None:
+        written = data.rstrip(b'\r\n\t "' + self.separator.encode()).rpartition(b"\n")[2]
+        cells = written.decode(errors="replace").replace('"', "").split(self.separator)
+        if word := totals_word(cells):
+            blocks = self.lines.blocks(HEAD_BYTES, skip=self.header_line)
+            if sum(block.data.count(word.encode()) for block in blocks) == 1:
+                raise totals_refusal(word, self.place(line))
 
     def _regular(self, data: bytes, floats: Collection[str]) -> pl.DataFrame | None:
         separators, blanks = self._count(data)
@@ -107,10 +130,16 @@ class Delimited:
 
     def _may_hold_other_rows(self, frame: pl.DataFrame) -> bool:
         """Whether some row may be all empty, or the header once more."""
-        if all(column.has_nulls() for column in frame):
-            return frame.select(pl.all_horizontal(pl.all().is_null()).any()).item()
-        return set(frame.dtypes) == {pl.String()} and all(
-            (frame[column] == self.names[index]).any() for column, index in self.columns.items()
+        gappy = all(column.has_nulls() for column in frame)
+        if gappy and frame.select(pl.all_horizontal(pl.all().is_null()).any()).item():
+            return True
+        if set(frame.dtypes) != {pl.String()}:
+            return False
+        for column in frame.columns:
+            frame = frame.filter(frame[column].alias("").is_in(self._header_words))
+        # Labels may be spelled like one column's name, as Y is.
+        return any(
+            len(set(row)) == len(set(self.columns.values())) for row in frame.unique().rows()
         )
 
     def _irregular(self, block: Block, first: int) -> Cells:
@@ -144,11 +173,8 @@ class Delimited:
                 f"{self.place(line)} has {counted(len(row), 'cell')}, but the header has "
                 f"{len(self.names):,}: {quoted(self.separator.join(row))}. {advice}"
             )
-        if all(row[index].strip() == self.names[index] for index in self.columns.values()):
-            raise InputError(
-                f"{self.place(line)} repeats the header, as when files are pasted together. "
-                "Remove it, or give the files one by one."
-            )
+        if any(row[index].strip() in self._header_words for index in self.columns.values()):
+            refuse_second_header(row, self.names, self.place(line))
 
 
 def open_delimited(lines: Lines, head: str, request: Request, separator: str | None) -> Delimited:
@@ -163,7 +189,8 @@ def open_delimited(lines: Lines, head: str, request: Request, separator: str | N
         rank = (lacking, mark == " ", 0 if lacking else line, -len(names))
         headers.append((rank, mark, line, names, [row for _, row in numbered[at + 1 :]]))
     _, mark, line, names, below = min(headers, key=lambda header: header[0])
-    names = _fitted([name.strip() for name in names], below, mark)
+    quoted_starts = all(text.startswith('"') for text in head.splitlines()[line:][:20] if text)
+    names = _fitted([name.strip() for name in names], below, mark, quoted_starts)
     try:
         columns = request.match(names, lines.file.name)
     except UnknownColumn as error:
@@ -181,16 +208,24 @@ def _first_rows(head: str, separator: str) -> list[tuple[int, list[str]]]:
     return rows or [(1, [])]
 
 
-def _fitted(names: list[str], below: list[list[str]], separator: str) -> list[str]:
+def _fitted(
+    names: list[str], below: list[list[str]], separator: str, quoted_starts: bool
+) -> list[str]:
     """Allow for a header one cell shorter or longer than every row, if the cause is plain."""
     rows = [row for row in below if "".join(row).strip()]
     if not rows or not names:
         return names
     if all(len(row) == len(names) - 1 for row in rows) and not names[-1]:
         return names[:-1]
+    if all(len(row) == len(names) - 1 for row in rows) and names[0] == "#" and separator == " ":
+        return names[1:]  # NumPy's savetxt writes the header as a comment.
     if all(len(row) == len(names) + 1 for row in rows):
-        # R's write.table numbers the rows. Between commas, the extra cell may be a decimal part.
-        if separator != "," and all(row[0] == str(count) for count, row in enumerate(rows, 1)):
+        # R's write.table names each row: by its number, or by a name of its own in quotes.
+        firsts = [row[0] for row in rows]
+        counting = firsts == [str(count + 1) for count in range(len(rows))]
+        named = quoted_starts and len(set(firsts)) == len(rows)
+        # Between commas, the extra cell may be a decimal part.
+        if separator != "," and (counting or named):
             return ["", *names] if any(row[-1] for row in rows) else names
         if not any(row[-1].strip() for row in rows):
             return [*names, ""]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from dataclasses import replace
 
-from steelyard.errors import InputError
+from steelyard.errors import InputError, option
 from steelyard.sources.cells import Sheet
 from steelyard.sources.delimited import open_delimited
 from steelyard.sources.files import File
@@ -47,11 +47,17 @@ def open_sheet(file: File, request: Request, reading: Reading) -> Sheet | None:
         return open_json_lines(lines, head, request)
     if re.match(r"\s*\[\s*[{\[\]]", head):
         return open_json_list(lines, request)
+    # A TREC file's comment may name its fields, and would be taken for a header.
+    if request.trec and head.startswith("#") and (sheet := open_trec(lines, head, request)):
+        return sheet
     try:
         return open_delimited(lines, head, request, reading.separator)
     except UnknownColumn:
         if request.trec and (sheet := open_trec(lines, head, request)):
             return sheet
         if "\0" in head:
-            raise InputError(f"{file.name} is not a table in a format that can be read.") from None
+            raise InputError(
+                f"{file.name} is not a table in a format that can be read. "
+                f"If it is text, name its encoding, as in {option('encoding', 'utf-16-le')}."
+            ) from None
         raise

@@ -93,8 +93,8 @@ class _Joined:
                     here = numbering.place(frame[ROW][rows[0]])
                     there = other_numbering.place(other[ROW][rows[0]])
                     fault.detail = (
-                        f" {here} has {quoted(ours[rows[0]])}, "
-                        f"and {there} has {quoted(theirs[rows[0]])}."
+                        f" {here} has {_shown(ours[rows[0]])}, "
+                        f"and {there} has {_shown(theirs[rows[0]])}."
                     )
 
     def _chunk(self, frames: list[pl.DataFrame], numberings: list[Numbering], done: float) -> Chunk:
@@ -134,6 +134,12 @@ def join_by_id(
     by_model = dict(zip(files, tables, strict=True))
     part = _Joined(by_model, id_column, list(shared), list(own), reading.memory_limit)
     return combined(tables, part, [*shared, *(own_key(m, column) for m in files for column in own)])
+
+
+def _shown(value: object) -> str:
+    if isinstance(value, pl.Series):
+        value = value.to_list()
+    return "no value" if value is None or value != value else quoted(value)
 
 
 def _absent(frame: pl.DataFrame, other: pl.DataFrame) -> pl.Series:

@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import polars as pl
 
 from steelyard.errors import InputError, listed, option, quoted
+from steelyard.inputs.labels import MOST_LABELS, too_many_labels
 from steelyard.sources.cells import Cells
+from steelyard.sources.numerals import Numerals
 from steelyard.sources.table import Kind, Reading
 from steelyard.sources.text import TextPart
 
 _UNDECIDED = (Kind.LABEL, Kind.ITEM, Kind.OTHER)
 _JUNK = r"^(#.*[!?]|[^\p{L}\p{N}]+)$"
 """A spreadsheet's error, or a mark such as ? or -."""
+_IDS = re.compile(r"[({]?\d+([\s,;|]+\d+)+[)}]?")
 _FEW = 3
 
 
@@ -27,6 +31,8 @@ class _Census:
     fractions: bool = False
     distinct: dict[str, InputError] = field(default_factory=dict)
     """The first few words, each with its refusal, should it turn out to be a stray."""
+    unclear: InputError | None = None
+    """The refusal of the first word that may be a number, or a list of ids, after all."""
     place: str = ""
     number: str = ""
 
@@ -39,8 +45,12 @@ class _Census:
         self.fractions |= values.dtype == pl.Float64 and bool(((values % 1).fill_nan(0) > 0).any())
         if values.count() and not self.number:
             self.number = written[values.is_not_null().arg_true()[0]]
-        for row in unread.gather(written.gather(unread).arg_unique()).head(_FEW + 1):
+        firsts = unread.gather(written.gather(unread).arg_unique())
+        if len(firsts) > MOST_LABELS:
+            raise too_many_labels(column)
+        for row in firsts.head(_FEW + 1):
             word = written[row]
+            self.unclear = self.unclear or _unclear(part, cells, column, row)
             self.place = self.place or f"{part.place(cells, column, row)} holds {quoted(word)}"
             if len(self.distinct) <= _FEW and word not in self.distinct:
                 advice = f" Mend the cell, or if it is a label, list it in {option('labels')}."
@@ -48,6 +58,8 @@ class _Census:
 
     def refuse_strays(self, known: frozenset[str]) -> None:
         """Among numbers, a lone word is a slip, as is a mark, or a few words among fractions."""
+        if self.unclear:
+            raise self.unclear
         if self.numbers <= self.words and not self.fractions:
             return
         for word, refusal in self.distinct.items():
@@ -66,17 +78,23 @@ def settle_text(
     texts = set(reading.text_columns)
     for part, cells in samples:
         for column, kind in part.kinds.items():
-            if kind in _UNDECIDED and len(part.numbers(cells.column(column), kind)[1]):
+            if _holds_words(part, cells.column(column), kind):
                 texts.add(column)
     labels = {column for part in parts for column in _labels(part)}
-    if not texts & labels:
-        return frozenset(texts), []
     census = _count(iter(samples))
-    notes = []
-    if reading.text_columns & labels or any(column.numbers for column in census.values()):
-        # Words beside numbers: the verdict must not hang on where in the files they come.
-        blocks = ((part, cells) for part in parts for cells in part.cells(reading.block_bytes))
-        notes = _judge(_count(blocks), reading.labels)
+    numbered = any(column.numbers for column in census.values())
+    worded = bool(texts & labels) or _mixed(reading.labels)
+    if not labels or (numbered and not worded):
+        return frozenset(texts), []
+    # Words beside numbers, or only NA so far: the verdict must not hang on where rows come.
+    if reading.text_columns & labels or numbered or not worded:
+        census = _count(
+            (part, cells) for part in parts for cells in part.cells(reading.block_bytes)
+        )
+        worded |= any(column.words for column in census.values())
+        if not worded and any(column.numbers for column in census.values()):
+            return frozenset(texts), []
+    notes = _judge(census, reading.labels) + _blank_words(samples, reading.labels)
     for found in census.values():
         for word in found.distinct:
             if word.startswith(('["', "['")):
@@ -85,6 +103,50 @@ def settle_text(
                     "Give each label a column of 0 and 1, or list the class ids."
                 )
     return frozenset(texts | labels), notes
+
+
+def _holds_words(part: TextPart, cells: pl.Series, kind: Kind) -> bool:
+    if kind is Kind.CLASS_IDS:
+        # A class may go by its label, or the name of its score column, in place of an id.
+        names = [name for name in (*part.kinds, *part.reading.labels) if not name.isdigit()]
+        return cells.is_in(names).any()
+    return kind in _UNDECIDED and len(part.numbers(cells, kind)[1]) > 0
+
+
+def _mixed(listed_labels: frozenset[str]) -> bool:
+    """Whether the user listed words beside numbers, as in 1, 2 and NA."""
+    if not listed_labels:
+        return False
+    numbers, _ = Numerals().read(pl.Series(list(listed_labels)))
+    return 0 < numbers.count() < len(numbers)
+
+
+def _blank_words(samples: Sequence[tuple[TextPart, Cells]], known: frozenset[str]) -> list[str]:
+    """R and NumPy write a missing word as NA or nan, but either may be a label."""
+    for part, cells in samples:
+        for column in _labels(part):
+            written = cells.column(column)
+            for row in written.is_in({"NA", "NaN", "nan", "null"} - known).arg_true().head(1):
+                return [
+                    f"{part.place(cells, column, row)} holds {quoted(written[row])}, which is "
+                    "taken as a label. Empty such cells if they are missing."
+                ]
+    return []
+
+
+def _unclear(part: TextPart, cells: Cells, column: str, row: int) -> InputError | None:
+    word = cells.column(column)[row]
+    if word in part.reading.labels or word in part.kinds or word.lstrip("-").isdigit():
+        return None
+    if part.numerals.advice(word):
+        return part.not_a_number(cells, column, row)
+    # With no column of predicted labels, the truth is set against scores.
+    if _IDS.fullmatch(word) and len(_labels(part)) == 1:
+        return InputError(
+            f"{part.place(cells, column, row)} holds {quoted(word)}. If that is a list of class "
+            f"ids, pass {option('task', 'topk')}. If it is a label, list it in {option('labels')}."
+        )
+    return None
 
 
 def _labels(part: TextPart) -> list[str]:

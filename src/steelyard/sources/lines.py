@@ -13,6 +13,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import IO, Any
 
+import chardet
 import numpy as np
 from numpy.typing import NDArray
 
@@ -24,7 +25,9 @@ HEAD_BYTES = 2**18
 
 _GZIP = b"\x1f\x8b"
 _ZSTD = b"\x28\xb5\x2f\xfd"
-_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "gb18030", "cp1252")
+_UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
+_ENCODINGS = (*_UNICODE, "gb18030", "cp1252")
+_PARTS_OF_UTF8 = ("ascii", "utf-8-sig")
 
 
 @dataclass(frozen=True)
@@ -50,6 +53,7 @@ class Lines:
             for _ in range(skip):
                 self._line(stream)
             while data := self._lines(stream, size, seek=stream is raw):
+                data = data.removeprefix(codecs.BOM_UTF8) or b"\n"
                 if quotes and b'"' in data and count_byte(data, b'"') % 2:
                     data += b"".join(self._rest_of_cell(stream))
                 yield Block(data if data.endswith(b"\n") else data + b"\n", raw.tell() / total)
@@ -122,13 +126,13 @@ class Lines:
 def open_lines(file: File, encoding: str | None) -> Lines:
     with _unpacked(file) as (stream, _):
         start = stream.read(4 * HEAD_BYTES)
+    named = encoding or _detected(start)
     try:
-        name = codecs.lookup(encoding or _detect(start)).name
+        name = codecs.lookup(named).name
         "".encode(name)  # Fails for codecs that are not for text, such as base64.
     except (LookupError, ValueError):
         raise InputError(f"{option('encoding')}: {quoted(encoding)} is not an encoding.") from None
-    if name == "utf-8" and start.startswith(codecs.BOM_UTF8):
-        name = "utf-8-sig"
+    name = "utf-8" if name in _PARTS_OF_UTF8 else name
     old_mac = start.rstrip(b"\r").count(b"\r") > start.count(b"\r\n") if b"\r" in start else False
     guessed = encoding is None and not name.startswith("utf")
     return Lines(file, name, guessed, recoded=name != "utf-8" or old_mac)
@@ -145,12 +149,9 @@ def stretches(data: bytes, overlap: int = 0) -> Iterator[NDArray[np.uint8]]:
     return (codes[start : start + step + overlap] for start in range(0, codes.size, step))
 
 
-def _detect(start: bytes) -> str:
-    if start.isascii() and b"\0" not in start:
-        return "utf-8"  # The detector would agree, and takes longer to load than a small file.
-    import chardet
-
-    found = chardet.detect(start, include_encodings=_ENCODINGS, max_bytes=len(start))
+def _detected(start: bytes) -> str:
+    found = chardet.detect(start, include_encodings=_ENCODINGS, max_bytes=4 * HEAD_BYTES)
+    # It names none for what starts like an image, as a column called BM25 does.
     return found["encoding"] or "utf-8"
 
 

@@ -51,10 +51,10 @@ class Request:
         """Index the first row that holds the columns, or else the likeliest header."""
         ranks = []
         for row in islice(rows, HEADER_WITHIN):
-            ranks.append((self.lacks(row), -sum(map(bool, row))))
+            ranks.append((self.lacks(row), -sum(map(bool, row[1:])) - any(row)))
             if not ranks[-1][0]:
                 return len(ranks) - 1
-        # An unnamed index column makes the header one cell shorter than the rows below.
+        # R's row names make the header one cell shorter than the rows below.
         lacking, width = min(ranks)
         return next(
             index
@@ -70,11 +70,11 @@ class Request:
     def _candidates(self, names: Sequence[str]) -> dict[str, list[int]]:
         alike = defaultdict(list)
         for index, name in enumerate(names):
-            alike[_folded(name)].append(index)
+            alike[folded(name)].append(index)
         found = {}
         for column in self.kinds:
             for alias in self.aliases.get(column, [column]):
-                indexes = alike.get(_folded(alias), [])
+                indexes = alike.get(folded(alias), [])
                 exact = [index for index in indexes if names[index].strip() == alias.strip()]
                 # "a" must not stand in for "A" where both were asked for.
                 if indexes := exact or [at for at in indexes if names[at] not in self.kinds]:
@@ -91,5 +91,7 @@ class Request:
         )
 
 
-def _folded(name: str) -> str:
+def folded(name: str) -> str:
+    """A name without what may vary: case, spaces, a byte-order mark, and NumPy's comment sign."""
+    name = name.removeprefix("\ufeff").removeprefix("# ")
     return unicodedata.normalize("NFC", name).strip().casefold()

@@ -12,6 +12,7 @@ _MISSING = ["", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "\\n"]
 _BOOLEANS = {"true": "1", "false": "0"}
 _EITHER = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}%?$"
 """A point or a comma here may mark the decimals or the thousands."""
+_THOUSANDS = r"^[+-]?[1-9]\d{0,2}(\.\d{3})+%?$"
 _COMMA = r"^[+-]?(\d*|[1-9]\d{0,2}([. \xa0\u202f']\d{3})+),\d+([eE][+-]?\d+)?\s?%?$"
 
 
@@ -20,11 +21,18 @@ class Numerals:
     decimal: str = "."
     stated: bool = False
     """Whether the user named the decimal mark, which settles cells such as 1,234."""
+    doubtful: bool = False
+    """Whether the file may come from where 1.234 is a thousand and more, so that it is refused."""
+
+    @property
+    def plain(self) -> bool:
+        """Whether all that Polars reads as a float is that float."""
+        return self.decimal == "." and not self.doubtful
 
     def read(self, cells: pl.Series) -> tuple[pl.Series, pl.Series]:
         """Return int64 or floats with null where missing, and the rows that hold neither."""
         numbers = _cast(cells)
-        plain = self.decimal == "." or numbers.dtype == pl.Int64
+        plain = self.plain or numbers.dtype == pl.Int64
         if plain and numbers.null_count() == cells.null_count():
             return numbers, pl.Series(dtype=pl.UInt32)
         # Labels repeat, so each spelling is worked out once.
@@ -47,7 +55,7 @@ class Numerals:
         other = "," if self.decimal == "." else "."
         cell = pl.first().str.to_lowercase().str.replace("−", "-").str.replace(r"\s+%$", "%")
         grouped = rf"^[+-]?[1-9]\d{{0,2}}([{other} \xa0\u202f']\d{{3}})+([{self.decimal}]\d+)?%?$"
-        foreign = cell.str.contains(other, literal=True)
+        foreign = cell.str.contains(other, literal=True) | self.doubtful
         unclear = foreign & (
             ~cell.str.contains(grouped) if self.stated else cell.str.contains(_EITHER)
         )
@@ -63,7 +71,7 @@ class Numerals:
         return cells.to_frame().select(spelled).to_series()
 
 
-def find_numerals(sample: list[pl.Series], decimal: str | None) -> Numerals:
+def find_numerals(sample: list[pl.Series], decimal: str | None, separator: str = ",") -> Numerals:
     """Take the decimal mark to be a comma if a cell, such as 0,25, can be read no other way."""
     if decimal is not None:
         if decimal not in (".", ","):
@@ -73,18 +81,33 @@ def find_numerals(sample: list[pl.Series], decimal: str | None) -> Numerals:
         commas = cells.filter(cells.str.contains(",", literal=True))
         if len(commas) and (commas.str.contains(_COMMA) & ~commas.str.contains(_EITHER)).any():
             return Numerals(",")
-    return Numerals()
+    return Numerals(doubtful=separator in ";\t|" and _may_mark_thousands(sample, separator))
+
+
+def _may_mark_thousands(sample: list[pl.Series], separator: str) -> bool:
+    """Whether no cell shows points to be decimal, and semicolons or 987 by 1.234 hint otherwise."""
+    hinted = separator == ";"
+    for cells in sample:
+        pointed = cells.filter(cells.str.contains(".", literal=True))
+        if not pointed.str.contains(_THOUSANDS).all():
+            return False
+        hinted |= len(pointed) > 0 and cells.str.contains(r"^-?\d{1,3}$").any()
+    return hinted
 
 
 def list_items(cells: pl.Series, *, bare: bool = False) -> pl.Series | None:
-    """Split cells such as `[0.1, 0.9]` or `[3 7]`, and with `bare` also `3 7`, if they are so."""
+    """Split cells such as `[0.1, 0.9]` or `[3 7]`, and with `bare` also `3 7` or `{3, 7}`."""
     filled = cells.drop_nulls()
     if not (bare or (len(filled) and filled[0].startswith("["))):
         return None
+    if bare:
+        cells = cells.str.replace(r"^(?:\((.*)\)|\{(.*)\}|set\(\))$", "[${1}${2}]")
     inside = cells.str.strip_prefix("[").str.strip_suffix("]")
     # A cell that was cut short, as in "[0.1, 0.", must not pass for a list.
     whole = cells.str.starts_with("[") == cells.str.ends_with("]")
-    return inside.zip_with(whole, cells).str.extract_all(r"[^\s,;|]+")
+    # Nor may the decimal commas of "[0,1 0,9]" pass for separators.
+    whole &= ~(cells.str.contains(r"\d,\d") & cells.str.contains(r"[\d,][\s;|]+[-+\d]"))
+    return inside.zip_with(whole, cells + "?").str.extract_all(r"[^\s,;|]+")
 
 
 def _cast(cells: pl.Series) -> pl.Series:

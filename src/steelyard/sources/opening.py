@@ -10,6 +10,7 @@ import polars as pl
 
 from steelyard.errors import InputError, counted, listed, quoted
 from steelyard.sources.cells import Cells
+from steelyard.sources.delimited import Delimited
 from steelyard.sources.files import File, Paths, find_files, names_files
 from steelyard.sources.formats import open_sheet
 from steelyard.sources.frames import ArraysPart, open_arrays
@@ -158,15 +159,14 @@ def _add_text(draft: _Draft, file: File, request: Request, reading: Reading, num
     numeric = [
         column for column, kind in kinds.items() if kind in (Kind.NUMBER, Kind.LABEL, Kind.OTHER)
     ]
-    numerals = find_numerals([cells.column(column) for column in numeric], reading.decimal)
+    separator = sheet.separator if isinstance(sheet, Delimited) else ","
+    numerals = find_numerals([cells.column(name) for name in numeric], reading.decimal, separator)
     floats = {
         column
         for column in numeric
         if kinds[column] is Kind.NUMBER or cells.column(column).str.contains(r"^-?\d+\.\d").any()
     }
-    part = replace(
-        part, numerals=numerals, floats=frozenset(floats if numerals.decimal == "." else ())
-    )
+    part = replace(part, numerals=numerals, floats=frozenset(floats if numerals.plain else ()))
     draft.parts.append(part)
     draft.sample = draft.sample or (part, cells)
     draft.notes += sheet.assumptions()

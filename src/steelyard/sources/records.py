@@ -6,6 +6,7 @@ import json
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ import polars as pl
 from steelyard.errors import InputError
 from steelyard.sources.ahead import map_ahead
 from steelyard.sources.cells import POLARS_ERRORS, Cells, text_frame, tidied
-from steelyard.sources.lines import Block, Lines, count_byte
+from steelyard.sources.lines import HEAD_BYTES, Block, Lines, count_byte
 from steelyard.sources.names import Request
 
 LARGEST_LIST = 200 * 10**6
@@ -74,7 +75,14 @@ class JsonList:
 
 def open_json_lines(lines: Lines, head: str, request: Request) -> JsonLines:
     records = [record for _, record in _records(head, 1, lines)]
-    return JsonLines(lines, _keys(records, request, lines))
+    keys = _keys(records, request, lines)
+    nested = all(isinstance(records[0].get(key), dict | list) for key in keys.values())
+    if nested and len(records) == 1 and len(list(islice(lines.blocks(HEAD_BYTES), 2))) == 1:
+        raise InputError(
+            f"{lines.file.name} is one JSON object, whose values seem to be whole columns. "
+            'Save a list of records, as pandas does with to_json(orient="records").'
+        )
+    return JsonLines(lines, keys)
 
 
 def open_json_list(lines: Lines, request: Request) -> JsonList:

@@ -54,7 +54,11 @@ class TextPart:
         bare = kind is Kind.CLASS_IDS and cells.str.contains(r"[\s,;|\[]").any()
         lists = list_items(cells, bare=bare)
         if lists is not None:
-            return _numbers_in_lists(lists)
+            numbers, unread = _numbers_in_lists(lists)
+            if bare and self.numerals.decimal == ",":
+                # Here "3,0" may be the one id 3.
+                unread = unread.append(cells.str.contains(r"^\d+,0+$").arg_true()).unique().sort()
+            return numbers, unread
         numbers, unread = self.numerals.read(cells)
         if kind is Kind.LABEL and len(codes := _codes(cells)):
             unread = unread.append(codes).unique().sort()
@@ -73,17 +77,15 @@ class TextPart:
 
     def not_a_number(self, cells: Cells, column: str, row: int, advice: str = "") -> InputError:
         cell = cells.column(column)[row]
-        expected = (
-            "a class id or a list of them" if self.kinds[column] is Kind.CLASS_IDS else "a number"
-        )
-        return InputError(
-            f"{self.place(cells, column, row)} holds {quoted(cell)}, which is not {expected}."
-            + (
-                self.numerals.advice(cell)
-                or advice
-                or " Mend the cell, or empty it if it is missing."
-            )
-        )
+        if self.kinds[column] is Kind.CLASS_IDS:
+            why = "is not a class id, or a list of them such as [3, 7]."
+        elif cell.startswith("["):
+            why = "is not a list of numbers such as [0.1, 0.9]."
+        elif ways := self.numerals.advice(cell):
+            why = f"depends on the decimal mark.{ways}"
+        else:
+            why = "is not a number." + (advice or " Mend the cell, or empty it if it is missing.")
+        return InputError(f"{self.place(cells, column, row)} holds {quoted(cell)}, which {why}")
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from codecs import BOM_UTF8
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -13,7 +14,7 @@ import polars as pl
 from steelyard.errors import InputError, counted, quoted
 from steelyard.sources.ahead import map_ahead
 from steelyard.sources.cells import POLARS_ERRORS, Cells
-from steelyard.sources.lines import Lines, stretches
+from steelyard.sources.lines import Lines, count_byte, stretches
 from steelyard.sources.names import Request
 
 RUN = ("query", "Q0", "item", "rank", "score", "tag")
@@ -49,8 +50,15 @@ class Trec:
             )
             # A run's lines may go on, as trec_eval allows. Qrels that do are likely a run.
             ragged = frame[self.fields[-1]].is_null()
-            if self.fields == QRELS:
-                ragged |= frame["more"].is_not_null() & ~frame["more"].str.starts_with("#")
+            if "more" in frame.columns:
+                more = frame["more"].is_not_null() & ~frame["more"].str.starts_with("#")
+                if self.fields == RUN:
+                    # An item with a space in it puts the rank where the score should be.
+                    rank, tag = (
+                        frame[name].cast(pl.Float64, strict=False) for name in ("rank", "tag")
+                    )
+                    more &= rank.is_null() | tag.is_not_null()
+                ragged |= more
             if ragged.any():
                 line = cells.line(ragged.arg_true()[0])
                 raise self._ragged(
@@ -79,11 +87,15 @@ class Trec:
         # A comment spoils the first attempt, as does a bad number, which is refused later.
         for numbers in (floats, ()):
             with suppress(*POLARS_ERRORS):
-                return self._parse(data, numbers)
+                frame = self._parse(data, numbers, more=False)
+                spaces = frame.height * (len(self.fields) - 1)
+                if count_byte(data, b" ") == spaces and not frame[self.fields[-1]].has_nulls():
+                    return frame
+                return self._parse(data, numbers, more=True)
         return None
 
-    def _parse(self, data: bytes, floats: Collection[str]) -> pl.DataFrame:
-        fields = self.fields if self.fields == RUN else (*self.fields, "more")
+    def _parse(self, data: bytes, floats: Collection[str], *, more: bool) -> pl.DataFrame:
+        fields = (*self.fields, "more") if more else self.fields
         numeric = {self.columns[column] for column in floats if column in self.columns}
         scan = pl.scan_csv(
             data,
@@ -95,7 +107,7 @@ class Trec:
             extra_columns="ignore",
             missing_columns="insert",
         )
-        return scan.drop("Q0", "rank", "iteration", strict=False).collect()
+        return (scan if more else scan.drop("Q0", "rank", "iteration", strict=False)).collect()
 
 
 def open_trec(lines: Lines, head: str, request: Request) -> Trec | None:
@@ -110,6 +122,8 @@ def open_trec(lines: Lines, head: str, request: Request) -> Trec | None:
 
 
 def _single_spaced(data: bytes) -> bytes:
+    if BOM_UTF8[:1] in data:
+        data = data.replace(BOM_UTF8, b"")  # Files that were pasted together each bring one.
     if any(((codes < _SPACE) & (codes != _NEWLINE)).any() for codes in stretches(data)):
         data = data.translate(_BLANKS_TO_SPACES)
     # Nearly always no two blanks touch, which is quicker to see than where they do.

@@ -15,6 +15,12 @@ from numpy.typing import NDArray
 from steelyard.errors import InputError, listed, option, quoted
 from steelyard.sources.cells import Cells, tidied
 from steelyard.sources.files import File
+from steelyard.sources.furniture import (
+    header_words,
+    refuse_second_header,
+    totals_refusal,
+    totals_word,
+)
 from steelyard.sources.names import HEADER_WITHIN, Request
 
 LARGEST_UNPACKED = 10**9
@@ -62,7 +68,20 @@ def open_worksheet(file: File, request: Request, sheet: str | None) -> Worksheet
         column: _unrounded(text[:, index], numbers[:, index])[rows]
         for column, index in request.match(names, name).items()
     }
-    return Worksheet(name, pl.DataFrame(columns), rows + 1)
+    worksheet = Worksheet(name, pl.DataFrame(columns), rows + 1)
+    if columns and rows.size:
+        _refuse_furniture(worksheet, text[rows], names)
+    return worksheet
+
+
+def _refuse_furniture(sheet: Worksheet, body: pl.DataFrame, names: list[str]) -> None:
+    wordy = sheet.frame.select(pl.any_horizontal(pl.all().is_in(header_words(names))))
+    for at in wordy.to_series().arg_true():
+        row = [cell or "" for cell in body.row(at)]
+        refuse_second_header(row, names, sheet.place(sheet.rows[at]))
+    word = totals_word(body.row(-1))
+    if word and sum((column == word).sum() for column in body) == 1:
+        raise totals_refusal(word, sheet.place(sheet.rows[-1]))
 
 
 def _check_size(file: File) -> None:
