@@ -56,6 +56,7 @@ def as_page(findings: Findings) -> str:
         title=summary.title(findings),
         about=summary.about(findings),
         cards=summary.cards(findings),
+        cards_legend=summary.cards_legend(findings),
         sheets=[sheet for sheet in tables if sheet.rows],
         warnings=notes(findings, of_slices=False),
         pictures=pictures,

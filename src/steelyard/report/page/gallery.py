@@ -20,16 +20,19 @@ from steelyard.report.plots.subject import NoPlot, Subject
 
 _DOTS = 3000
 """Of one kind of plot, over all models. More would only make the page heavy."""
+_BARS = 24
+"""In a plot of slices, so that it fits on a page."""
 _CAPTIONS = {
     "models": "A short bar is a value that these rows pin down well.",
-    "models difference": "A bar that stays clear of the dashed line is unlikely to be chance.",
-    "confusion": "Each row is one true label. The darker a cell, the larger its share of the row.",
+    "models difference": "A bar that crosses the dashed line may be chance. The verdict is stricter "
+    "than the bar, as it allows for the number of comparisons.",
+    "confusion": "A row is a true label. Darker cells hold more of their row.",
     "labels": "Recall is how much of a label is found. Precision is how often the label is right "
     "when it is predicted.",
     "roc": "The nearer a curve runs to the top left, the better the scores put positives above "
     "negatives.",
     "pr": "Finding more of the positives (rightwards) brings more false alarms (downwards).",
-    "calibration": "On the dashed line, a probability can be taken at its word. Larger marks hold "
+    "calibration": "On the diagonal, a probability can be taken at its word. Larger marks hold "
     "more rows.",
     "threshold": "What each threshold would give. A higher one flags fewer rows.",
     "scatter": "Each mark is a row. Those above the dashed line were predicted too high.",
@@ -59,7 +62,7 @@ class Gallery:
         return self._drawn(self._wishes())
 
     def of_slices(self, by: tuple[str, ...]) -> list[Picture]:
-        choices = {"by": by, "model": self._models}
+        choices = {"by": by, "model": self._models, "most": _BARS // len(self._models)}
         return self._drawn([("slices", choices), ("slices", {**choices, "difference": True})])
 
     def _wishes(self) -> Iterator[Wish]:

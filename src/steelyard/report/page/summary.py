@@ -11,6 +11,8 @@ from steelyard.estimation.conclusions import headline, joined
 from steelyard.estimation.findings import Estimates, Findings, Grid
 from steelyard.inputs.columns import ONLY_MODEL
 from steelyard.metrics.catalogue import Metric
+from steelyard.metrics.explaining import AVERAGES
+from steelyard.metrics.names import Call
 from steelyard.plan.options import Options
 from steelyard.plan.settling import task_name
 from steelyard.report.sheets.rounding import counts_things, of_entry, rounded
@@ -34,6 +36,13 @@ class Card:
     beside: list[tuple[str, str]]
     """What to hold it against, by name."""
     verdict: str
+
+
+@dataclass(frozen=True)
+class Meaning:
+    names: str
+    text: str
+    misleads: str
 
 
 def featured(findings: Findings) -> list[str]:
@@ -80,6 +89,13 @@ def cards(findings: Findings) -> list[Card]:
     return [_card(findings, grid) for grid in own[:_CARDS]]
 
 
+def cards_legend(findings: Findings) -> str:
+    baseline, *others = featured(findings)
+    sentences = [f"Those of {model}, beside those of {baseline}." for model in others[-1:]]
+    sentences += [f"Under each value is its {level(findings)}."] * bool(findings.confidence)
+    return " ".join(sentences)
+
+
 def _card(findings: Findings, grid: Estimates) -> Card:
     estimate, whole, beside, verdict = grid.at(0), counts_things(grid), [], ""
     for gap in findings.differences:
@@ -108,12 +124,20 @@ def slice_sheets(findings: Findings, by: tuple[str, ...]) -> list[Sheet]:
     return [sheet for sheet in found if sheet.rows]
 
 
-def meanings(findings: Findings) -> list[tuple[list[str], Metric, str]]:
-    """Each metric once, after its spellings, and which way is better."""
-    spellings: dict[Metric, list[str]] = {}
+def meanings(findings: Findings) -> list[Meaning]:
+    """Each metric once, however many ways it was asked for."""
+    calls: dict[Metric, list[Call]] = {}
     for call in findings.calls:
-        spellings.setdefault(call.metric, []).append(call.spelling)
-    return [(names, metric, BETTER[metric.best]) for metric, names in spellings.items()]
+        calls.setdefault(call.metric, []).append(call)
+    return [_meaning(metric, own) for metric, own in calls.items()]
+
+
+def _meaning(metric: Metric, calls: list[Call]) -> Meaning:
+    averages = dict.fromkeys(call.average for call in calls if call.average in AVERAGES)
+    sentences = [metric.meaning, BETTER[metric.best]]
+    sentences += [f"Average {name}: {AVERAGES[str(name)]}." for name in averages]
+    names = ", ".join(call.spelling for call in calls)
+    return Meaning(names, " ".join(filter(None, sentences)), metric.misleads)
 
 
 def settings(findings: Findings) -> dict[str, str]:

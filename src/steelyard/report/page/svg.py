@@ -1,4 +1,4 @@
-"""A figure as SVG that can sit in a page beside others, at about a third of Matplotlib's size."""
+"""A figure as SVG that can sit in a page beside others."""
 
 from __future__ import annotations
 
@@ -53,7 +53,9 @@ def _local(name: str) -> str:
 
 
 def _short(number: re.Match[str]) -> str:
-    return f"{float(number[0]):.1f}".removesuffix(".0")
+    """Small numbers are the outlines of marks, where a tenth of a point would show."""
+    value = float(number[0])
+    return f"{round(value, 1 if abs(value) > 9 else 3):g}"
 
 
 def _share_style(group: ElementTree.Element) -> None:

@@ -13,6 +13,8 @@ from steelyard.report.plots.canvas import GUIDE, Canvas, colour, dots, line
 from steelyard.report.plots.subject import NoPlot, Subject
 from steelyard.tallies.sums import BinsSpec
 
+_FEW = 10
+
 
 def calibration(subject: Subject, canvas: Canvas, *, model: Any = None) -> None:
     subject.need_task("calibration", "binary", "multiclass")
@@ -27,15 +29,21 @@ def calibration(subject: Subject, canvas: Canvas, *, model: Any = None) -> None:
             "The calibration plot needs probabilities. If the scores are logits, pass "
             f"{option('logits', True)}."
         )
-    ax = canvas.ax
+    ax, any_sparse = canvas.ax, False
     for each, (observed, predicted, weight) in curves.items():
-        look = subject.look(each)
-        (drawn,) = ax.plot(predicted, observed, **{**line(look), "linewidth": 1.2})
+        look, share = subject.look(each), weight / weight.sum()
+        # A line through bins of a few rows would zigzag by chance, and draw the eye most.
+        sparse = share * subject.findings.n < _FEW - 0.5
+        any_sparse |= sparse.any()
+        style = {**dots(look), **line(look), "linewidth": 1.4, "markersize": 3}
+        canvas.key(ax.plot(predicted, np.where(sparse, np.nan, observed), **style)[0], each)
         ax.scatter(
-            predicted, observed, 12 + 110 * np.sqrt(weight / weight.sum()), color=colour(look),
-            marker=dots(look)["marker"], edgecolors="white", linewidths=0.7, zorder=3, clip_on=False,
+            predicted, observed, 14 + 110 * np.sqrt(share), marker=style["marker"], zorder=3,
+            facecolors=["white" if few else colour(look) for few in sparse],
+            edgecolors=colour(look), linewidths=0.9, clip_on=False,
         )  # fmt: skip
-        canvas.key(drawn, each)
+    if any_sparse:
+        canvas.hollow_key(f"under {_FEW} rows")
     canvas.key(ax.plot([0, 1], [0, 1], **GUIDE, zorder=1)[0], "perfect")
     canvas.unit_square()
     binary = reader.positive is not None

@@ -6,11 +6,14 @@ import io
 import math
 from typing import Any
 
+import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.text import Text
-from matplotlib.transforms import ScaledTranslation, blended_transform_factory
+from matplotlib.ticker import EngFormatter, ScalarFormatter
+from matplotlib.transforms import ScaledTranslation, Transform, blended_transform_factory
 from rich.cells import cell_len
 
 from steelyard.inputs.lazy import lazy
@@ -73,9 +76,7 @@ class Canvas:
         ax, lines = self.ax, _lines(remarks)
         pad = 7 + 12 * len(lines)
         heading = ax.set_title(shortened(title, 42), loc="left", size=11, weight="bold", pad=pad)
-        left, edge = (0.0, ax.transAxes) if self._given else (0.012, ax.figure.transFigure)
-        # From the figure's edge, as long labels may leave the axes narrow.
-        above = blended_transform_factory(edge, ax.transAxes)
+        left, above = 0.012 * (not self._given), self._from_edge()
         heading.set(x=left, transform=above + self._raised(pad))
         for row, text in enumerate(reversed(lines)):
             where = above + self._raised(8 + 12 * row)
@@ -87,6 +88,9 @@ class Canvas:
     def key(self, artist: Artist, name: object, remark: str = "") -> None:
         """Add an entry to the legend."""
         self._keys.append((artist, str(name), remark))
+
+    def hollow_key(self, name: str) -> None:
+        self.key(self.ax.plot([], [], "o", color=MUTED, markerfacecolor="white")[0], name)
 
     def rows(self, names: list[str], inches: float) -> Axes:
         """Axes with a row of that height for each name, the first at the top."""
@@ -106,6 +110,8 @@ class Canvas:
     def finished(self) -> Figure:
         ax = self.ax
         rows = self._legend() if self._keys else 0
+        for axis in (ax.xaxis, ax.yaxis):
+            _spell_out_ticks(axis)
         # Tick labels exist only once they are asked for.
         ax.get_xticklabels(), ax.get_yticklabels()
         for text in ax.findobj(Text):
@@ -114,6 +120,11 @@ class Canvas:
         if not self._given:
             figure.set_size_inches(WIDTH, self.height + 0.2 * rows)
         return figure
+
+    def _from_edge(self) -> Transform:
+        """Across from the figure's edge, as long labels may leave the axes narrow."""
+        edge = self.ax.transAxes if self._given else self.ax.figure.transFigure
+        return blended_transform_factory(edge, self.ax.transAxes)
 
     def _raised(self, points: float) -> ScaledTranslation:
         return ScaledTranslation(0, points / 72, self.ax.figure.dpi_scale_trans)
@@ -125,16 +136,17 @@ class Canvas:
             f"{name}{': ' * bool(remark)}{remark}"
             for name, remark in zip(names, remarks, strict=True)
         ]
-        columns = min(max((_LINE - 2) // (max(map(cell_len, labels)) + 7), 1), len(labels))
+        columns = _columns_for(labels)
         below: dict[str, Any] = {
             "loc": "upper left",
-            "bbox_to_anchor": (0, 0),
-            "bbox_transform": self.ax.transAxes + self._raised(-35),
+            "bbox_to_anchor": (0.03, 0),
+            "bbox_transform": self._from_edge() + self._raised(-35),
             "ncols": columns,
             "frameon": False,
             "borderpad": 0,
             "borderaxespad": 0,
             "columnspacing": 1.2,
+            "handletextpad": 0.5,
         }
         # The names go in afterwards, as Matplotlib drops one that starts with an underscore.
         legend = self.ax.legend(
@@ -143,6 +155,28 @@ class Canvas:
         for text, label in zip(legend.get_texts(), labels, strict=True):
             text.set_text(label)
         return math.ceil(len(labels) / columns)
+
+
+def _spell_out_ticks(axis: Axis) -> None:
+    """A factor or an offset in the corner is easy to miss, and lands on the remarks."""
+    if isinstance(formatter := axis.get_major_formatter(), ScalarFormatter):
+        formatter.set_useOffset(False)
+        size = max(map(abs, axis.get_view_interval()))
+        if 1e6 <= size < 1e15:
+            axis.set_major_formatter(EngFormatter(sep=""))
+        elif not 1e-4 <= size < 1e6:
+            axis.set_major_formatter("{x:.12g}")
+
+
+def _columns_for(labels: list[str]) -> int:
+    """The most that fit across. Matplotlib fills each column before the next."""
+    widths = np.array([cell_len(label) + 7 for label in labels])
+    fitting = (
+        count
+        for count in range(len(labels), 1, -1)
+        if sum(map(max, np.array_split(widths, count))) <= _LINE + 8
+    )
+    return next(fitting, 1)
 
 
 def _lines(remarks: tuple[str, ...]) -> list[str]:

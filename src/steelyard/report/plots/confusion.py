@@ -36,7 +36,7 @@ def confusion(
         mistakes = counts.sum(axis=0) + counts.sum(axis=1) - 2 * counts.diagonal()
     # One label over is shown too, as "the others" would take its room.
     chosen = np.sort(np.argsort(-mistakes, kind="stable")[: most + (size == most + 1)])
-    rows = distinct((matrix.labels[at] for at in chosen), 22)
+    rows = distinct((matrix.labels[at] for at in chosen), 17)
     if counts.ndim == 3:
         cells = counts[chosen].reshape(-1, 4)[:, [3, 2, 1, 0]]
         truth = np.repeat(cells.reshape(-1, 2, 2).sum(axis=-1), 2, axis=1)
@@ -46,7 +46,11 @@ def confusion(
         truth = cells.sum(axis=1, keepdims=True)
         rows, columns = _headings(rows, others=len(chosen) < size)
         axes = {"x": "Predicted", "y": "True"}
-    _paint(canvas, cells, np.nan_to_num(cells / truth), rows, columns)
+    shares = np.nan_to_num(cells / truth)
+    if counts.ndim == 2 and len(chosen) < size:
+        # The others among themselves are right and wrong alike, so that cell is no diagonal.
+        shares[-1, -1] = 0
+    _paint(canvas, cells, shares, rows, columns)
     cut = None if subject.predictions_given(model) else subject.cut()
     canvas.name(
         f"Confusion matrix{f' of {shortened(model, 22)}' * subject.compares}",

@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
+import re
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
 from steelyard.kernels.compiling import Array
 from steelyard.report.plots.canvas import GUIDE, INK, Canvas, dots, line
 from steelyard.report.plots.lettering import shortened
 from steelyard.report.plots.subject import Subject, checked_most, place_of
 from steelyard.tallies.kept import SAMPLE, SampleSpec
+
+_ISO_TIME = re.compile(r"[12]\d{3}-\d\d-\d\d([T ][\d:.]+)?")
 
 
 @dataclass(frozen=True)
@@ -93,7 +98,7 @@ def along(
 ) -> None:
     rows = _rows(subject, "along", model, label, most)
     ax, column = canvas.ax, subject.reader.plan.options.order
-    steps, step = np.unique(rows.order, return_inverse=True)
+    steps, step = np.unique(_as_times(rows.order), return_inverse=True)
     x = steps if steps.dtype.kind in "iufM" else np.arange(len(steps))
 
     def means(values: Array) -> Array:
@@ -106,9 +111,20 @@ def along(
         style = {**line(subject.look(each)), "linewidth": 1 if len(x) > 200 else 1.6, **few}
         drawn = ax.plot(x, means(rows.predictions[each]), **style)[0]
         canvas.key(drawn, each if subject.compares else "predicted")
-    if x is not steps:
+    if steps.dtype.kind == "M":
+        ax.xaxis.set_major_locator(locator := AutoDateLocator(minticks=3, maxticks=8))
+        ax.xaxis.set_major_formatter(ConciseDateFormatter(locator, show_offset=True))
+    elif x is not steps:
         ticks = np.unique(np.linspace(0, len(x) - 1, 3).round().astype(int))
         ax.set_xticks(ticks, [shortened(steps[at], 16) for at in ticks])
     name = shortened(column or "row", 30)
     pooled = f"The mean at each {name}." * (len(steps) < len(step))
     canvas.name("Actual and predicted", *rows.remarks, pooled, x=column or "Row")
+
+
+def _as_times(order: Array) -> Array:
+    """Dates arrive as text. As times they are spaced truly, and get short ticks."""
+    if order.dtype.kind in "OU" and all(_ISO_TIME.fullmatch(str(each)) for each in order):
+        with suppress(ValueError):
+            return order.astype(str).astype("datetime64[us]")
+    return order

@@ -11,12 +11,12 @@ from steelyard.errors import InputError, listed, option, quoted
 from steelyard.estimation.conclusions import headline
 from steelyard.estimation.findings import SMALL, Grid
 from steelyard.metrics.names import Call, parse
-from steelyard.report.plots.canvas import GUIDE, MUTED, Canvas, colour, dots
+from steelyard.report.plots.canvas import GUIDE, RULE, Canvas, colour, dots
 from steelyard.report.plots.lettering import shortened
 from steelyard.report.plots.subject import NoPlot, Subject, checked_most, place_of
 from steelyard.report.sheets.rounding import of_entry
 from steelyard.report.sheets.sheet import BETTER, level
-from steelyard.report.sheets.slices import slice_values, worst_first
+from steelyard.report.sheets.slices import slice_values, small_give_way, worst_first
 
 
 def by_model(
@@ -66,16 +66,19 @@ def by_slice(
         _bars(canvas, grid, order, place, rows, look, hollow=small)
         if subject.compares:
             canvas.key(ax.plot([], [], **dots(look))[0], grid.model)
+    for row in range(1, len(order), 2) if len(grids) > 1 else ():
+        ax.axhspan(row - 0.5, row + 0.5, color=RULE, alpha=0.35, linewidth=0, zorder=0)
     overall = _grids(subject, call, (), models, difference)[-1].value[0, place]
     if difference:
         canvas.key(ax.axvline(0, **GUIDE), "no difference")
     elif len(grids) == 1 and np.isfinite(overall):
         canvas.key(ax.axvline(overall, **GUIDE), f"all {subject.findings.noun[1]}")
     if small.any():
-        hollow = ax.plot([], [], "o", color=MUTED, markerfacecolor="white")[0]
-        canvas.key(hollow, f"under {SMALL} {subject.findings.noun[1]}")
+        canvas.hollow_key(f"under {SMALL} {subject.findings.noun[1]}")
     total = len(last.slices)
-    some = f"The worst {len(order)} of {total:,} slices." * (len(order) < total)
+    some = f"The worst {len(order)} of {total:,} slices{small_give_way(last)}." * (
+        len(order) < total
+    )
     _name(subject, canvas, last, place, " and ".join(by), difference, some)
 
 
@@ -162,7 +165,7 @@ def _name(
     )
     better = BETTER[grid.call.metric.best]
     canvas.name(
-        f"{metric} by {rows}",
+        f"{metric}{' difference' * difference} by {rows}",
         f"Bars show the {level(findings)}." * bool(findings.confidence),
         better * (not difference or grid.call.metric.best != "zero"),
         some,

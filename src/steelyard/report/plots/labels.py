@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from steelyard.errors import option
+from steelyard.kernels.compiling import Array
 from steelyard.metrics.names import parse
 from steelyard.report.plots.canvas import INK, RULE, Canvas
 from steelyard.report.plots.lettering import shortened
@@ -19,11 +20,7 @@ def by_label(subject: Subject, canvas: Canvas, *, model: str | None = None, most
     reader, model = subject.reader, subject.model(model)
     if not subject.predicts(model):
         raise NoPlot(f"The labels plot needs predictions, or a {option('threshold')}.")
-    subject.kept("labels", CountsSpec(), model)
-    f1, recall, precision = (
-        reader.outcome(parse(f"{name}(average=none)"), model).values[0, 0, reader.order]
-        for name in ("f1", "recall", "precision")
-    )
+    f1, recall, precision = _values(subject, model)
     order = np.argsort(f1, kind="stable")[: checked_most(most)]
     ax = canvas.rows([str(reader.names[at]) for at in reader.order[order]], 0.2)
     rows = np.arange(len(order))
@@ -31,9 +28,21 @@ def by_label(subject: Subject, canvas: Canvas, *, model: str | None = None, most
     marks: dict[str, Any] = {"color": INK, "linestyle": "none", "markersize": 5.5}
     canvas.key(ax.plot(precision[order], rows, "s", mfc="white", **marks)[0], "precision")
     canvas.key(ax.plot(recall[order], rows, "o", **marks)[0], "recall")
+    # Plots of one model each share their scale.
+    every = np.array([_values(subject, each) for each in subject.findings.models])
+    ax.update_datalim([(every[np.isfinite(every)].min(initial=1), 0), (1, 0)])
     some = f"The worst {len(order)} of {len(f1):,} labels, by F1."
     canvas.name(
         f"Each label{f' of {shortened(model, 22)}' * subject.compares}",
         some if len(order) < len(f1) else "Worst first, by F1.",
         x="Precision and recall",
     )
+
+
+def _values(subject: Subject, model: str) -> list[Array]:
+    reader = subject.reader
+    subject.kept("labels", CountsSpec(), model)
+    return [
+        reader.outcome(parse(f"{name}(average=none)"), model).values[0, 0, reader.order]
+        for name in ("f1", "recall", "precision")
+    ]

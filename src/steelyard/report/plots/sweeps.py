@@ -46,22 +46,23 @@ def traces(subject: Subject, kind: str, model: Any, label: Any) -> tuple[list[Tr
     subject.need_task(kind, "binary", "multiclass", "multilabel")
     models = subject.need_scores(kind, subject.models(model))
     reader = subject.reader
+    rough = ["Approximate."] * reader.plan.options.approximate
     if reader.positive is None:
-        return _by_label(subject, kind, models, label)
+        found, remarks = _by_label(subject, kind, models, label)
+        return found, remarks + rough
     if label is not None and place_of(label, reader.names) != reader.positive:
         raise InputError(
             f"The curve is of the positive label. Change it with {option('pos_label')}."
         )
-    found, remarks = [], []
+    found, remarks = [], rough
     for each in models:
         if (curve := reader.view(ScoresSpec(), each)) is None:
             sample = subject.kept(kind, SampleSpec(()), each)
             curve, size = _of_sample(reader, sample), len(sample["weight"])
             remarks = [f"From a random sample of {size:,} rows."] * (size < subject.findings.n)
         if not curve.pairs.any():
-            raise NoPlot(
-                f"The {kind} plot needs both positive and negative rows. {''.join(remarks)}".strip()
-            )
+            needs = f"The {kind} plot needs both positive and negative rows."
+            raise NoPlot(" ".join([needs, *remarks]))
         swept, chosen = _swept(reader, curve, 0), _chosen(subject, each, reader.positive)
         found.append(Trace(each, subject.look(each), each, *swept, chosen))
     return found, remarks

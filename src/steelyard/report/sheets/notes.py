@@ -17,10 +17,12 @@ def notes(findings: Findings, *, of_slices: bool) -> list[str]:
     for grid in (*findings.estimates, *findings.differences):
         if bool(grid.by) != of_slices:
             continue
-        kind = "difference in " * isinstance(grid, Differences)
+        kind = "Difference in " * isinstance(grid, Differences)
+        # With two models there is only one difference, so it needs no model's name.
+        bare = of_slices or (kind and len(findings.models) == 2)
         for index, place in zip(*grid.note.nonzero(), strict=True):
             values, slices = about.setdefault((kind, grid.note[index, place]), ({}, {}))
-            values[named(grid, place) if of_slices else titled(grid, findings, place)] = None
+            values[named(grid, place) if bare else titled(grid, findings, place)] = None
             slices[slice_name(grid.named(index))] = None
     lines = [
         f"{kind}{joined(values, 4)}{f' where {joined(slices, 3)}' * of_slices}: {note}"

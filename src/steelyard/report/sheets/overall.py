@@ -8,7 +8,6 @@ from steelyard.report.sheets.rounding import counts_things, of_entry, p_value, r
 from steelyard.report.sheets.sheet import ELSEWHERE, MOST_ROWS, Cell, Sheet, level, named
 
 _MOST_MODELS_ACROSS = 4
-_TRIVIAL = "trivial: what always predicting the majority class, the prevalence or the mean scores."
 _URGENCY = ("failed", "inconclusive", "passed")
 Line = tuple[list[Estimates], int]
 """One metric's grids, a model each, and a label's place in them."""
@@ -21,7 +20,7 @@ def overall(findings: Findings) -> Sheet:
         if grids := [grid for grid in findings.estimates if grid.call is call and not grid.by]:
             lines += [(grids, place) for place in _places(grids[0], footer)]
     sheet = (_of_several if len(findings.models) > 1 else _of_one)(findings, lines)
-    sheet.footer += [_TRIVIAL] * any(map(_trivial, lines)) + footer
+    sheet.footer += [_trivial_legend(findings)] * any(map(_trivial, lines)) + footer
     return sheet.pruned()
 
 
@@ -30,6 +29,15 @@ def _places(grid: Grid, footer: list[str]) -> range:
         note = f"{grid.call.spelling} has {len(grid.labels):,} labels. {ELSEWHERE}"
         footer += [note] * (note not in footer)
     return range(min(len(grid.labels), MOST_ROWS))
+
+
+def _trivial_legend(findings: Findings) -> str:
+    answer = "the commonest label"
+    if findings.task == "regression":
+        answer = "the mean"
+    elif findings.reader and findings.reader.plan.layout.scores:
+        answer += ", or each label's share"
+    return f"trivial: the score of always predicting {answer}."
 
 
 def _trivial(line: Line) -> str:

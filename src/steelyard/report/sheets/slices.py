@@ -37,6 +37,11 @@ def worst_first(grid: Grid, place: int, most: int) -> list[int]:
     return kept[np.argsort(merits[kept], kind="stable")].tolist()
 
 
+def small_give_way(grid: Grid) -> str:
+    """What to add on saying that only the worst are shown."""
+    return ", small ones last" * bool((grid.n < SMALL).any())
+
+
 def sliced(
     findings: Findings,
     by: tuple[str, ...],
@@ -52,7 +57,8 @@ def sliced(
     indexes = order or sorted(np.argsort(-first.n, kind="stable")[:MOST_ROWS].tolist())
     if len(indexes) < len(first.slices):
         which = f"{len(indexes)} {'worst' if order else 'largest'}"
-        footer.append(f"These are the {which} of {len(first.slices):,} slices. {ELSEWHERE}")
+        among = small_give_way(first) * bool(order)
+        footer.append(f"These are the {which} of {len(first.slices):,} slices{among}. {ELSEWHERE}")
     columns = {grid.model: _columns(grids, grid.model) for grid in grids}
     if sum(len(grid.labels) for grid in grids) > _MOST_COLUMNS * len(columns):
         footer.append(f"These are the first {_MOST_COLUMNS} columns. {ELSEWHERE}")
