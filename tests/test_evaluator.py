@@ -271,3 +271,21 @@ def test_counting_and_regression_keep_no_more_for_more_rows(metrics):
 def test_bad_options_are_refused_before_any_row(options, message):
     with pytest.raises(sy.InputError, match=message):
         sy.Evaluator(**options)
+
+
+@pytest.mark.parametrize("metrics", [["roc_auc"], ["roc_auc", "roc_curve"]], ids=str)
+@pytest.mark.parametrize("size", [7, 5000])
+def test_auc_is_right_at_every_reading_of_a_stream(metrics, size):
+    evaluator, held = sy.Evaluator(metrics), []
+    for index, (y, score) in enumerate(zip(*scored(14, size), strict=True)):
+        y[:2] = 0, 1
+        if index == 8:
+            evaluator.reset()
+            held.clear()
+        into = sy.Evaluator(metrics) if index in (4, 11) else evaluator
+        into.update(y, y_score=score, sample_weight=np.full(size, 2) if index == 12 else None)
+        if into is not evaluator:
+            evaluator.merge(into)
+        held += [(y, score)] * (2 if index == 12 else 1)
+        right = sk.roc_auc_score(*np.concatenate(held, axis=1))
+        assert evaluator.compute()["roc_auc"] == pytest.approx(right, rel=1e-12)

@@ -6,6 +6,7 @@ from fractions import Fraction
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn import metrics as sk
 
@@ -378,3 +379,29 @@ def test_a_root_or_a_median_is_of_all_rows_not_a_mean_over_batches():
 def test_each_ranking_metric_has_its_divisor_and_counts_an_empty_row_as_zero(metric, right):
     found = once(metric, [[1, 2, 4], []], y_score=[[5, 4, 3, 2, 1]] * 2)
     assert found.value == close(right / 2)
+
+
+def test_a_matrix_of_relevance_is_never_taken_for_class_ids():
+    assert once("precision@1", [[1, 0], [0, 1]], y_score=[[0.1, 0.9], [0.9, 0.1]]).value == 0
+    with pytest.raises(sy.InputError, match="topk"):
+        once("ndcg@2", [[2, 0, 1], [0, 2, 0]], y_score=[[0.7, 0.2, 0.1], [0.1, 0.3, 0.6]])
+
+
+def test_a_mean_of_curves_keeps_to_the_declared_labels():
+    scores = pd.DataFrame([[0.8, 0.1, 0.5], [0.1, 0.8, 0.5], [0.2, 0.2, 0.1]])
+    for metric in ("roc_auc_macro", "average_precision_weighted"):
+        assert once(metric, [0, 1, 2], y_score=scores, labels=[0, 1]).value == 1
+
+
+def test_rounding_leaves_no_true_negative_for_a_class_that_is_always_predicted():
+    rng = np.random.default_rng(0)
+    for _ in range(20):
+        y, weight = rng.integers(0, 4, 50), rng.random(50)
+        result = sy.evaluate(y, 0 * y, sample_weight=weight, metrics="npv(average=none)")
+        assert math.isnan(result["npv(average=none)"][0])
+
+
+def test_a_heavy_class_does_not_swallow_the_true_negatives_of_light_ones():
+    metric, weight = "specificity(average=none)", [1e20, 1, 1, 1]
+    result = sy.evaluate([0, 1, 2, 2], [0, 1, 0, 2], sample_weight=weight, metrics=metric)
+    assert result[metric][0] == close(2 / 3)

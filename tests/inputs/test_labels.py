@@ -93,7 +93,7 @@ def test_what_cannot_be_a_label_is_refused(y, p, message):
         ([False, True], False),
         ([1, 2], 2.0),
         ([1, 2], "1"),
-        (["False", "True"], True),
+        (["False", "True"], "True"),
         (["a", "b"], "a"),
     ],
 )
@@ -107,6 +107,8 @@ def test_the_named_positive_label_is_the_one_counted(labels, positive):
 def test_a_positive_label_that_is_neither_of_the_two_is_refused():
     with pytest.raises(sy.InputError, match='"Spam"'):
         value("f1", ["spam", "ham"], ["spam", "ham"], pos_label="Spam")
+    with pytest.raises(sy.InputError, match='"False", "True"'):
+        value("f1", ["True", "False"], ["True", "False"], pos_label=True)
 
 
 def test_a_third_label_is_refused_with_the_average_to_use():

@@ -253,3 +253,21 @@ def test_a_faulty_declaration_is_refused(arguments, message):
 def test_an_undeclared_function_is_told_to_declare_itself():
     with pytest.raises(sy.InputError, match=r"@steelyard.metric"):
         sy.Evaluator(profit)
+
+
+def test_a_formula_that_works_in_place_changes_no_other_metric():
+    @sy.metric(tally=sy.Counts, best="highest")
+    def flagged(counts):
+        total = counts.tp
+        total += counts.fp
+        return total
+
+    result = sy.evaluate([0, 1], [1, 1], metrics=["flagged", "precision"])
+    assert dict(result) == {"flagged": 2, "precision": 0.5}
+
+
+def test_a_function_of_all_rows_is_told_how_to_get_predictions_from_scores():
+    sy.metric(tally=sy.AllRows, best=None, name="mine")(lambda rows: rows.y_pred.sum())
+    with pytest.raises(sy.InputError, match="pass threshold="):
+        sy.evaluate([0, 1], y_score=[0.6, 0.9], metrics="mine")
+    assert sy.evaluate([0, 1], y_score=[0.6, 0.9], metrics="mine", threshold=0.7)["mine"] == 1

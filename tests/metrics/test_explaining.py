@@ -131,3 +131,15 @@ def test_predicting_the_majority_is_no_better_than_it_under_any_weights():
 @pytest.mark.parametrize("name", ["binary", "multiclass", "multilabel", "regression"])
 def test_a_fair_model_gets_no_warning(name):
     assert sy.evaluate(**SAMPLES[name].arguments).warnings == []
+
+
+def test_a_stand_in_for_an_undefined_value_draws_no_warning_about_the_model():
+    auc = sy.evaluate([1, 1], y_score=[0.1, 0.2], metrics="roc_auc", zero_division=0)
+    r2 = sy.evaluate([1.0, 1.0], [1.0, 1.0], metrics="r2", zero_division=-1)
+    assert "Below" not in auc.estimate("roc_auc").note + r2.estimate("r2").note
+
+
+def test_score_columns_in_the_wrong_order_are_suspected():
+    sample = SAMPLES["multiclass"]
+    result = sy.evaluate(sample.y_true, y_score=sample.y_score[:, ::-1], metrics="roc_auc_macro")
+    assert "follow the labels' order" in result.warnings[0]

@@ -158,3 +158,12 @@ def test_an_infinite_amount_is_refused_by_its_place(role, metric):
     arguments = {"y_true": Y, "y_pred": P, role: np.where(Y == 4, math.inf, Y)}
     with pytest.raises(sy.InputError, match=rf"Row 2 .*{role} holds inf"):
         estimate(metric, **arguments)
+
+
+def test_a_deviance_that_overflows_is_infinite():
+    assert estimate("tweedie_deviance(power=-100)", [1e5], [2e5]).value == math.inf
+
+
+def test_weights_whose_sum_would_overflow_are_refused():
+    with pytest.raises(sy.InputError, match="sample_weight"):
+        estimate("accuracy", [0, 1, 1], [0, 1, 0], sample_weight=[1e308] * 3)

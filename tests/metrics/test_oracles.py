@@ -78,3 +78,22 @@ def test_trivial_is_the_oracle_on_a_predictor_that_has_learnt_nothing(name):
     ]
     assert len(cases) > 4
     assert not disagreements(cases, ours, partial(expected, sample=unlearnt(sample)))
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("name", ["binary", "regression", "topk", "ranking"])
+@pytest.mark.parametrize("seed", range(6))
+def test_a_value_on_a_few_tied_rows_is_its_oracles_unless_undefined(name, seed):
+    rng, sample = np.random.default_rng(seed), SAMPLES[name]
+    firsts = [np.argmin(sample.y_true), np.argmax(sample.y_true)] if name == "binary" else [0, 1]
+    sample = sample.take(np.isin(sample.units, [*firsts, *rng.integers(0, 40, seed)]))
+    role = "y_pred" if name == "regression" else "y_score"
+    coarse = np.ceil(getattr(sample, role) * 4) / 4
+    weight = rng.choice([0.5, 1, 2], 40 + sample.units.size)[sample.units] if seed % 2 else None
+    sample = replace(sample, **{role: coarse}, sample_weight=weight)
+    evaluator = sy.Evaluator(map(str, cases_of(name)), task=sample.task)
+    evaluator.update(**sample.arguments)
+    ours = partial(found, evaluator.compute())
+    cases = [case for case in cases_of(name) if not np.isnan(ours(case)).any()]
+    assert len(cases) > 0.7 * len(cases_of(name))
+    assert not disagreements(cases, ours, partial(expected, sample=sample))

@@ -197,7 +197,10 @@ def _beyond_chance(each: Counts) -> Array:
     elsewhere=elsewhere("matthews_corrcoef, which gives 0 where this is undefined"),
 )
 def mcc(counts: ClassCounts) -> Array:
-    """Matthews' correlation between the predicted and the true labels. Chance scores 0."""
+    """Matthews' correlation between the predicted and the true labels. Chance scores 0.
+
+    The formula is for two labels. With more, it is Gorodkin's generalisation of it.
+    """
     each = _rescaled(counts)
     truth = (each.actual * (each.tn + each.fp)).sum(axis=-1)
     prediction = (each.predicted * (each.tn + each.fn)).sum(axis=-1)

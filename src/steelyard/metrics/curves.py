@@ -40,13 +40,14 @@ def _prevalence(curve: Curve, **_: Any) -> Array:
 
 
 def _reversed_or_tied(curve: Curve, value: Array, _: Array) -> Array:
+    # Not the value alone, which may be what `zero_division` put in for an undefined one.
+    low = roc_auc(curve) < 0.5
     if curve.positives.shape[-1] != value.shape[-1]:
-        return flagged(value < 0.5, "Below 0.5: do the score columns follow the labels' order?")
+        low = (value < 0.5) & low.any(axis=-1, keepdims=True)
+        return flagged(low, "Below 0.5: do the score columns follow the labels' order?")
     tied = ratio(curve.tied_pairs(), curve.pairs) * (not curve.pile.approximate)
     return together(
-        flagged(
-            value < 0.5, "Below 0.5, so negatives outscore positives. Is the positive label right?"
-        ),
+        flagged(low, "Below 0.5, so negatives outscore positives. Is the positive label right?"),
         flagged(
             tied > 0.1, "{:.0%} of positive-negative pairs have tied scores, and count half.", tied
         ),

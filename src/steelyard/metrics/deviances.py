@@ -70,7 +70,8 @@ def _deviance(truth: Array, mean: Array, error: Array, power: float) -> Array:
     for order in reversed(range(7)):
         series = 1 - series * relative * (power + order) / (order + 3)
     half[close] = series * relative**2 * mean[close] ** (2 - power) / 2
-    return 2 * half
+    # Only powers that overflowed leave infinity less infinity.
+    return np.where(np.isnan(half), np.inf, 2 * half)
 
 
 def _potential(truth: Array, power: float) -> Array:
@@ -185,7 +186,7 @@ def _target(rows: TargetRows) -> Array:
     range=UP_TO_ONE,
     aliases="d2_pinball_score",
     formula="1 - pinball / the pinball loss of always predicting the alpha quantile",
-    undefined=CONSTANT,
+    undefined=f"{CONSTANT}, or alpha is 0 or 1",
     misleads="Like R², it depends on how much the target varies.",
     beside="pinball",
     elsewhere=elsewhere(f"d2_pinball_score, {FINITE}"),

@@ -109,6 +109,13 @@ def mape(moments: Moments) -> Array:
     return moments.relative_error / moments.weight
 
 
+def _worse_than_the_mean(moments: Moments, value: Array, _: Array) -> Array:
+    # Not the value alone, which may be what `zero_division` put in for an undefined one.
+    worse = r2(moments) < 0
+    worse = worse if worse.shape == value.shape else worse.any(axis=-1, keepdims=True)
+    return flagged(worse & (value < 0), "Below 0: worse than always predicting the mean.")
+
+
 @metric(
     tally=Moments,
     best=HIGHEST,
@@ -121,9 +128,7 @@ def mape(moments: Moments) -> Array:
     beside=("rmse", "pearson"),
     elsewhere=elsewhere(f"r2_score, {FINITE}"),
     trivial=no_skill,
-    caution=lambda _, value, __: flagged(
-        value < 0, "Below 0: worse than always predicting the mean."
-    ),
+    caution=_worse_than_the_mean,
 )
 def r2(moments: Moments) -> Array:
     """The share of the target's variance that the predictions account for."""

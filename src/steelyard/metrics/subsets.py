@@ -28,7 +28,8 @@ class Subset:
         if name not in ("y_true", "y_pred", "y_score"):
             raise AttributeError(name)
         if name not in self._columns:
-            raise InputError(f"No {option(name)} was given.")
+            cut = f" To cut scores, pass {option('threshold', 0.5)}." * (name == "y_pred")
+            raise InputError(f"No {option(name)} was given.{cut}")
         return self._columns[name][self._rows]
 
     def __getitem__(self, name: str) -> Array:
