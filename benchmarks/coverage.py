@@ -100,16 +100,14 @@ def ranking(sample: Sample) -> Arguments:
     return {"y_true": truth, "y_score": scores, "task": "topk"}
 
 
-@sy.metric(tally=sy.Counts, best="highest")
-def custom_profit(counts: sy.Counts) -> np.ndarray:
-    """A total made of counts."""
-    return 40 * counts.tp - 15 * counts.fp
+def declare_custom_totals() -> None:
+    @sy.metric(tally=sy.Counts, best="highest")
+    def custom_profit(counts: sy.Counts) -> np.ndarray:
+        return 40 * counts.tp - 15 * counts.fp
 
-
-@sy.metric(tally=sy.Sum, best="lowest", tasks="regression")
-def custom_shortfall(rows: Any) -> np.ndarray:
-    """A total of a function of each row."""
-    return np.maximum(rows.y_true - rows.y_pred, 0)
+    @sy.metric(tally=sy.Sum, best="lowest", tasks="regression")
+    def custom_shortfall(rows: Any) -> np.ndarray:
+        return np.maximum(rows.y_true - rows.y_pred, 0)
 
 
 @dataclass(frozen=True)
@@ -172,6 +170,7 @@ def simulate(
     for metric in case.metrics:
         own = (each for each in result.estimates if (each.metric, each.model) == (metric, "a"))
         whole, *parts = own
+        # The custom metrics are totals, whose true value grows with the rows.
         share = metric.startswith("custom_") / whole.n
         covered = [
             part.low <= whole.value * (share * part.n or 1) <= part.high
@@ -260,6 +259,7 @@ def main() -> None:
         header = [design, *(f"{size} rows" for size in SIZES)]
         _print_table(header, _rows(MAIN, columns, count, seed))
     if "others" in parts:
+        declare_custom_totals()
         columns = [("plain", 200), ("plain", ROWS), ("clustered", ROWS)]
         header = ["metric", *(f"{size:,} rows, {design}" for design, size in columns)]
         _print_table(header, _rows(OTHERS, columns, max(count // 4, 1), seed))

@@ -201,3 +201,9 @@ def test_custom_metrics_get_the_intervals_of_their_built_in_twins(scored):
     assert ends(twins) == pytest.approx(
         ends(sy.evaluate(**data, metrics=["f1", "brier", "roc_auc"]))
     )
+
+
+def test_a_weighted_average_with_no_weights_says_so():
+    truth, name = np.ones((3, 2)), "r2(average=weighted)"
+    found = sy.evaluate(y_true=truth, y_pred=truth * 1.5, metrics=name).estimate(name)
+    assert "nothing has weight" in found.note

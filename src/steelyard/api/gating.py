@@ -109,7 +109,10 @@ def _check(
             outcome = "failed"
         else:
             outcome = "inconclusive"
-            reach = value - low if value > requirement.limit else high - value
+            # With more rows an interval grows symmetric, so its short side is no guide.
+            reach = max(
+                value - low if value > requirement.limit else high - value, (high - low) / 2
+            )
             needed = _rows_needed(entry.n, reach, abs(value - requirement.limit) - doubt)
             note = note if needed else _TOO_APPROXIMATE if doubt else _AT_THE_LIMIT
     about = requirement.text, entry.model, entry.slice, entry.label

@@ -10,6 +10,7 @@ import numpy as np
 from steelyard.api.requirements import Requirement
 from steelyard.estimation.findings import SMALL
 from steelyard.estimation.reader import Reader
+from steelyard.inputs.lazy import lazy
 from steelyard.kernels.compiling import Array
 from steelyard.metrics.applying import Outcome, apply
 from steelyard.metrics.names import Call
@@ -83,10 +84,19 @@ class Sweep:
         prices = self.goal.keywords
         return (prices["fp"] * whole.fp + prices["fn"] * whole.fn)[:, 0]
 
+    @lazy
+    def _effective_rows(self) -> float:
+        """Kish's count of equal rows that are worth as much. The blocks show how weights vary."""
+        rows = self.reader.state.breakdowns[0].rows[0]
+        curve = self.reader.view(ScoresSpec(), self.reader.plan.layout.models[0])
+        weight = curve.pile.totals[0].sum(axis=(1, 2))
+        excess = weight * (rows.sum() / weight.sum()) - rows
+        return float(rows.sum() / (1 + excess @ excess / rows.sum()))
+
     def _allowed(self, counts: Counts, confidence: float | None) -> Array:
         allowed = np.ones(len(counts.tp), bool)
         rows = self.reader.state.breakdowns[0].rows
-        per_weight = rows.sum() / counts.total[:, 0]
+        per_weight = self._effective_rows / counts.total[:, 0]
         if counts.tp.shape[1] > 1:
             growth = self.reader.scope(0, _WHOLE_AND_LEFT_OUT).growth
             counts = Counts(*(array * growth for array in vars(counts).values()))
@@ -105,7 +115,7 @@ class Sweep:
                 allowed &= requirement.holds(requirement.ends(low, high)[0])
             elif confidence:
                 flagged = counts.predicted[:, 0] * per_weight
-                allowed &= np.minimum(flagged, rows.sum() - flagged) >= SMALL
+                allowed &= np.minimum(flagged, self._effective_rows - flagged) >= SMALL
             if confidence and counts.tp.shape[1] > 1:
                 spread = intervals.jackknife(value[:, None], outcome.values[:, 1:], rows)
                 ends = spread.interval_within(confidence, *requirement.call.metric.range)

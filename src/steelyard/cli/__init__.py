@@ -45,7 +45,9 @@ def _steelyard(
     Example:
       steelyard evaluate predictions.csv --true label --score p
 
-    Exit status: 0 done or passed, 1 gate failed, 2 bad input or usage, 3 gate inconclusive.
+    \b
+    Exit status: 0 done or passed, 1 gate failed, 2 bad input or usage,
+    3 gate inconclusive.
     """
 
 

@@ -202,7 +202,8 @@ def load_plugins(paths: list[str] | None) -> None:
     for path in dict.fromkeys(paths or ()):
         try:
             runpy.run_path(path, run_name="steelyard_plugin")
-        except Exception as error:
+        # An exit with status 0 would read as a gate that passed.
+        except (Exception, SystemExit) as error:
             lines = [
                 frame.lineno
                 for frame in traceback.extract_tb(error.__traceback__)

@@ -32,13 +32,9 @@ def command(format: Formats = Format.table, plugin: Plugins = None) -> None:
     else:
         lines = []
         for title, family in by_family().items():
-            lines += [
-                title,
-                *(
-                    line
-                    for metric in family
-                    for line in wrapped(metric.meaning, f"  {metric.name:<27} ", " " * 30)
-                ),
-                "",
-            ]
+            lines.append(title)
+            for metric in family:
+                name = f"  {metric.name:<27} "
+                lines += wrapped(metric.meaning, name, " " * 30) or [name.rstrip()]
+            lines.append("")
         emit("\n".join([*lines, "For more, such as when one misleads: steelyard explain NAME"]))

@@ -15,6 +15,7 @@ from steelyard.inputs.lazy import lazy
 from steelyard.kernels.compiling import Array
 from steelyard.metrics.applying import Outcome
 from steelyard.metrics.arithmetic import flagged, together
+from steelyard.metrics.magnitudes import OUT_OF_RANGE, out_of_range
 from steelyard.metrics.names import Call
 from steelyard.plan.plan import DELONG_ROWS
 from steelyard.tallies.counts import CountsSpec
@@ -25,6 +26,7 @@ from steelyard.uncertainty.intervals import Spread
 
 FEWEST_BLOCKS = 5
 NO_SPREAD = "it is the same on every part of the rows, so they show no spread"
+_WEIGHTLESS = "Undefined: no label has a true row, or no output varies, so nothing has weight."
 _DESIGNS = {
     "jackknife": (LEAVE_ONE_OUT, intervals.jackknife),
     "half-samples": (HALVES, intervals.half_samples),
@@ -68,7 +70,9 @@ class Measured:
     def trivial(self) -> Array:
         metric = self.call.metric
         counted = isinstance(self.reader.plan.specs(self.call, self.model)[0], CountsSpec)
-        if metric.trivial or (counted and metric.best):
+        # Pooled, each label's own prevalence already orders the rows, so 0.5 would be wrong.
+        pooled = self.call.average == "micro" and isinstance(self.outcome.subject, Curve)
+        if not pooled and (metric.trivial or (counted and metric.best)):
             return self._outcome(trivial=True).values
         return np.full((1, 1, 1), np.nan)
 
@@ -190,6 +194,11 @@ class Measured:
             notes[0] = np.where(
                 np.isnan(value), np.where(undefined.astype(bool), undefined, notes[0]), named
             )
+        if self.call.average == "weighted" and outcome.filled is not None:
+            weightless = np.isnan(value) & ~outcome.filled[:, 0].any(axis=-1, keepdims=True)
+            notes[0] = np.where(weightless, _WEIGHTLESS, notes[0])
+        too_extreme = np.isnan(value) & self.shown(out_of_range(outcome.subject))
+        notes[0] = np.where(too_extreme, OUT_OF_RANGE, notes[0])
         if outcome.absent is not None:
             notes.append(
                 self._naming(outcome.absent, "No row is {}, so the average leaves that out.")
