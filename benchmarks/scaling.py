@@ -23,7 +23,7 @@ def _streamed(
             truth, other = (side[start : start + 10_000] for side in sides)
             evaluator.update(truth, **{role: other})
             if index % every == 0:
-                evaluator.compute()
+                evaluator.compute()[metrics[0]]
 
     return run
 

@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 
 import pytest
@@ -14,6 +15,15 @@ settings.register_profile(
 settings.load_profile("quick")
 
 ROOT = Path(__file__).resolve().parent.parent
+
+
+def pytest_sessionfinish(session):
+    """CI installs everything, so a skip there means that something went untested."""
+    reporter = session.config.pluginmanager.get_plugin("terminalreporter")
+    if os.environ.get("STEELYARD_TESTS_SKIP_NOTHING") and reporter:
+        reasons = [str(report.longrepr) for report in reporter.stats.get("skipped", [])]
+        if any("../shared" not in reason for reason in reasons):
+            session.exitstatus = pytest.ExitCode.TESTS_FAILED
 
 
 @pytest.fixture(scope="session")

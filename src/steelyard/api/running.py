@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from steelyard.api.opening import check_engine, kinds_of, opened, roles_of
 from steelyard.api.request import Request
 from steelyard.engines import dask, spark
+from steelyard.engines.forks import with_polars
 from steelyard.engines.job import Job
 from steelyard.engines.partitions import Selection, engine_of
 from steelyard.estimation.findings import Findings
@@ -50,6 +52,12 @@ def run(request: Request, options: Options) -> Pass:
         return Pass(
             _attempted(lambda each: State(each).of([columns]), options, typed=True), request
         )
+    if engine_of(request.table) or request.scheduler is not None:
+        return _read(request, options)
+    return with_polars(partial(_read, request, options))
+
+
+def _read(request: Request, options: Options) -> Pass:
     reading = Reading(
         request.encoding, request.separator, request.decimal, request.sheet, options.memory_limit,
         labels=frozenset(map(str, (*options.labels, *filter(None, [options.pos_label])))),
