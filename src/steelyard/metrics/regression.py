@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from steelyard.inputs.targets import TargetRows
@@ -111,7 +113,7 @@ def mape(moments: Moments) -> Array:
 
 def _worse_than_the_mean(moments: Moments, value: Array, _: Array) -> Array:
     # Not the value alone, which may be what `zero_division` put in for an undefined one.
-    worse = r2(moments) < 0
+    worse: Any = r2(moments) < 0
     worse = worse if worse.shape == value.shape else worse.any(axis=-1, keepdims=True)
     return flagged(worse & (value < 0), "Below 0: worse than always predicting the mean.")
 
