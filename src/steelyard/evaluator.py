@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import threading
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, Unpack
 
 from steelyard.errors import InputError, counted
@@ -144,7 +145,7 @@ class Evaluator:
     def reset(self) -> None:
         """Forget every row."""
         with self._lock:
-            self._held = (State(self._held[0].options), None)
+            self._held = (State(replace(self._held[0].options, attempt=None)), None)
             self._marked, self._ledgers = False, {}
 
     def save(self, path: str | os.PathLike[str]) -> None:

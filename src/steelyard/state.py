@@ -90,9 +90,10 @@ class State:
             self._check_merge(other)
         if self.shards & other.shards:
             raise InputError("Some of these rows have been merged already, and would count twice.")
-        plan = self.plan or other.plan
-        if plan and plan.options is not self.options:
-            plan = Plan(self.options, plan.layout)
+        plan, options = self.plan or other.plan, self.options
+        if plan and plan.options is not options:
+            options = replace(options, attempt=plan.options.attempt)
+            plan = Plan(options, plan.layout)
         labels = (
             self.labels if self.labels == other.labels else in_order(self.labels + other.labels)
         )
@@ -108,7 +109,7 @@ class State:
                 )
             )
         return State(
-            self.options,
+            options,
             plan,
             breakdowns,
             classes,

@@ -30,6 +30,8 @@ from steelyard.inputs.rows import Rows
 from steelyard.inputs.targets import TargetRows
 from steelyard.kernels.compiling import Array
 
+_HEAVIEST = 1e280
+
 
 @dataclass
 class _Positions:
@@ -146,6 +148,8 @@ def _weighed(columns: Columns, facts: Counter[str]) -> tuple[Columns, Array | No
     low, high = column.extremes(weight, finite=True)
     if low < 0:
         column.refuse(weight < 0, "but a weight cannot be negative.")
+    if high > _HEAVIEST:
+        column.refuse(weight > _HEAVIEST, "but weights that large overflow. Rescale them.")
     if low == 0:
         for other in columns.required():
             if (absent := other.missing()).any():
@@ -191,7 +195,7 @@ def _regression(batch: Batch, weight: Array | None, _: Any) -> Builder:
 
 
 def _topk(batch: Batch, weight: Array | None, _: Any) -> Builder:
-    ids = class_ids(batch.columns.truth, batch.form.columns)
+    ids = class_ids(batch.columns.truth, batch.form)
     return lambda _, **shared: TopRows(**shared, weight=weight, y_true=ids)
 
 

@@ -30,3 +30,5 @@ class Form:
     seed: int = 0
     min_relevance: float | None = None
     approximate: bool = False
+    sure_of_ids: bool = False
+    """The task was declared top k, so no matrix of the truth can be one of relevance."""

@@ -10,6 +10,7 @@ from steelyard.errors import listed, option
 from steelyard.inputs.arrays import is_nested, objects_of
 from steelyard.inputs.coded import encode
 from steelyard.inputs.column import Column
+from steelyard.inputs.form import Form
 from steelyard.inputs.labels import Label, as_label
 from steelyard.inputs.lazy import lazy
 from steelyard.inputs.rows import Rows, read_only
@@ -105,9 +106,9 @@ def _by_name(column: Column, names: tuple[Label, ...]) -> Column:
     return replace(column, data=places)
 
 
-def class_ids(column: Column, names: tuple[Label, ...]) -> Array:
+def class_ids(column: Column, form: Form) -> Array:
     """The score columns that are relevant in each row, each once, padded with -1."""
-    classes = len(names)
+    names, classes, matrix = form.columns, len(form.columns), column.width > 1
     named = names != tuple(range(classes))
     if column.kind == "list":
         if (absent := column.missing()).any():
@@ -135,11 +136,14 @@ def class_ids(column: Column, names: tuple[Label, ...]) -> Array:
         ids.sort(axis=1)
         repeated = (ids[:, 1:] == ids[:, :-1]) & (ids[:, 1:] >= 0)
         bits = ((ids == 0) | (ids == 1)).all(axis=1) & repeated.any(axis=1)
-        if ids.shape[1] == classes and bits.any():
+        # As ids, a row with no padding would repeat some, or call every class relevant.
+        doubtful = bits if form.sure_of_ids else ids[:, 0] >= 0
+        if matrix and ids.shape[1] == classes and doubtful.any():
             column.refuse(
-                bits,
-                "which marks classes with 0 and 1 rather than listing their ids. "
-                f"Pass {option('task', 'multilabel')}.",
+                doubtful,
+                "which may be each class's relevance, not a list of class ids. For marks of 0 and "
+                f"1 pass {option('task', 'multilabel')}; for ids {option('task', 'topk')}; for "
+                f"grades, give a long table with {option('query')}.",
             )
         ids[:, 1:][repeated] = -1
     return read_only(ids)

@@ -9,6 +9,7 @@ from __future__ import annotations
 import numpy as np
 
 from steelyard.kernels.compiling import Array, kernel
+from steelyard.kernels.sorting import sort_words
 
 _MAGNITUDE = 0x7FFF_FFFF_FFFF_FFFF
 _INFINITY = 0x7FF0_0000_0000_0000
@@ -77,7 +78,7 @@ def sorted_with_bit(
     words, count = np.empty(sum(keys.size for keys, _ in parts) + 1, np.uint64), 0
     for keys, bits in parts:
         count = _pack_bit(keys, bits, low, span, bias, count, words)
-    words[:count].view(np.float64 if as_floats else np.uint64).sort()
+    sort_words(words[:count], as_floats=as_floats)
     keys, bits = words[:count].view(np.int64), np.empty(count, np.uint8)
     _unpack_bit(keys, bits, low, bias)
     return keys, bits
@@ -129,7 +130,7 @@ def ordering(keys: Array, groups: Array | None) -> tuple[Array, Array]:
     drop = max(0, (int(keys.max()) - lowest).bit_length() - key_bits)
     words = np.empty(keys.size, np.uint64)
     _pack_rows(keys, groups, lowest, drop, row_bits, key_bits, words)
-    words.view(np.float64).sort()
+    sort_words(words)
     signed = words.view(np.int64)
     order = signed & ((1 << row_bits) - 1)
     ordered = keys.take(order)

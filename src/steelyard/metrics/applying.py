@@ -100,6 +100,9 @@ def _subject(call: Call, view: Any, scope: Scope) -> Any:
         counts = Counts(
             *(array[..., places].sum(axis=-1, keepdims=True) for array in vars(counts).values())
         )
+    if not call.metric.built_in:
+        # A formula that works in place must not change the next metric's counts.
+        counts = Counts(*(array.copy() for array in vars(counts).values()))
     return counts if wants_counts else ClassCounts.against_rest(counts)
 
 
@@ -122,9 +125,13 @@ def _shaped(values: Any, subject: Any, scope: Scope) -> Array:
 def _weights(call: Call, view: Any, scope: Scope, multilabel: bool) -> tuple[Any, Array | None]:
     """Each label's weight in the average, and which labels have no curve."""
     if isinstance(view, Curve):
-        present = view.pairs > 0 if call.average == "ovo" else (view.positives > 0) | multilabel
-        absent = None if call.average == "ovo" else ~present
-        return (view.positives if call.average == "weighted" else present), absent
+        width = view.positives.shape[-1]
+        if call.average == "ovo":
+            chosen = _declared(math.isqrt(width), scope)
+            return (view.pairs > 0) & np.outer(chosen, chosen).ravel(), None
+        present, chosen = (view.positives > 0) | multilabel, _declared(width, scope)
+        weight = view.positives if call.average == "weighted" else present
+        return weight * chosen, ~present & chosen
     if isinstance(view, Moments) and call.average == "weighted":
         return view.truth_spread, None
     if not isinstance(view, ClassCounts):
@@ -132,8 +139,12 @@ def _weights(call: Call, view: Any, scope: Scope, multilabel: bool) -> tuple[Any
     counts = view.each
     chosen = (counts.actual + counts.fp > 0) | multilabel
     if scope.declared is not None:
-        chosen = np.isin(np.arange(chosen.shape[-1]), scope.declared)
+        chosen = _declared(chosen.shape[-1], scope)
     return chosen * (counts.actual if call.average == "weighted" else 1.0), None
+
+
+def _declared(width: int, scope: Scope) -> Array:
+    return np.isin(np.arange(width), range(width) if scope.declared is None else scope.declared)
 
 
 def _over_samples(call: Call, sums: Sums, zero_division: float | None) -> Outcome:

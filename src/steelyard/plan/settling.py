@@ -74,6 +74,7 @@ def settle(options: Options, layout: Layout) -> Form:
         seed=options.seed,
         min_relevance=options.min_relevance,
         approximate=options.approximate,
+        sure_of_ids=options.task == "topk",
     )
 
 
@@ -241,6 +242,11 @@ def check_call(call: Call, form: Form, layout: Layout, task: str | None) -> None
         if call.is_binary and task == "multiclass":
             raise InputError(
                 f"{name} is for two labels, but the task is multiclass. {averaged_instead(call)}"
+            )
+        some = 0 < len(form.labels) < len(form.columns)
+        if some and call.average == "micro" and not recipe.thresholded:
+            raise InputError(
+                f"{name} pools every score column, so {option('labels')} must list all."
             )
         cut = call.threshold is not None or (form.threshold is not None and recipe.thresholded)
         if cut and form.columns and (len(form.columns) > 2 or form.positive not in form.columns):

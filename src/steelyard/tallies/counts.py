@@ -58,7 +58,10 @@ class ClassCounts:
         actual = tp + fn
         total = actual.sum(axis=-1, keepdims=True)
         # With two classes no subtraction is needed, and so no rounding.
-        tn = tp[..., ::-1] if tp.shape[-1] == 2 else np.maximum(total - actual - fp, 0)
+        tn = tp[..., ::-1]
+        if tp.shape[-1] != 2:
+            # Of two ways, the lesser is exactly 0 where a class is always true or always predicted.
+            tn = np.maximum(np.minimum(_others(actual) - fp, _others(tp + fp) - fn), 0)
         return ClassCounts(Counts(tp, fp, fn, tn), tp.sum(axis=-1), total[..., 0])
 
     @staticmethod
@@ -70,13 +73,21 @@ class ClassCounts:
     def majority(self) -> ClassCounts:
         """The counts of always predicting the commonest answer."""
         actual, total = self.each.actual, self.total[..., None]
-        rest = total - actual
+        rest = total - actual if self.multilabel else _others(actual)
         if not self.multilabel:
             chosen = np.arange(actual.shape[-1]) == actual.argmax(axis=-1)[..., None]
             return ClassCounts.of(actual * chosen, rest * chosen, actual * ~chosen)
         chosen = actual > rest
         each = Counts(actual * chosen, rest * chosen, actual * ~chosen, rest * ~chosen)
         return ClassCounts(each, np.full_like(self.total, np.nan), self.total, True)
+
+
+def _others(counts: Array) -> Array:
+    """For each class, the sum over the rest. Taking it from the total would lose a light rest."""
+    rest = np.zeros(counts.shape)
+    rest[..., 1:] = np.cumsum(counts[..., :-1], axis=-1)
+    rest[..., :-1] += np.cumsum(counts[..., :0:-1], axis=-1)[..., ::-1]
+    return rest
 
 
 @dataclass(frozen=True)

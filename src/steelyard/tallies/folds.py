@@ -14,13 +14,12 @@ from steelyard.kernels import walks
 from steelyard.kernels.compiling import Array
 from steelyard.kernels.ordering import values_of
 from steelyard.kernels.threads import in_order
+from steelyard.tallies.coarse import CELL, moved
 from steelyard.tallies.counts import Counts
 from steelyard.tallies.pile import Pile
 from steelyard.tallies.runs import Chunk
 from steelyard.tallies.scope import LEAVE_ONE_OUT, Scope
 
-DROPPED_BITS = 42
-"""An approximate tally keeps 10 of a float's 52 mantissa bits."""
 SLACK = 1e-12
 """Two sums of the same weights, in different orders, may differ by this share."""
 _STEP_NUMBERS = 1 << 16
@@ -210,10 +209,11 @@ class Curve(Folds):
 
 
 def _tilted(chunk: Chunk, tilt: int) -> Chunk:
-    """Break every tie, with the positive rows first or last."""
+    """Break each tie that may be false, positive rows first or last. Those get odd keys."""
     fresh = np.append(True, chunk.keys[1:] != chunk.keys[:-1])
     fresh[chunk.starts[:-1]] = True
-    keys = 2 * np.cumsum(fresh) + ((chunk.tags & 1) != (tilt > 0))
+    later = (chunk.tags & 1) != (tilt > 0)
+    keys = 4 * np.cumsum(fresh) + moved(values_of(chunk.keys)) * (1 + 2 * later)
     order = np.argsort(keys, kind="stable")
     weights = None if chunk.weights is None else chunk.weights[order]
     return replace(chunk, keys=keys[order], tags=chunk.tags[order], weights=weights)
@@ -223,7 +223,8 @@ def _least_precision(steps: Steps) -> Array:
     """Positive rows score least when they are many, tiny and untied: an integral."""
     gained = steps.tp - steps.tp_before
     lost = steps.fp * np.log1p(gained / (steps.tp_before + steps.fp))
-    return gained - np.where(steps.fp > 0, lost, 0.0)
+    least = gained - np.where(steps.fp > 0, lost, 0.0)
+    return np.where(steps.key[:, None] & 1, least, gained * steps.precision)
 
 
 class Quantiles(Folds):
@@ -246,7 +247,7 @@ class Quantiles(Folds):
         values = values_of(found)
         if self.scope.tilt:
             # Truncation moved each value towards zero, by less than this.
-            outer = (values.view(np.int64) + (1 << DROPPED_BITS)).view(np.float64)
+            outer = (values.view(np.int64) + CELL).view(np.float64)
             values = (np.fmax if self.scope.tilt > 0 else np.fmin)(values, outer)
         middle = values[:, 0] / 2 + values[:, 1] / 2
         return self._by_slice(np.where(weight > 0, middle, np.nan))

@@ -11,6 +11,7 @@ import numpy as np
 from steelyard.inputs.cells import Cells
 from steelyard.inputs.queries import QueryRows
 from steelyard.inputs.rows import Rows
+from steelyard.inputs.targets import TargetRows
 from steelyard.kernels.compiling import Array
 from steelyard.tallies.scope import Scope
 from steelyard.tallies.spec import Fields, Move, Room, Spec
@@ -39,7 +40,7 @@ class Kept(Spec):
 
     def arrays(self, data: Pieces) -> Iterator[tuple[str, Array]]:
         for name, array in _joined(data).items():
-            yield name, array.astype(str) if array.dtype == object else array
+            yield name, array.astype(object).astype(str) if array.dtype.hasobject else array
 
     def restored(self, arrays: Mapping[str, Array], room: Room) -> Pieces:
         columns = dict(arrays)
@@ -89,7 +90,14 @@ class RowsSpec(Kept):
     def key(self) -> str:
         return f"rows({', '.join(self.reads)}; {', '.join(self.others)})"
 
+    @property
+    def names(self) -> list[str]:
+        """Of its columns, besides the slice, the block and the weight."""
+        return [*self.reads, *(f"column.{name}" for name in self.others)]
+
     def tally(self, rows: Rows, cells: Cells) -> Pieces:
+        if isinstance(rows, TargetRows):
+            rows.require_exact()
         none = np.zeros(rows.size, np.uint8)
         piece = {
             "slice": (none if cells.slice is None else cells.slice).astype(np.int32),

@@ -14,7 +14,8 @@ from steelyard.inputs.rows import Rows
 from steelyard.kernels.compiling import Array
 from steelyard.kernels.counting import count_pairs
 from steelyard.kernels.ordering import holds_nan, keys_of
-from steelyard.tallies.folds import DROPPED_BITS, Curve, Quantiles
+from steelyard.tallies.coarse import coarse, truncated
+from steelyard.tallies.folds import Curve, Quantiles
 from steelyard.tallies.pile import Pile
 from steelyard.tallies.runs import Piece
 from steelyard.tallies.scope import Scope
@@ -93,11 +94,6 @@ class Sorted(Spec):
         return Pile.restored(arrays, room, self.approximate)
 
 
-def _truncated(values: Array) -> Array:
-    """Cut off a float's last digits. That keeps the order, and commutes with merging."""
-    return (values.astype(np.float64).view(np.int64) & -(1 << DROPPED_BITS)).view(np.float64)
-
-
 @dataclass(frozen=True)
 class ScoresSpec(Sorted):
     streams: Streams = "binary"
@@ -113,11 +109,7 @@ class ScoresSpec(Sorted):
         values = streamed.values
         if self.approximate:
             rows.check_scores()
-            # Mirrored at 0.5, as probabilities crowd near 1 as they do near 0.
-            upper = (values > 0.5) & (values <= 1)
-            values = np.where(
-                upper, 1 - _truncated(1 - values.astype(np.float64)), _truncated(values)
-            )
+            values = coarse(values)
         if self.cost:
             # A sorted row must have some weight, and the least is as good as none.
             cost = self.cost(rows)[0][:, 0] * (1 if weight is None else weight)
@@ -173,7 +165,7 @@ class ValuesSpec(Sorted):
 
     def tally(self, rows: Rows, cells: Cells) -> Pile:
         (values,) = self.terms(rows)
-        values = _truncated(values) if self.approximate else values
+        values = truncated(values) if self.approximate else values
         streamed = Streamed.of_matrix(values, np.zeros(values.shape, bool))
         return self._pile(streamed, keys_of(streamed.values), rows.weight, cells)
 
