@@ -24,8 +24,8 @@ _BARS = 24
 """In a plot of slices, so that it fits on a page."""
 _CAPTIONS = {
     "models": "A short bar is a value that these rows pin down well.",
-    "models difference": "A bar that crosses the dashed line may be chance. The verdict is stricter "
-    "than the bar, as it allows for the number of comparisons.",
+    "models difference": "A bar that crosses the dashed line may be chance. The verdict is "
+    "stricter than the bar, as it allows for the number of comparisons.",
     "confusion": "A row is a true label. Darker cells hold more of their row.",
     "labels": "Recall is how much of a label is found. Precision is how often the label is right "
     "when it is predicted.",

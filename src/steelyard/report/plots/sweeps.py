@@ -75,7 +75,8 @@ def _by_label(
     curves = {model: reader.view(ScoresSpec("each"), model) for model in models}
     if (last := curves[models[-1]]) is None:
         raise NoPlot(
-            f"The {kind} plot needs each label's sorted scores. Add roc_auc_macro to {option('metrics')}."
+            f"The {kind} plot needs each label's sorted scores. "
+            f"Add roc_auc_macro to {option('metrics')}."
         )
     areas = (last.ordered_pairs() / last.pairs)[0, 0]
     places = [int(place) for place in reader.order if not np.isnan(areas[place])]

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from steelyard.estimation.conclusions import best_models, joined
 from steelyard.estimation.findings import Check, Estimates, Findings, Grid, slice_name
 from steelyard.report.sheets.rounding import counts_things, of_entry, p_value, rounded
@@ -134,4 +136,4 @@ def checks(findings: Findings) -> Sheet:
 
 
 def _is_relative(check: Check) -> bool:
-    return "baseline" in check.requirement
+    return bool(re.search(r"\bbaseline\b", check.requirement))
