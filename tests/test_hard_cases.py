@@ -306,14 +306,14 @@ def test_integers_beyond_floats_give_the_values_of_their_small_differences(dtype
         "mean_error",
         "pearson",
         "concordance",
-        "spearman",
     ]
     metrics += ["huber", "max_error", "median_absolute_error", "pinball"]
     far = [np.array([base + each for each in side], dtype) for side in (y, p)]
     result = streamed(metrics, size, {"y_true": far[0], "y_pred": far[1]})
     assert dict(result) == close(dict(streamed(metrics, 5, {"y_true": y, "y_pred": p})))
-    with pytest.raises(sy.InputError, match="Subtract an offset"):
-        once("d2_absolute_error", *far)
+    for metric in ("spearman", "d2_absolute_error"):
+        with pytest.raises(sy.InputError, match="Subtract an offset"):
+            once(metric, *far)
 
 
 @pytest.mark.parametrize("name", ["float16", "bfloat16", "float8_e4m3fn"])
@@ -382,9 +382,13 @@ def test_each_ranking_metric_has_its_divisor_and_counts_an_empty_row_as_zero(met
 
 
 def test_a_matrix_of_relevance_is_never_taken_for_class_ids():
-    assert once("precision@1", [[1, 0], [0, 1]], y_score=[[0.1, 0.9], [0.9, 0.1]]).value == 0
-    with pytest.raises(sy.InputError, match="topk"):
-        once("ndcg@2", [[2, 0, 1], [0, 2, 0]], y_score=[[0.7, 0.2, 0.1], [0.1, 0.3, 0.6]])
+    bits, scores = [[1, 0], [0, 1]], [[0.1, 0.9], [0.9, 0.1]]
+    graded = [[2, 0, 1], [0, 2, 0]], [[0.7, 0.2, 0.1], [0.1, 0.3, 0.6]]
+    for relevance, matrix in ((bits, scores), graded):
+        with pytest.raises(sy.InputError, match="relevance"):
+            once("precision@1", relevance, y_score=matrix)
+    assert once("precision@1", bits, y_score=scores, task="multilabel").value == 0
+    assert once("precision@1", bits, y_score=scores, task="topk").value == 1
 
 
 def test_a_mean_of_curves_keeps_to_the_declared_labels():

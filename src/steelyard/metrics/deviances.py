@@ -174,9 +174,8 @@ def d2_tweedie(sums: Sums, moments: Moments, *, power: float = 0.0) -> Array:
 
 
 def _target(rows: TargetRows) -> Array:
-    if rows.beyond_floats:
-        # The errors are exact, so they must not be measured against rounded targets.
-        rows.truth_column.floats()
+    # The errors are exact, so they must not be measured against rounded targets.
+    rows.require_exact()
     return rows.y_true
 
 
