@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import math
 from dataclasses import replace
 from typing import Any
 
@@ -15,24 +14,24 @@ from steelyard.plan.options import Keywords, Options, options_of
 from steelyard.plan.plan import Plan
 from steelyard.plan.settling import possible_tasks
 from steelyard.statefile.archive import Damaged
-from steelyard.statefile.schema import FLOAT_OPTIONS, MOST_COLUMNS, OPTIONS
+from steelyard.statefile.kinds import scalar
+from steelyard.statefile.schema import FLOAT_OPTIONS, MOST_COLUMNS, MOST_PAIRS, OPTIONS
 
 
 def described(options: Options, plan: Plan | None) -> dict[str, Any]:
+    _check_size(len(options.calls), len(plan.layout.models) if plan else 1)
     values = {name: getattr(options, name) for name in OPTIONS}
     return {
         "metrics": list(map(_metric, options.calls)),
-        "options": values | {name: _scalar(values[name]) for name in FLOAT_OPTIONS},
+        "options": values | {name: scalar(values[name]) for name in FLOAT_OPTIONS},
         "numbers_read_as": options.attempt,
         "data": plan and _data(plan),
     }
 
 
-def _scalar(value: Any) -> Any:
-    """JSON has no infinity, and a custom metric's default may be any object."""
-    if isinstance(value, float):
-        return value if math.isfinite(value) else str(value)
-    return value if value is None or isinstance(value, int | str) else repr(value)
+def _check_size(metrics: int, models: int) -> None:
+    if max(metrics, 1) * max(models, 1) > MOST_PAIRS:
+        raise InputError(f"A state file holds at most {MOST_PAIRS:,} pairs of model and metric.")
 
 
 def _metric(call: Call) -> dict[str, Any]:
@@ -41,8 +40,8 @@ def _metric(call: Call) -> dict[str, Any]:
         "name": call.metric.name,
         "custom": not call.metric.built_in,
         "average": call.average,
-        "threshold": _scalar(call.threshold),
-        "arguments": {name: _scalar(value) for name, value in call.arguments},
+        "threshold": scalar(call.threshold),
+        "arguments": {name: scalar(value) for name, value in call.arguments},
     }
 
 
@@ -70,6 +69,7 @@ def _columns(shape: Shape) -> dict[str, Any]:
 def restored_options(manifest: dict[str, Any], room: Keywords) -> Options:
     """They go through the checks that a caller's do."""
     saved = manifest["metrics"]
+    _check_size(len(saved), 1)
     for metric in saved:
         if metric["custom"] and not catalogue.find(metric["name"]):
             raise InputError(
@@ -105,7 +105,9 @@ def restored_plan(data: dict[str, Any], options: Options) -> Plan:
     ):
         raise Damaged(f"its models, or its columns of {option('by')}, are empty or repeated")
     flags = (data[name] for name in ("unit", "query", "item", "judged"))
-    plan = Plan(options, Layout(_shape(data["truth"]), outputs[0], outputs[1], by, *flags))
+    layout = Layout(_shape(data["truth"]), outputs[0], outputs[1], by, *flags)
+    _check_size(len(options.calls), len(layout.models))
+    plan = Plan(options, layout)
     if plan.form.family != data["family"]:
         raise Damaged(f"its columns are for {plan.form.family}, not {quoted(data['family'])}")
     return plan

@@ -16,6 +16,8 @@ class Named:
 
 
 MOST_COLUMNS = 2**22
+MOST_PAIRS = 20_000
+"""Of a model and a metric. Each costs time to plan, though it may take no room in a file."""
 _COUNT = range(2**63)
 _LABEL = (int, str)
 _FLOAT = (float, int, "inf", "-inf", "nan", None)
@@ -83,7 +85,15 @@ _MANIFEST = {
         {
             "slices": [[_SCALAR]],
             "rows": _ARRAY,
-            "tallies": [{"model": str, "name": str, "kind": str, "arrays": Named(_ARRAY)}],
+            "tallies": [
+                {
+                    "model": str,
+                    "with_baseline": bool,
+                    "kind": str,
+                    "settings": Named((*_SCALAR, [str])),
+                    "arrays": Named(_ARRAY),
+                }
+            ],
         }
     ],
 }

@@ -15,24 +15,8 @@ from steelyard.tallies.counts import ConfusionSpec, CountsSpec, PrevalenceSpec
 from steelyard.tallies.kept import PerQuerySpec, RowsSpec, SampleSpec
 from steelyard.tallies.moments import MomentsSpec
 from steelyard.tallies.sorted import ScoresSpec, ValuesSpec
-from steelyard.tallies.spec import Fields, Spec
+from steelyard.tallies.spec import Fields
 from steelyard.tallies.sums import BinsSpec, LargestSpec, SumsSpec
-
-KINDS: dict[type[Spec], str] = {
-    CountsSpec: "counts",
-    ConfusionSpec: "confusion",
-    PrevalenceSpec: "prevalence",
-    MomentsSpec: "moments",
-    SumsSpec: "sums",
-    LargestSpec: "largest",
-    BinsSpec: "bins",
-    ScoresSpec: "sorted scores",
-    ValuesSpec: "sorted values",
-    RowsSpec: "rows",
-    PerQuerySpec: "per query",
-    SampleSpec: "sample",
-}
-"""What the format calls them."""
 
 _FLOAT, _AMOUNT, _ANY = ("f8",), ("i8", "f8"), ()
 
@@ -105,7 +89,8 @@ def _dense(slot: Slot, axes: Axes) -> dict[str, Wanted]:
         case LargestSpec():
             return {"largest": Wanted(_FLOAT, tuple((slices, 1, width) for width in outputs))}
     assert isinstance(spec, SumsSpec)
-    shapes = tuple((slices, blocks, terms, width) for width in outputs for terms in (1, 2))
+    terms = 1 if slot.joint else spec.terms.count
+    shapes = tuple((slices, blocks, terms, width) for width in outputs)
     return {"weight": amounts(), "totals": Wanted(_FLOAT, shapes, signed=True)}
 
 

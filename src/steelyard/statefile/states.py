@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import zipfile
 from collections import Counter
 from collections.abc import Iterator, Mapping
@@ -11,7 +12,7 @@ from typing import IO, Any
 
 import numpy as np
 
-from steelyard.errors import InputError, quoted
+from steelyard.errors import InputError
 from steelyard.inputs.cells import BLOCKS, slice_key
 from steelyard.inputs.labels import in_order
 from steelyard.kernels.compiling import Array
@@ -19,9 +20,10 @@ from steelyard.plan.options import Keywords
 from steelyard.plan.plan import Key, Plan
 from steelyard.state import Breakdown, State
 from steelyard.statefile.archive import Damaged, Reader, Writer
+from steelyard.statefile.kinds import heading
 from steelyard.statefile.plans import described, restored_options, restored_plan
 from steelyard.statefile.schema import check_form
-from steelyard.statefile.shapes import KINDS, Axes, Wanted, check_tally
+from steelyard.statefile.shapes import Axes, Wanted, check_tally
 from steelyard.tallies.sorted import Sorted
 from steelyard.tallies.spec import Room
 
@@ -49,9 +51,7 @@ def _written(breakdown: Breakdown, plan: Plan | None, writer: Writer) -> dict[st
     assert plan
     tallies = [
         {
-            "model": key[0],
-            "name": key[1],
-            "kind": KINDS[type(slot.spec)],
+            **heading(slot),
             "arrays": {
                 name: writer.add(array) for name, array in slot.spec.arrays(breakdown.tallies[key])
             },
@@ -158,16 +158,22 @@ def _check_slices(slices: tuple[Any, ...], by: tuple[str, ...], axes: Axes, give
         raise Damaged("its slices do not fit their counts of rows")
 
 
+def _title(tally: dict[str, Any]) -> str:
+    settings, model = json.dumps(tally["settings"], sort_keys=True), json.dumps(tally["model"])
+    joint = " with the baseline" * tally["with_baseline"]
+    return f"tally {tally['kind']} {settings} of {model}{joint}"
+
+
 def _tallies(
     saved: list[dict[str, Any]], plan: Plan, sliced: bool, axes: Axes, reader: Reader, room: Room
 ) -> dict[Key, Any]:
-    entries = {(each["model"], each["name"], each["kind"]): each["arrays"] for each in saved}
+    entries = {_title(each): each["arrays"] for each in saved}
     tallies = {}
     for key, slot in plan.slots.items():
         if sliced and not slot.sliced:
             continue
-        title = f"tally {quoted(key[1])} of {quoted(key[0])}"
-        arrays = entries.get((*key, KINDS[type(slot.spec)]))
+        title = _title(heading(slot))
+        arrays = entries.get(title)
         if arrays is None and slot.optional:
             continue
         if arrays is None:

@@ -1,0 +1,67 @@
+"""Files that the first release wrote. Never make them again: users hold files like these."""
+
+import json
+import re
+
+import numpy as np
+import pytest
+from sklearn import metrics as sklearn
+
+import steelyard as sy
+from tests.engines.tables import assert_same
+from tests.statefile.cases import ANIMALS, CASES, EARLY, LATE, ROWS, VERSION_1
+from tests.statefile.tampering import unpacked
+
+EXPECTED = json.loads((VERSION_1 / "expected.json").read_text())
+
+
+def manifest_of(name):
+    return unpacked((VERSION_1 / f"{name}.state").read_bytes())[0]
+
+
+@pytest.mark.parametrize("name", EXPECTED)
+def test_a_file_gives_the_values_that_it_was_saved_with(name):
+    result = sy.Evaluator.load(VERSION_1 / f"{name}.state").compute()
+    model = result.estimates[-1].model
+    found = {metric: result.estimate(metric, model=model).value for metric in EXPECTED[name]}
+    assert found == pytest.approx(EXPECTED[name], rel=1e-10)
+
+
+@pytest.mark.parametrize("name", EXPECTED)
+def test_a_file_can_be_continued_as_if_it_had_never_been_saved(name):
+    """The intervals agree only while rows and units are hashed as they were."""
+    case, loaded = CASES[name], sy.Evaluator.load(VERSION_1 / f"{name}.state")
+    loaded.update(**case.arguments(LATE))
+    metrics = [each["spelling"] for each in manifest_of(name)["metrics"]]
+    fresh = sy.Evaluator(metrics or None, **case.options)
+    fresh.update(**case.arguments(ROWS))
+    assert_same(loaded.compute().to_dict(), fresh.compute().to_dict())
+
+
+def test_the_recorded_values_are_scikit_learns():
+    rows, weighted = EARLY, {"sample_weight": EARLY.weight}
+    amounts = rows.amount, rows.forecast
+    wanted = {
+        ("binary", "roc_auc"): sklearn.roc_auc_score(rows.y, rows.new),
+        ("binary", "mcc"): sklearn.matthews_corrcoef(rows.y, rows.new >= 0.5),
+        ("binary-defaults", "brier"): sklearn.brier_score_loss(rows.y, rows.new, **weighted),
+        ("multiclass", "log_loss"): sklearn.log_loss(rows.animal, rows[ANIMALS], labels=ANIMALS),
+        ("labels-defaults", "f1_macro"): sklearn.f1_score(rows.animal, rows.guess, average="macro"),
+        ("regression", "r2"): sklearn.r2_score(*amounts),
+        ("regression", "max_error"): sklearn.max_error(*amounts),
+        ("regression", "median_absolute_error"): sklearn.median_absolute_error(*amounts),
+        ("regression", "spearman"): np.corrcoef(*(each.rank() for each in amounts))[0, 1],
+    }
+    assert {key: EXPECTED[key[0]][key[1]] for key in wanted} == pytest.approx(wanted, rel=1e-10)
+
+
+def test_the_manual_names_all_that_the_files_hold_and_they_hold_every_kind(root):
+    manual = (root / "docs/state-files.md").read_text()
+    manifests = list(map(manifest_of, EXPECTED))
+    tallies = [one for each in manifests for part in each["breakdowns"] for one in part["tallies"]]
+    table = manual.partition("| `kind` |")[2].partition("\n\n")[0]
+    assert {each["kind"] for each in tallies} == set(re.findall(r"^\| `(.+?)`", table, re.M))
+    names = {key for each in manifests for key in (*each, *each["options"], *each["data"])}
+    names |= {fact["fact"] for each in manifests for fact in each["facts"]}
+    names |= {key for each in tallies for key in (*each, *each["settings"], *each["arrays"])}
+    assert [name for name in names if f"`{name}`" not in manual and "." not in name] == []
