@@ -145,6 +145,13 @@ def test_a_workers_refusal_names_the_file_the_line_and_the_flag(client, frame, t
     assert "--missing drop" in message
 
 
+def test_a_late_word_on_a_worker_has_every_file_read_again_as_text(client, tmp_path):
+    (tmp_path / "a.csv").write_text("y,p\n1,1\n2,1\n")
+    (tmp_path / "b.csv").write_text("y,p\n" + "2,2\n" * 50_000 + "other,other\n" * 50_000)
+    found = sy.evaluate(tmp_path, "y", "p", metrics="recall(average=none)", scheduler=client)
+    assert found["recall(average=none)"] == {"1": 1, "2": 50_000 / 50_001, "other": 1}
+
+
 def test_a_query_split_between_files_is_refused_on_a_scheduler(client, frame, tmp_path):
     with pytest.raises(sy.InputError, match="has rows in more than one file"):
         sy.evaluate(written(frame, tmp_path, "csv"), scheduler=client, **REQUESTS["ranking"])

@@ -50,15 +50,18 @@ class Roles:
                 names=tuple(self.written.get(key, key) for key in keys),
             )
 
+        def optional(name: str | None) -> Column | None:
+            return None if name is None else column(name)
+
         return Columns(
             column(*self.truth),
             {model: column(*names) for model, names in self.predictions.items()},
             {model: column(*names) for model, names in self.scores.items()},
-            *(
-                None if name is None else column(name)
-                for name in (self.weight, self.unit, self.query, self.item)
-            ),
-            by=tuple(tuple(map(column, crossed)) for crossed in self.by),  # type: ignore[misc]
+            optional(self.weight),
+            optional(self.unit),
+            optional(self.query),
+            optional(self.item),
+            by=tuple(tuple(map(column, crossed)) for crossed in self.by),
             others={name: column(name) for name in self.others},
             position=chunk.position,
             salt=salt,
@@ -76,11 +79,11 @@ class Job:
     def settled_by(self, part: Part) -> Job:
         """Have every part read as this one is, which is what `run` does with its first."""
         first = next(part.chunks(), None)
-        return replace(self, layout=first and Layout.of(self.roles.columns(first, 0)))
+        return replace(self, layout=Layout.of(self.roles.columns(first, 0))) if first else self
 
     def tally(self, chunks: Iterable[Chunk], index: int) -> State:
         """The map: one part's state. Its index salts the hash of its rows' positions."""
-        empty = State(self.options, self.layout and Plan(self.options, self.layout))
+        empty = State(self.options, Plan(self.options, self.layout) if self.layout else None)
         return empty.of(self.roles.columns(chunk, index) for chunk in chunks)
 
     def run(self, parts: Iterable[Part], progress: Progress | None = None) -> State:
