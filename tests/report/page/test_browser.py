@@ -6,6 +6,10 @@ import os
 import re
 import shutil
 import subprocess
+import threading
+from contextlib import contextmanager
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
@@ -54,6 +58,18 @@ def chromium(folder, *flags):
     return done.stdout
 
 
+@contextmanager
+def served(folder):
+    """A browser lists what a page loads only over HTTP."""
+    handler = partial(SimpleHTTPRequestHandler, directory=folder)
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()
+
+
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory, root, awkward_result):
     data, folder = root / "examples" / "data", tmp_path_factory.mktemp("browser")
@@ -86,10 +102,11 @@ def seen(folder):
                 f'<iframe name="{name} {medium}" width="{width}" srcdoc="{html.escape(shown)}">'
                 "</iframe>"
             )
-    (path := folder / "frames.html").write_text(
+    (folder / "frames.html").write_text(
         f'<meta charset="utf-8">{MEASURE}<body>{"".join(frames)}', "utf-8"
     )
-    dom = chromium(folder, "--dump-dom", path.as_uri())
+    with served(folder) as address:
+        dom = chromium(folder, "--dump-dom", f"{address}/frames.html")
     return json.loads(html.unescape(re.search(r"<body>(.*)</body>", dom, re.S)[1]))
 
 
