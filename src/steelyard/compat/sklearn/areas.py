@@ -33,6 +33,7 @@ from steelyard.tallies.sorted import ScoresSpec
 
 _AVERAGES = ("micro", "macro", "weighted", "samples", None)
 _EACH_LABEL = "one for each label"
+_ONE_CLASS = "ROC AUC is NaN where the truth has only one class."
 
 
 def auc(x: Any, y: Any) -> float:
@@ -57,7 +58,7 @@ def _roc_areas(curve: Curve, max_fpr: float | None) -> Array:
     else:
         values = formula("partial_auc", curve, max_fpr=float(max_fpr)).ravel()
     if np.isnan(values).any():
-        warn_undefined("ROC AUC is NaN where the truth has only one class.")
+        warn_undefined(_ONE_CLASS)
     return np.clip(values, 0, 1)
 
 
@@ -122,7 +123,10 @@ def roc_auc_score(
         bits = reading.bits_of(truth)
     else:
         coded = reading.encoded(truth)
-        if len(coded.values) <= 2 and score.width <= 2:
+        if len(coded.values) == 1 and score.width <= 2:
+            warn_undefined(_ONE_CLASS)
+            return math.nan
+        if len(coded.values) == 2 and score.width <= 2:
             return _roc_areas(_one_curve(coded, coded.values[-1], score, weight), max_fpr).item()
         _check_multiclass(multi_class, average, max_fpr, weight)
         coded = reading.column_classes(truth, coded, labels)

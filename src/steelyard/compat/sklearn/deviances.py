@@ -61,8 +61,9 @@ def mean_tweedie_deviance(
     y_true: Any, y_pred: Any, *, sample_weight: Any = None, power: float = 0
 ) -> float:
     """The mean unit deviance of that power: 0 is squared error, 1 Poisson and 2 gamma."""
+    power = _checked_power(power)
     outputs = read(y_true, y_pred, sample_weight).single("a deviance")
-    return outputs.of("tweedie_deviance", power=_checked_power(power))
+    return outputs.of("tweedie_deviance", power=power)
 
 
 def mean_poisson_deviance(y_true: Any, y_pred: Any, *, sample_weight: Any = None) -> float:

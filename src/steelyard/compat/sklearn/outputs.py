@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from steelyard.compat.sklearn import reading
-from steelyard.compat.sklearn.complaints import check_choice, warn_undefined
+from steelyard.compat.sklearn.complaints import WrongType, check_choice, warn_undefined
 from steelyard.compat.sklearn.tallying import fields, measure
-from steelyard.errors import InputError, counted
+from steelyard.errors import counted
 from steelyard.inputs.form import Form
 from steelyard.inputs.targets import TargetRows
 from steelyard.kernels.compiling import Array
@@ -72,7 +72,7 @@ def read(
         shares = reading.column_of("multioutput", multioutput)
         multioutput = reading.finite(shares, shares.floats())
         if truth.width == 1 or multioutput.shape != (truth.width,):
-            raise InputError(
+            raise WrongType(
                 "Weights in multioutput need several outputs, and one for each. There "
                 f"are {counted(multioutput.size, 'weight')} for {counted(truth.width, 'output')}."
             )

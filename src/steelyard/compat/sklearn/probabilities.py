@@ -106,7 +106,8 @@ def _log_losses(forecast: Forecast) -> tuple[float, float]:
     losses, shares = measure("log_loss", scored_rows(truth, values, weight)).views
     whole = forecast.total_weight
     null = _trivial("log_loss", losses, np.nan_to_num(shares) * (losses.weight.item() / whole))
-    return losses.total.item(), max(null.item(), EPSILON) * whole
+    # A share of 1 is clipped too, so even a constant truth costs a little.
+    return losses.total.item(), max(null.item(), EPSILON * np.count_nonzero(shares)) * whole
 
 
 def _trivial(name: str, *views: Any) -> Array:

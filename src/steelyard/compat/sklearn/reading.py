@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -135,11 +136,12 @@ def bits_of(column: Column) -> Array:
 
 
 def listed_labels(labels: Any, *, text: bool) -> list[Any]:
-    """The `labels` argument in the data's own type. What can be no label matches no row."""
+    """The `labels` argument in the data's own type. A fraction matches no row."""
     check_array("labels", labels)
     given = np.asarray(labels)
-    if given.ndim != 1:
-        raise refusal("labels", labels, "a list of labels")
+    plain = given.dtype.kind not in "Mm" and given.ndim == 1
+    if not (plain and all(isinstance(value, Real | str) for value in given.tolist())):
+        raise refusal("labels", labels, "a list of numbers, booleans or text")
     return [
         value if (label := as_label(value)) is None else label_like(label, text=text)
         for value in given.tolist()

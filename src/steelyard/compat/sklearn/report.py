@@ -38,7 +38,8 @@ def classification_report(
 
     places = places_of(predictions, labels)
     support = typed_counts(predictions, by_label(predictions, places).actual)
-    names = _names(predictions, labels, target_names)
+    shown = _as_typed(predictions, y_true, y_pred) if labels is None else np.asarray(labels)
+    names = _names(shown, target_names, declared=labels is not None)
     lines = list(zip(names, zip(*values(None), support, strict=True), strict=False))
     every_label = set(places.tolist()) >= set(range(len(predictions.classes)))
     averages: list[Line] = []
@@ -57,31 +58,39 @@ def classification_report(
     return report
 
 
-def _names(predictions: Predictions, labels: Any, target_names: Any) -> list[str]:
-    shown = _as_typed(predictions) if labels is None else np.asarray(labels)
+def _names(shown: Any, target_names: Any, *, declared: bool) -> list[str]:
     if target_names is None:
         return [str(label) for label in shown]
     check_array("target_names", target_names)
     if len(target_names) != len(shown):
         names = counted(len(target_names), "name")
         mismatch = f"target_names has {names} for {counted(len(shown), 'label')}."
-        if labels is None:
+        if not declared:
             raise InputError(f"{mismatch} List the labels that they stand for in labels.")
         warn(mismatch)
     return [str(name) for name in target_names]
 
 
-def _as_typed(predictions: Predictions) -> Any:
+def _as_typed(predictions: Predictions, y_true: Any, y_pred: Any) -> Any:
     """The labels as they were given: 1, 1.0 and True are one label, but are written differently."""
     if isinstance(predictions, Indicators) or isinstance(predictions.classes[0], str):
         return predictions.classes
     rows = predictions.rows
     typed: dict[Any, Any] = {}
-    for column in (rows.truth_column, rows.need("y_pred")):
+    for given, column in ((y_true, rows.truth_column), (y_pred, rows.need("y_pred"))):
         if len(typed) < len(predictions.classes):
             met = encoded(column).values
-            typed = dict(zip(met, np.array(met, column.data.dtype), strict=True)) | typed
+            dtype = np.float64 if _shown_as_floats(given) else column.data.dtype
+            typed = dict(zip(met, np.array(met, dtype), strict=True)) | typed
     return np.array([typed[label] for label in predictions.classes])
+
+
+def _shown_as_floats(given: Any) -> bool:
+    """scikit-learn writes pandas' nullable numbers and categorical booleans so, in keys too."""
+    dtype = getattr(given, "dtype", None)
+    return hasattr(dtype, "numpy_dtype") or (
+        hasattr(dtype, "ordered") and given.dtype.categories.dtype == bool
+    )
 
 
 def _text(lines: list[Line], averages: list[Line], digits: int) -> str:

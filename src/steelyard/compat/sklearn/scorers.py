@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Unpack
 
 import numpy as np
@@ -53,9 +53,25 @@ class Scorer:
     response_method: str | None
     query: str | None
     options: Keywords
+    weight_request: bool | str | None = None
 
     def __repr__(self) -> str:
         return f"scorer({quoted(self.call.spelling)})"
+
+    def _accept_sample_weight(self) -> bool:
+        """A search with several scorers asks each one this, and fails on one that cannot say."""
+        return True
+
+    def set_score_request(self, *, sample_weight: bool | str | None) -> Scorer:
+        """A copy that asks for weights, or declines them, under scikit-learn's metadata routing."""
+        return replace(self, weight_request=sample_weight)
+
+    def get_metadata_routing(self) -> Any:
+        from sklearn.utils.metadata_routing import MetadataRequest
+
+        request = MetadataRequest(owner=repr(self))
+        request.score.add_request(param="sample_weight", alias=self.weight_request)
+        return request
 
     def evaluator(self, settled: dict[str, Any]) -> Evaluator:
         calls: Any = [self.call]
