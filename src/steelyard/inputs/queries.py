@@ -89,6 +89,10 @@ class QueryRows(Rows):
 
     queries: Queries
 
+    @property
+    def y_true(self) -> Array:
+        raise InputError("Ranking has a value for each query, so a function of rows cannot serve.")
+
     def __getitem__(self, name: str) -> Array:
         values = super().__getitem__(name)
         return self.queries.one_each(self.others[name], values)
