@@ -13,6 +13,7 @@ CASES = int(os.environ.get("STEELYARD_FUZZ", "100"))
 PIECES = [
     *(bytes([byte]) for byte in b',;\t| "\n\r#.-%[]{}\0\xe9\xff\\e09'),
     *(b"a", b"b", b"NA", b"TRUE", b"1e999", b"9" * 30, b"x^", b"\xef\xbb\xbf", b"\x1f\x8b", b"[1]"),
+    *(b"Total", b"# ", b"(", b"1.234", b"\xff\xfe", b"\xe2\x80\xa8", b"\xd9\xa3", b"a,b,c\n"),
 ]
 
 
@@ -29,6 +30,8 @@ def mangled(sample, seed):
     "sample",
     [
         b'Title\na,b,c\n1,0.5,"x y"\n0,2,z\n1,3,z\n',
+        b"# a b\n1 0.5\n0 2\n",
+        b'"a"\t"b"\n"4"\tu\t1.234\n"9"\tv\t12\n',
         b'a;b\n"[1, 2]";0,5\n[3];1\n',
         b'{"a": 1, "b": [0.5, 1]}\n{"a": "x", "b": [1, 2]}\n',
         b'[{"a": 1, "b": 0.5}, {"a": true, "b": null}]',
