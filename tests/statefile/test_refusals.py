@@ -146,6 +146,13 @@ def test_sorted_rows_that_would_take_a_kernel_out_of_bounds_are_refused(
     assert "do not fit" in refusal(packed(manifest, members | {member: as_npy(array)}))
 
 
+def test_a_sorted_tally_with_totals_but_no_rows_is_refused(content, refusal):
+    manifest, members = unpacked(content)
+    for tally in manifest["breakdowns"][0]["tallies"]:
+        tally["arrays"].pop("0.keys", None)
+    assert "it has no rows" in refusal(packed(manifest, members))
+
+
 def test_a_custom_metric_must_be_declared_as_it_was(path, monkeypatch):
     CASES["custom"].of(EARLY).save(path)
     monkeypatch.delitem(catalogue._by_name, "southern_error")

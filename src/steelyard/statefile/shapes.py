@@ -46,6 +46,8 @@ def check_tally(slot: Slot, data: Any, axes: Axes) -> None:
     """Raise ValueError unless it is what these axes would have given."""
     spec = slot.spec
     if isinstance(spec, ScoresSpec | ValuesSpec):
+        if not (data.pieces or data.runs):
+            raise ValueError("it has no rows")
         # The sorted rows were checked against these as they were read.
         arrays, wanted = {"totals": data.totals}, _sorted(spec, axes)
     elif isinstance(spec, RowsSpec | PerQuerySpec | SampleSpec):
