@@ -4,6 +4,8 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from steelyard.metrics import catalogue
+
 settings.register_profile(
     "quick",
     derandomize=True,
@@ -24,6 +26,14 @@ def pytest_sessionfinish(session):
         reasons = [str(report.longrepr) for report in reporter.stats.get("skipped", [])]
         if any("../shared" not in reason for reason in reasons):
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+
+@pytest.fixture(autouse=True)
+def own_catalogue(monkeypatch):
+    """Metrics that a test declares are forgotten after it."""
+    monkeypatch.setattr(catalogue, "_by_name", dict(catalogue._by_name))
+    yield
+    catalogue._declared.append("")
 
 
 @pytest.fixture(scope="session")

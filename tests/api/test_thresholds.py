@@ -7,7 +7,6 @@ from scipy import stats
 from sklearn import metrics as sk
 
 import steelyard as sy
-from steelyard.metrics import catalogue
 
 
 def sample(seed, rows=150, digits=1):
@@ -45,9 +44,7 @@ def test_the_sweep_finds_what_trying_every_score_finds(metric, oracle, weighted)
     assert (result.threshold, result[metric]) == (cut, pytest.approx(top))
 
 
-def test_a_custom_metric_can_be_the_goal(monkeypatch):
-    monkeypatch.setattr(catalogue, "_by_name", dict(catalogue._by_name))
-
+def test_a_custom_metric_can_be_the_goal():
     @sy.metric(tally=sy.Counts, best="highest")
     def takings(counts):
         return 40 * counts.tp - 15 * counts.fp

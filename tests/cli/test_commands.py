@@ -183,8 +183,7 @@ def test_a_plugins_metric_sets_a_threshold_on_piped_rows_in_a_process_of_its_own
     assert (found["threshold"], found["estimates"][0]["value"]) == (0.6, 16)
 
 
-def test_a_plugins_metric_is_listed_explained_and_gated(steelyard, monkeypatch):
-    monkeypatch.setattr(catalogue, "_by_name", dict(catalogue._by_name))
+def test_a_plugins_metric_is_listed_explained_and_gated(steelyard):
     Path("mine.py").write_text(PLUGIN)
     listing = steelyard("metrics --plugin mine.py").out
     assert "What the campaign earns." in listing

@@ -178,7 +178,7 @@ def test_a_threshold_and_a_gate_run_on_a_cluster(client, frame):
     assert sy.gate(parts, scheduler=client, require="roc_auc >= 0.6", **names).outcome == "passed"
 
 
-def test_a_plugins_metric_reaches_the_workers(client, frame, tmp_path, capsys, own_catalogue):
+def test_a_plugins_metric_reaches_the_workers(client, frame, tmp_path, capsys):
     plugin = tmp_path / "_plugin.py"
     plugin.write_text(
         "import numpy as np, steelyard as sy\n"
@@ -194,7 +194,7 @@ def test_a_plugins_metric_reaches_the_workers(client, frame, tmp_path, capsys, o
 
 
 def test_a_metric_from_a_module_that_workers_lack_reaches_them(
-    client, frame, tmp_path, monkeypatch, own_catalogue
+    client, frame, tmp_path, monkeypatch
 ):
     (tmp_path / "only_on_the_client.py").write_text(
         "import steelyard as sy\n"
@@ -212,7 +212,7 @@ def test_a_metric_from_a_module_that_workers_lack_reaches_them(
     assert found["square_loss"] == pytest.approx(wanted, rel=1e-12)
 
 
-def test_a_worker_killed_in_mid_run_changes_nothing(client, frame, tmp_path, own_catalogue):
+def test_a_worker_killed_in_mid_run_changes_nothing(client, frame, tmp_path):
     marker, caller = tmp_path / "killed", os.getpid()
 
     @sy.metric(tally=sy.Sum, best=None, columns="item")
@@ -230,7 +230,7 @@ def test_a_worker_killed_in_mid_run_changes_nothing(client, frame, tmp_path, own
     client.wait_for_workers(2)
 
 
-def test_a_task_that_kills_every_worker_is_a_clear_error(client, frame, monkeypatch, own_catalogue):
+def test_a_task_that_kills_every_worker_is_a_clear_error(client, frame, monkeypatch):
     caller = os.getpid()
 
     @sy.metric(tally=sy.Sum, best=None)

@@ -88,7 +88,7 @@ def test_a_streaming_frame_is_refused(session):
         sy.evaluate(session.readStream.format("rate").load(), "value", "value")
 
 
-def test_a_custom_metric_reaches_the_executors(parts, frame, own_catalogue):
+def test_a_custom_metric_reaches_the_executors(parts, frame):
     @sy.metric(tally=sy.Ratio, best="lowest", tasks="regression", columns="weight")
     def error_per_kilo(rows):
         return np.abs(rows.y_true - rows.y_pred), rows["weight"]

@@ -1,13 +1,6 @@
 import numpy as np
 import pytest
 
-from steelyard.metrics import catalogue
-
-
-@pytest.fixture(autouse=True)
-def forgetting_custom_metrics(monkeypatch):
-    monkeypatch.setattr(catalogue, "_by_name", dict(catalogue._by_name))
-
 
 @pytest.fixture
 def scored():

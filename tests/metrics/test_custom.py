@@ -11,11 +11,6 @@ import steelyard as sy
 from steelyard.metrics import catalogue
 
 
-@pytest.fixture(autouse=True)
-def own_catalogue(monkeypatch):
-    monkeypatch.setattr(catalogue, "_by_name", dict(catalogue._by_name))
-
-
 def profit(counts, *, margin=40):
     """What the campaign earns."""
     return margin * counts.tp - 5 * counts.fp

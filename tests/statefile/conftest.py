@@ -1,13 +1,10 @@
 import pytest
 
-from steelyard.metrics import catalogue
 from tests.statefile.cases import declare_custom
 
 
 @pytest.fixture(autouse=True)
-def custom_metrics(monkeypatch):
-    """They are forgotten after each test."""
-    monkeypatch.setattr(catalogue, "_by_name", dict(catalogue._by_name))
+def custom_metrics(own_catalogue):
     declare_custom()
 
 

@@ -12,6 +12,7 @@ from scipy.special import expit
 from sklearn import metrics as sklearn
 
 import steelyard as sy
+from steelyard.tallies.coarse import coarse, moved
 
 OF_CURVES = [
     "roc_auc", "average_precision", "gini", "partial_auc(max_fpr=0.4)", "ks", "equal_error_rate",
@@ -109,6 +110,27 @@ def test_the_bounds_of_the_areas_are_as_narrow_as_the_manual_says(kind):
         low, high = result.estimate(name).bounds
         width = 1e-3 if name == "roc_auc" else 1e-3 + 1 / y.sum()
         assert low <= oracle(y, score) <= high <= low + width
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_a_forests_shares_of_votes_are_exact(dtype):
+    random = np.random.default_rng(0)
+    y = random.random(3000) < 0.3
+    score = (random.binomial(100, 0.4 + 0.05 * y) / 100).astype(dtype)
+    estimate = curves(y, score, None, ["roc_auc"], approximate=True).estimate("roc_auc")
+    assert estimate.bounds == pytest.approx([sklearn.roc_auc_score(y, score)] * 2, abs=1e-11)
+
+
+def test_shortening_keeps_the_order_and_flags_all_that_it_joins():
+    marks = np.arange(1003) / 1000
+    marks = np.concatenate([marks, marks.astype(np.float32)])
+    steps = [0, 1e-16, 1e-9, 1e-7, 1e-5, 1e-4, 2.4e-4, 5e-4]
+    scores = np.add.outer(marks, [*steps, *np.negative(steps)]).ravel()
+    scores = np.unique([*scores, *-scores, 5e-324, 1e300, np.inf, -np.inf])
+    short = coarse(scores)
+    assert (short[1:] >= short[:-1]).all()
+    assert moved(short)[1:][short[1:] == short[:-1]].all()
+    assert (short == scores)[~moved(short)].all()
 
 
 def test_the_other_class_of_one_crowded_score_is_bounded_as_narrowly():

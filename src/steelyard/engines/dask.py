@@ -27,7 +27,7 @@ def connected(scheduler: Any) -> Iterator[Any]:
         from distributed import Client
     except ImportError:
         raise InputError(
-            f"{option('scheduler')} needs Dask. Install it: pip install 'steelyard[dask]'"
+            f"{option('scheduler')} needs Dask. Install Steelyard with its extra, dask."
         ) from None
     if isinstance(scheduler, Client):
         yield scheduler

@@ -55,13 +55,23 @@ class Layout:
         titles = {"truth": "y_true", "predictions": "y_pred", "scores": "y_score"}
         for name in (each.name for each in fields(self)):
             mine, theirs = getattr(self, name), getattr(other, name)
-            if mine != theirs and not (ragged_truth and name == "truth"):
+            if not _alike(mine, theirs) and not (ragged_truth and name == "truth"):
                 return f"{titles.get(name, name)}: {_shown(theirs)} against {_shown(mine)}"
         return None
 
 
 def _shape(column: Column) -> Shape:
     return Shape(column.width, column.names or column.parts, column.kind)
+
+
+def _alike(mine: object, theirs: object) -> bool:
+    """A plain array has no name, so it may stand for any one column."""
+    if isinstance(mine, Shape) and isinstance(theirs, Shape):
+        nameless = mine.width == theirs.width == 1 and not (mine.names and theirs.names)
+        return nameless or mine == theirs
+    if isinstance(mine, tuple) and isinstance(theirs, tuple):
+        return len(mine) == len(theirs) and all(map(_alike, mine, theirs))
+    return mine == theirs
 
 
 def _shown(value: object) -> str:
