@@ -31,8 +31,9 @@ class Numerals:
 
     def read(self, cells: pl.Series) -> tuple[pl.Series, pl.Series]:
         """Return int64 or floats with null where missing, and the rows that hold neither."""
-        numbers = _cast(cells)
-        plain = self.plain or numbers.dtype == pl.Int64
+        commas = self.decimal == "," and not cells.str.contains(".", literal=True).any()
+        numbers = _cast(cells.str.replace(",", ".", literal=True) if commas else cells)
+        plain = self.plain or commas or numbers.dtype == pl.Int64
         if plain and numbers.null_count() == cells.null_count():
             return numbers, pl.Series(dtype=pl.UInt32)
         # Labels repeat, so each spelling is worked out once.

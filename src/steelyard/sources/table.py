@@ -25,7 +25,7 @@ class Kind(Enum):
     ITEM = "item"
     """Integers if every cell is one, written plainly; else text as written."""
     CLASS_IDS = "class ids"
-    """One integer in each row, or a list of them."""
+    """One integer in each row, or a list of them. Text if the cells name the score columns."""
     OTHER = "other"
     """For custom metrics: numbers if every cell is one; else text."""
 
