@@ -35,7 +35,7 @@ def workloads() -> Iterator[Workload]:
         yield _against("confusion_matrix", size, sides, {}, target=20)
     yield _against("roc_auc_score", "10M", samples.scored(), {}, target=20)
     for name in drop_in.__all__:
-        yield _against(name, f"{FEW} rows", *_few_rows(name), repeat=20)
+        yield _against(name, f"{FEW} rows", *_few_rows(name), repeat=50)
 
 
 def _against(name: str, size: str, arrays: Any, options: dict[str, Any], **more: Any) -> Workload:

@@ -325,6 +325,12 @@ def test_a_fold_of_one_class_has_no_auc_whatever_the_shape_of_its_scores():
     assert np.isnan(agree("roc_auc_score", [1, 1], [[0.5, 0.5], [1, 0]]))
 
 
+@pytest.mark.parametrize("scale", [1e-200, 1e200])
+def test_an_area_does_not_depend_on_the_scale_of_the_weights(scale):
+    weight = np.array([1, 3, 1]) * scale
+    assert agree("roc_auc_score", [0, 1, 1], [1, 2, 0], sample_weight=weight) == pytest.approx(0.75)
+
+
 def test_the_old_name_of_y_proba_still_works_and_warns():
     assert agree("log_loss", [0, 1], y_pred=[0.5, 0.5]) == pytest.approx(np.log(2))
 

@@ -28,6 +28,7 @@ from steelyard.errors import InputError, listed, quoted
 from steelyard.inputs.coded import Coded
 from steelyard.inputs.column import Column
 from steelyard.kernels.compiling import Array
+from steelyard.metrics.arithmetic import near_one
 from steelyard.tallies.folds import Curve
 from steelyard.tallies.sorted import ScoresSpec
 
@@ -67,6 +68,12 @@ def _precision_areas(curve: Curve) -> Array:
     if (undefined := np.isnan(values)).any():
         warn(NO_POSITIVES)
     return np.where(undefined, 0.0, np.minimum(values, 1))
+
+
+def _relative_weights(sample_weight: Any, truth: Column) -> Array | None:
+    """An area multiplies weights, whose products could overflow or vanish at their own scale."""
+    weight = reading.weights_of(sample_weight, truth)
+    return None if weight is None else near_one(weight, weight.max())
 
 
 def _one_curve(coded: Coded, positive: Any, score: Column, weight: Array | None) -> Curve:
@@ -118,7 +125,7 @@ def roc_auc_score(
         raise refusal("max_fpr", max_fpr, "a number above 0 and at most 1")
     truth = reading.label_column("y_true", y_true)
     score = reading.scores_of("y_score", y_score, truth)
-    weight = reading.weights_of(sample_weight, truth)
+    weight = _relative_weights(sample_weight, truth)
     if reading.is_matrix(truth):
         bits = reading.bits_of(truth)
     else:
@@ -181,7 +188,7 @@ def average_precision_score(
         raise refusal("pos_label", pos_label, "a label")
     truth = reading.label_column("y_true", y_true)
     score = reading.scores_of("y_score", y_score, truth)
-    weight = reading.weights_of(sample_weight, truth)
+    weight = _relative_weights(sample_weight, truth)
     coded = None if reading.is_matrix(truth) else reading.encoded(truth)
     if coded and len(met := coded.values) <= 2:
         if len(met) == 2 and pos_label not in met:

@@ -17,6 +17,7 @@ from steelyard.inputs.column import EXACT_INTEGERS, Column
 from steelyard.inputs.lazy import lazy
 from steelyard.kernels.compiling import Array
 from steelyard.tallies.counts import ClassCounts, ConfusionSpec, Counts, CountsSpec
+from steelyard.tallies.spec import MOST_NUMBERS
 
 _CELLS_AT_ONCE = 1 << 22
 _LIMB = 22
@@ -50,6 +51,8 @@ class SingleLabels:
             # The counts of two classes say it all, and come with checking the labels.
             each = self.counts.each
             matrix = np.array([[each.tn, each.fp], [each.fn, each.tp]])[..., 0, 0, 1]
+        elif len(self.classes) ** 2 > MOST_NUMBERS:
+            raise InputError(f"{len(self.classes):,} labels are too many for a confusion matrix.")
         else:
             matrix = view_of(ConfusionSpec(), self.rows)[0, 0]
         if labels is None:
