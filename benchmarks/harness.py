@@ -14,7 +14,8 @@ Run = Callable[[], Any]
 """It returns its answer: a number, or several."""
 
 HEADER = (
-    "| Workload | Steelyard | Fastest peer | Its time | Ratio | Target | scikit-learn | From floor |\n"
+    "| Workload | Steelyard | Fastest peer | Its time | Ratio | Target "
+    "| scikit-learn | From floor |\n"
     "|---|--:|---|--:|--:|--:|--:|--:|"
 )
 _SECONDS_EACH = 1.5

@@ -61,7 +61,7 @@ def as_yardstick(folder, what):
     if "by column weight" in rest:
         rest, roles["sample_weight"] = rest.replace("weighted by column weight", ""), "weight"
     if "truth 0 dropped" in rest:
-        data = pd.read_csv(data, float_precision="round_trip").query("solubility != 0")
+        data = pd.read_csv(data).query("solubility != 0")
     metric, many = YARDSTICK_NAMES.get(name, name), table == "hpc_cv"
     if variant := re.search("weighted|macro(?!_)|micro|linear|quadratic", rest):
         metric += f"({'weights' if name == 'kap' else 'average'}={variant[0]})"
@@ -161,7 +161,7 @@ def test_the_areas_of_proc_are_matched(shared):
 
 def test_raw_margins_are_ranked_and_never_taken_for_probabilities(shared):
     path = shared / "data/rocr_hiv/hiv.csv"
-    rows = pd.read_csv(path, float_precision="round_trip")
+    rows = pd.read_csv(path)
     result = sy.evaluate(path, y_true="label", y_score="svm", by="fold")
     assert result.keys() == ["roc_auc", "average_precision"]
     assert any("not probabilities" in line for line in result.assumptions)

@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import textwrap
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -195,6 +196,7 @@ def test_ctrl_c_ends_a_command_without_a_traceback(tmp_path):
     # Opening waits for the command to open its end.
     with open(tmp_path / "rows", "w") as rows:
         print("y,p\n1,1", file=rows, flush=True)
+        time.sleep(0.5)  # Until it waits for more.
         process.send_signal(signal.SIGINT)
         output, errors = process.communicate(timeout=60)
     assert (process.returncode, output, errors.strip()) == (130, "", "")

@@ -9,7 +9,7 @@ from steelyard.evaluator import Evaluator
 from steelyard.metrics.catalogue import metric
 from steelyard.metrics.explaining import explain
 from steelyard.metrics.recipes import AllRows, Mean, Ratio, Sum
-from steelyard.result import Result
+from steelyard.result import GateResult, Result, ThresholdResult
 from steelyard.tallies.counts import Counts
 
 __version__ = "0.1.0"
@@ -20,11 +20,13 @@ __all__ = [
     "Difference",
     "Estimate",
     "Evaluator",
+    "GateResult",
     "InputError",
     "Mean",
     "Ratio",
     "Result",
     "Sum",
+    "ThresholdResult",
     "choose_threshold",
     "compare",
     "evaluate",

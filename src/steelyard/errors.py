@@ -16,7 +16,7 @@ _FLAGS = {
     "plugins": "--plugin",
 }
 _LONGEST_QUOTE = 60
-_on_command_line = False
+_commands: list[None] = []
 
 
 class InputError(ValueError):
@@ -25,18 +25,21 @@ class InputError(ValueError):
 
 @contextmanager
 def command_line_wording() -> Iterator[None]:
-    """Have `option` spell flags, not keyword arguments."""
-    global _on_command_line
-    before, _on_command_line = _on_command_line, True
+    """Have `option` spell flags, not keyword arguments, on every thread."""
+    _commands.append(None)
     try:
         yield
     finally:
-        _on_command_line = before
+        _commands.pop()
+
+
+def on_command_line() -> bool:
+    return bool(_commands)
 
 
 def option(name: str, value: object = ...) -> str:
     """Spell an option as its user would type it: `missing="drop"`, or `--missing drop`."""
-    if not _on_command_line:
+    if not on_command_line():
         if value is ...:
             return name
         return f"{name}={quoted(value)}"

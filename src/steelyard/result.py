@@ -121,11 +121,11 @@ class Result:
         call, reader = self._call(metric), self._findings.reader
         if not call.metric.table or not reader:
             raise NotInResult(f"{metric} is no matrix or curve, or there are no rows yet.")
-        breakdowns = [set(by) for by in ((), *reader.plan.layout.by)]
+        breakdowns = [set(by) for by in reader.plan.layout.breakdowns]
         if set(slice or ()) not in breakdowns:
             raise NotInResult(f"There is no breakdown by {listed(slice or ())}.")
         at = breakdowns.index(set(slice or ()))
-        index = _index(((), *reader.plan.layout.by)[at], reader.state.breakdowns[at].slices, slice)
+        index = _index(reader.plan.layout.breakdowns[at], reader.state.breakdowns[at].slices, slice)
         try:
             return reader.table(call, self._model(model, self._findings.models), at, index)
         finally:
@@ -242,6 +242,10 @@ class Result:
             if grid.call is call and grid.model == model and set(grid.by) == set(by):
                 return grid
         raise NotInResult(f"There is no breakdown by {listed(by)}.")
+
+
+def findings_of(result: Result) -> Findings:
+    return result._findings
 
 
 def result_of(state: State) -> Result:

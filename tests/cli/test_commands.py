@@ -190,3 +190,10 @@ def test_a_plugins_metric_is_listed_explained_and_gated(steelyard):
     assert "undescribed" in listing
     assert "What the campaign earns." in steelyard("explain earnings --plugin mine.py").out
     assert steelyard(f"gate {BOTH} --require 'earnings > baseline' --plugin mine.py").status == 0
+
+
+def test_a_gate_takes_one_pred_and_one_score_as_one_model_unless_it_names_a_baseline(steelyard):
+    Path("k.csv").write_text("y,pred,p\n1,0,0.9\n1,0,0.8\n0,0,0.1\n")
+    line = "gate k.csv --true y --pred pred --score p --confidence none --require "
+    assert steelyard(line + "'recall >= 0.9'").status == 1
+    assert steelyard(line + "'recall > baseline'").status == 0

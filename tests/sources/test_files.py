@@ -2,11 +2,13 @@ import os
 import pickle
 import subprocess
 import sys
+import threading
 from dataclasses import replace
 
 import polars as pl
 import pytest
 
+import steelyard as sy
 from steelyard.sources import Kind, Reading, open_table
 
 Y = {"y": Kind.LABEL}
@@ -85,8 +87,11 @@ def python(code, **options):
 def test_a_pipe_can_be_read_twice_and_leaves_nothing_behind(name, tmp_path):
     code = f"""
 from steelyard.sources import Kind, Reading, open_table
-for _ in range(2):
-    print(next(open_table({name!r}, {{"y": Kind.LABEL}}, Reading()).parts[0].chunks()).columns["y"])
+from steelyard.sources.files import keeping_pipes
+with keeping_pipes():
+    for _ in range(2):
+        (part,) = open_table({name!r}, {{"y": Kind.LABEL}}, Reading()).parts
+        print(next(part.chunks()).columns["y"])
 """
     assert (
         python(code, input="y\n1\n0\n", env={**os.environ, "TMPDIR": str(tmp_path)})
@@ -105,3 +110,13 @@ list(table.parts[0].chunks())
 print(sorted({{"pandas", "pyarrow", "numba", "fastexcel"}} & set(sys.modules)))
 """
     assert python(code) == "False\n[]\n"
+
+
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="there are no named pipes")
+def test_a_named_pipe_is_read_afresh_by_each_call(tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    found = []
+    for rows in ("1,1\n0,0\n", "1,0\n0,1\n1,1\n1,0\n"):
+        threading.Thread(target=pipe.write_text, args=["y,p\n" + rows], daemon=True).start()
+        found.append(sy.evaluate(pipe, "y", "p")["accuracy"])
+    assert found == [1, 0.25]

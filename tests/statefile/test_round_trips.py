@@ -98,7 +98,7 @@ def test_slices_keep_their_values_and_types(path, keys):
         ([2**62, -(2**62)], {"pos_label": 2**62}),
         (["1", "0"], {"pos_label": 1}),
         (["é\n", "'"], {"pos_label": "é\n", "labels": ["é\n", "'"]}),
-        ([1, 0], {"zero_division": math.nan, "threshold": -math.inf}),
+        ([1, 0], {"zero_division": math.nan}),
     ],
 )
 def test_labels_and_options_keep_their_meaning(path, labels, options):
@@ -110,6 +110,14 @@ def test_labels_and_options_keep_their_meaning(path, labels, options):
     other.update([positive], [positive])
     again.merge(other)
     assert again.compute()["recall"] == 2 / 3
+
+
+def test_an_infinite_threshold_keeps_its_meaning(path):
+    evaluator = sy.Evaluator("recall", threshold=-math.inf)
+    evaluator.update([1], y_score=[0.1])
+    again = reloaded(evaluator, path)
+    again.update([1], y_score=[-1e300])
+    assert again.compute()["recall"] == 1
 
 
 @pytest.mark.parametrize("kind", [object, str, np.dtypes.StringDType()])

@@ -7,7 +7,7 @@ from typing import Any, Unpack
 
 from steelyard.api.request import Arguments, request_of
 from steelyard.api.running import run
-from steelyard.errors import InputError, option
+from steelyard.errors import InputError, on_command_line, option
 from steelyard.plan.options import Metrics
 from steelyard.result import Result
 
@@ -56,8 +56,10 @@ def compare(
     request, options = request_of(data, y_true, y_pred, metrics, arguments)
     findings = run(replace(request, apart=True), options).findings()
     if findings.n and len(findings.models) < 2:
+        several = "--score A --score B" if on_command_line() else 'y_score={"old": a, "new": b}'
         raise InputError(
-            f"A comparison needs two models or more. Give several in {option('y_pred')} or "
-            f"{option('y_score')}, or a file for each and the column that joins them as {option('id')}."
+            f"A comparison needs two models or more. Give them as in {several}, and so for "
+            f"{option('y_pred')}; or a file for each, and the column that joins them as "
+            f"{option('id')}."
         )
     return Result(findings)

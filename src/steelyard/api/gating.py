@@ -22,6 +22,7 @@ from steelyard.estimation.findings import (
     Findings,
     slice_name,
 )
+from steelyard.metrics.recipes import Largest
 from steelyard.plan.options import Metrics
 from steelyard.result import GateResult
 
@@ -100,7 +101,10 @@ def _check(
     if not math.isfinite(value):
         outcome = _without_a_number(requirement, value, confidence)
     elif low is None or high is None:
-        outcome = "inconclusive"
+        # More rows can only raise a greatest value.
+        greatest = requirement.call.metric.tally is Largest and not requirement.relative
+        beyond = greatest and not (requirement.holds(value, scale) or requirement.holds(math.inf))
+        outcome = "failed" if beyond else "inconclusive"
     else:
         worse, better = requirement.ends(low - doubt, high + doubt)
         if requirement.holds(worse, scale):

@@ -170,6 +170,7 @@ def _joined(
             model: tuple(own_key(model, name) for name in names)
             for model in tables
             for names in models.values()
+            if own_key(model, names[0]) in table.columns
         }
 
     written = {own_key(model, name): name for model in tables for name in own}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any
 
 from steelyard.engines.job import Progress
@@ -59,30 +59,36 @@ class Request:
     command: str | None = None
 
 
-_OWN = {each.name for each in fields(Request)}
+_OWN = Arguments.__annotations__.keys() - Keywords.__annotations__.keys()
+_OF_TABLES = ("id", "qrels", "scheduler", "encoding", "separator", "decimal", "sheet")
 
 
 def request_of(
     data: Any, y_true: Any, y_pred: Any, metrics: Metrics, arguments: Mapping[str, Any]
 ) -> tuple[Request, Options]:
-    y_score = arguments.get("y_score")
+    """The command line adds `_terminal`: the `progress` and `command` of a `Request`."""
+    arguments = dict(arguments)
+    terminal, y_score = arguments.pop("_terminal", {}), arguments.get("y_score")
     # Scores are never text, so text there names columns.
-    named = "command" in arguments or names_columns(y_score) or isinstance(y_pred, str)
+    named = terminal or names_columns(y_score) or isinstance(y_pred, str)
     # As in scikit-learn, the truth and the predictions may come first.
     if data is not None and not named:
         if y_true is None and y_pred is not None and not _is_table(data, None, y_pred):
             data, y_true = None, data
         elif y_pred is None and not _is_table(data, y_true, y_score, arguments.get("qrels")):
             data, y_true, y_pred = None, data, y_true
+        elif y_pred is not None and not (names_columns(y_true) or _is_table(data, y_true, y_pred)):
+            raise InputError(
+                "Three arrays were given. After y_true and y_pred, name each argument."
+            )
     own = {name: value for name, value in arguments.items() if name in _OWN}
     options: Any = {name: value for name, value in arguments.items() if name not in _OWN}
-    if data is None and (
-        stray := [name for name in ("id", "qrels", "scheduler") if own.get(name) is not None]
-    ):
+    if data is None and (stray := [name for name in _OF_TABLES if own.get(name) is not None]):
         raise InputError(f"{stray[0]} needs a table, as the first argument.")
-    return Request(data, y_true, y_pred, **own), options_of(
-        metrics, {"confidence": 0.95, "plots": True, **options}
-    )
+    if data is not None and own.get("columns") is not None:
+        raise InputError("columns is for arrays. A table's own columns are read by their names.")
+    checked = options_of(metrics, {"confidence": 0.95, "plots": True, **options})
+    return Request(data, y_true, y_pred, **own, **terminal), checked
 
 
 def _is_table(data: Any, y_true: Any = None, y_score: Any = None, qrels: Any = None) -> bool:

@@ -20,6 +20,7 @@ from steelyard.inputs.labels import NotLabels
 from steelyard.plan.options import Options
 from steelyard.plan.settling import possible_tasks
 from steelyard.sources import Reading, Reread
+from steelyard.sources.files import keeping_pipes
 from steelyard.state import State
 
 
@@ -57,10 +58,11 @@ def run(request: Request, options: Options) -> Pass:
     return with_polars(partial(_read, request, options))
 
 
+@keeping_pipes()
 def _read(request: Request, options: Options) -> Pass:
     reading = Reading(
         request.encoding, request.separator, request.decimal, request.sheet, options.memory_limit,
-        labels=frozenset(map(str, (*options.labels, *filter(None, [options.pos_label])))),
+        labels=frozenset(map(str, {*options.labels, options.pos_label} - {None})),
     )  # fmt: skip
     check_engine(request)
     over = _over_partitions if engine_of(request.table) else _over_table

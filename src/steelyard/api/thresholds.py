@@ -14,17 +14,20 @@ from steelyard.api.running import Pass, run
 from steelyard.api.sweeping import Sweep
 from steelyard.errors import InputError, counted, option, quoted
 from steelyard.estimation.conclusions import joined
-from steelyard.estimation.findings import Findings, number
+from steelyard.estimation.findings import Findings
 from steelyard.estimation.reader import Reader
+from steelyard.estimation.rounding import number
 from steelyard.metrics.costs import Price, cost_calls
 from steelyard.metrics.names import Call, parse
 from steelyard.plan.options import Metrics
 from steelyard.result import ThresholdResult
+from steelyard.sources.files import keeping_pipes
 
 _ALWAYS = ("precision", "recall", "specificity", "f1", "selection_rate", "confusion_matrix")
 Asked = str | Callable[..., Any] | None
 
 
+@keeping_pipes()
 def choose_threshold(
     data: Any = None,
     y_true: Any = None,
@@ -46,6 +49,8 @@ def choose_threshold(
     takes the plain values. It takes the arguments of `evaluate`.
     """
     request, options = request_of(data, y_true, None, metrics, arguments)
+    if request.y_score is None:  # The second of two arrays.
+        request = replace(request, y_pred=None, y_score=request.y_pred)
     if options.threshold is not None or options.approximate:
         raise InputError(
             f"The sweep is exact and sets the threshold, so it takes neither {option('threshold')} "

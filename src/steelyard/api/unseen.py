@@ -31,7 +31,7 @@ def allowing_for_unseen(grid: Estimates, reader: Reader) -> Estimates:
     if not flat.any():
         return grid
     spec, tail = plan.specs(call, grid.model)[0], (1 - confidence) / 2
-    view = reader.view(spec, grid.model, ((), *plan.layout.by).index(grid.by))
+    view = reader.view(spec, grid.model, plan.layout.breakdowns.index(grid.by))
     with np.errstate(all="ignore"):
         if isinstance(spec, CountsSpec):
             cells = np.stack([each[..., reader.positive] for each in vars(view.each).values()])

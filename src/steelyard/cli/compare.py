@@ -1,8 +1,9 @@
 from __future__ import annotations
 
 from steelyard.api.evaluating import compare
-from steelyard.cli.flags import Data, Output, with_flags
+from steelyard.cli.flags import Data, Output
 from steelyard.cli.output import run
+from steelyard.cli.spreading import with_flags
 
 
 @with_flags

@@ -5,8 +5,9 @@ from typing import Annotated
 
 import typer
 
-from steelyard.cli.flags import Format, Formats, Plugins, load_plugins
+from steelyard.cli.flags import Format, Formats, Plugins
 from steelyard.cli.output import emit, show_columns
+from steelyard.cli.plugins import load_plugins
 from steelyard.metrics.explaining import described, explain, facts_of
 from steelyard.metrics.names import split
 

@@ -3,16 +3,10 @@
 from __future__ import annotations
 
 import csv
-import functools
-import inspect
 import re
-import runpy
-import shlex
-import traceback
-from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from enum import StrEnum
-from typing import Annotated, Any, get_type_hints
+from typing import Annotated, Any
 
 import typer
 from typer import Option
@@ -142,10 +136,12 @@ class Data:
         # One of each, or as many of each, are the same models. To compare, one of each are two.
         if len(pred) == len(score) and (len(pred) > 1 or not several or self.id):
             score = dict(zip(pred, score.values(), strict=True))
+        if self.order and not (output.report or output.save):
+            raise InputError("--order is for plots. Add --report.")
         return arguments | {
             "data": files,
             "y_true": None if true is None else _columns(true),
-            "y_pred": pred or None,
+            **({"y_pred": pred} if pred else {}),
             "y_score": score or None,
             "sample_weight": weight,
             "metrics": metrics
@@ -196,54 +192,3 @@ def _confidence(text: str) -> float | None:
         raise InputError(
             f"{option('confidence')} is a level such as 0.9, or none, not {quoted(text)}."
         ) from None
-
-
-def load_plugins(paths: list[str] | None) -> None:
-    for path in dict.fromkeys(paths or ()):
-        try:
-            runpy.run_path(path, run_name="steelyard_plugin")
-        # An exit with status 0 would read as a gate that passed.
-        except (Exception, SystemExit) as error:
-            lines = [
-                frame.lineno
-                for frame in traceback.extract_tb(error.__traceback__)
-                if frame.filename == path
-            ]
-            place = f"{path}, line {lines[-1]}" if lines else path
-            cause = (
-                error
-                if isinstance(error, InputError | OSError)
-                else f"{type(error).__name__}: {error}"
-            )
-            raise InputError(f"The plugin {place} could not be loaded. {cause}") from None
-
-
-def with_flags(command: Callable[..., None]) -> Callable[..., None]:
-    """Spread a command's `Data` and `Output` parameters into their flags.
-
-    A parameter named `line` gets the command as it was typed.
-    """
-    hints = get_type_hints(command, include_extras=True)
-    groups = {name: kind for name, kind in hints.items() if kind in (Data, Output)}
-    keyword = inspect.Parameter.KEYWORD_ONLY
-    parameters = [inspect.Parameter("context", keyword, annotation=typer.Context)]
-    for name, parameter in inspect.signature(command).parameters.items():
-        if name in groups:
-            inner = get_type_hints(groups[name], include_extras=True)
-            spread = inspect.signature(groups[name]).parameters.values()
-            parameters += [
-                each.replace(kind=keyword, annotation=inner[each.name]) for each in spread
-            ]
-        elif name != "line":
-            parameters.append(parameter.replace(kind=keyword, annotation=hints[name]))
-
-    @functools.wraps(command)
-    def spread_out(context: typer.Context, **flags: Any) -> None:
-        for name, kind in groups.items():
-            flags[name] = kind(**{each.name: flags.pop(each.name) for each in fields(kind)})
-        load_plugins(flags["output"].plugin)
-        command(**flags, line=shlex.join(["steelyard", *(context.obj or ())]))
-
-    spread_out.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    spread_out.__annotations__ = {each.name: each.annotation for each in parameters}
-    return spread_out

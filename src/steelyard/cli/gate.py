@@ -5,8 +5,10 @@ from typing import Annotated
 import typer
 
 from steelyard.api.gating import gate
-from steelyard.cli.flags import Data, Output, with_flags
+from steelyard.api.requirements import requirements_of
+from steelyard.cli.flags import Data, Output
 from steelyard.cli.output import run
+from steelyard.cli.spreading import with_flags
 
 _STATUS = {"passed": 0, "failed": 1, "inconclusive": 3}
 
@@ -27,4 +29,7 @@ def command(
       steelyard gate predictions.csv --true label --score p --require 'f1 >= 0.8' --by country
       steelyard gate both.csv --true y --pred old --pred new --require 'mae <= baseline + 0.05'
     """
-    raise typer.Exit(_STATUS[run(gate, data, output, line, several=True, require=require).outcome])
+    # Unless a baseline is spoken of, one --pred and one --score are one model, as in evaluate.
+    several = any(each.relative for each in requirements_of(require))
+    result = run(gate, data, output, line, several=several, require=require)
+    raise typer.Exit(_STATUS[result.outcome])

@@ -5,8 +5,9 @@ from typing import Annotated
 
 import typer
 
-from steelyard.cli.flags import MemoryLimit, Output, Threads, with_flags
+from steelyard.cli.flags import MemoryLimit, Output, Threads
 from steelyard.cli.output import check_targets, deliver
+from steelyard.cli.spreading import with_flags
 from steelyard.errors import InputError
 from steelyard.estimation.gathering import gather
 from steelyard.result import Result

@@ -2,8 +2,9 @@ from __future__ import annotations
 
 import json
 
-from steelyard.cli.flags import Format, Formats, Plugins, load_plugins
+from steelyard.cli.flags import Format, Formats, Plugins
 from steelyard.cli.output import emit, show_columns
+from steelyard.cli.plugins import load_plugins
 from steelyard.metrics import catalogue
 from steelyard.metrics.explaining import by_family, described
 from steelyard.report.text import wrapped

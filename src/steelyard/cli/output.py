@@ -9,6 +9,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from steelyard.cli.flags import Data, Format, Output
@@ -17,13 +18,14 @@ from steelyard.errors import InputError, quoted
 from steelyard.report import markdown, records, text
 from steelyard.report.sheets.rounding import rounded
 from steelyard.report.sheets.sheet import Cell, Sheet
-from steelyard.result import Result
+from steelyard.result import Result, findings_of
 
 if TYPE_CHECKING:
     import rich.progress
 
 Outcome = TypeVar("Outcome", bound=Result)
 _QUIET_SECONDS = 1.0
+_TABLES = (".csv", ".tsv", ".txt", ".json", ".jsonl", ".md", ".parquet", ".xlsx")
 
 
 def run(
@@ -37,15 +39,16 @@ def run(
 ) -> Outcome:
     check_targets(output, [*data.files, *filter(None, [data.qrels])])
     with _progress() as progress:
-        result = function(
-            **data.arguments(output, several=several), **own, progress=progress, command=line
-        )
+        terminal = {"progress": progress, "command": line}
+        result = function(**data.arguments(output, several=several), **own, _terminal=terminal)
     deliver(result, output)
     return result
 
 
 def check_targets(output: Output, inputs: list[str]) -> None:
     """Before a long run, not after it."""
+    if output.explain and (output.per_query or output.format is Format.csv):
+        raise InputError("--explain goes with neither --per-query nor --format csv.")
     targets = list(filter(None, (output.report, output.save)))
     if len(set(map(os.path.realpath, targets))) < len(targets):
         raise InputError(f"--report and --save both name {quoted(targets[0])}. Give each its own.")
@@ -57,6 +60,13 @@ def check_targets(output: Output, inputs: list[str]) -> None:
             )
         if os.path.exists(path) and any(os.path.samefile(path, each) for each in _files(inputs)):
             raise InputError(f"{quoted(path)} is one of the inputs, and would be overwritten.")
+    if output.report and Path(output.report).suffix.lower() in (*_TABLES, ".pdf", ".png", ".docx"):
+        raise InputError(f"--report writes HTML, so name it .html, not {quoted(output.report)}.")
+    if output.save and Path(output.save).suffix.lower() in _TABLES:
+        raise InputError(
+            f"--save writes tallies for merge, not a table such as {quoted(output.save)}. "
+            "To keep the results, use --format and redirect the output."
+        )
 
 
 def _files(inputs: list[str]) -> Iterator[str]:
@@ -93,7 +103,7 @@ def _progress() -> Iterator[Progress | None]:
 
 
 def deliver(result: Result, output: Output) -> None:
-    findings = result._findings
+    findings = findings_of(result)
     if output.per_query:
         show_columns(records.per_query_columns(findings, result.per_query), output.format)
     elif output.format is Format.json:

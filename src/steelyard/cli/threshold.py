@@ -1,18 +1,31 @@
 from __future__ import annotations
 
+from functools import partial
 from typing import Annotated, Any
 
 import typer
 from typer import Option
 
 from steelyard.api.thresholds import choose_threshold
-from steelyard.cli.flags import Data, Output, with_flags
+from steelyard.cli.flags import Data, Output
 from steelyard.cli.output import run
-from steelyard.errors import InputError
-from steelyard.result import ThresholdResult
+from steelyard.cli.spreading import with_flags
+
+_NO_USE = [
+    "pred",
+    "save",
+    "threshold",
+    "approximate",
+    "query",
+    "item",
+    "qrels",
+    "min_relevance",
+    "order",
+    "per_query",
+]
 
 
-@with_flags
+@partial(with_flags, without=_NO_USE)
 def command(
     maximize: Annotated[
         str | None, Option("--maximize", metavar="METRIC", help="Any count-based metric.")
@@ -43,17 +56,18 @@ def command(
       steelyard threshold predictions.csv --true label --score p --maximize recall \\
           --require 'precision >= 0.95'
     """
-    if data.pred or output.save:
-        raise InputError("threshold takes neither --pred nor --save: it sweeps one --score.")
     costs: dict[str, Any] = {"cost_fp": _price(cost_fp), "cost_fn": _price(cost_fn)}
     result = run(
-        _choose, data, output, line, maximize=maximize, minimize=minimize, require=require, **costs
+        choose_threshold,
+        data,
+        output,
+        line,
+        maximize=maximize,
+        minimize=minimize,
+        require=require,
+        **costs,
     )
     raise typer.Exit(int(result.threshold is None))
-
-
-def _choose(y_pred: None, **arguments: Any) -> ThresholdResult:
-    return choose_threshold(**arguments)
 
 
 def _price(text: str | None) -> float | str | None:

@@ -10,7 +10,7 @@ from steelyard import sources
 from steelyard.engines.tasks import Outcome, Tasks
 from steelyard.inputs.origin import InMemory
 from steelyard.sources import Chunk, Kind, Part, Reading, Table
-from steelyard.sources.names import Request
+from steelyard.sources.names import Asked
 
 
 def engine_of(data: object) -> Literal["dask", "spark"] | None:
@@ -32,7 +32,7 @@ class Selection:
 
     def places(self, names: Sequence[Any]) -> dict[str, int]:
         """Where each stands among a frame's columns."""
-        return Request(self.kinds).match([str(name) for name in names], "The table")
+        return Asked(self.kinds).match([str(name) for name in names], "The table")
 
     def tally(self, tasks: Tasks, index: int, frames: Iterable[Any]) -> Outcome:
         part: Part = _Frames(frames, self)

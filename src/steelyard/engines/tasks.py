@@ -8,15 +8,13 @@ from __future__ import annotations
 
 import pickle
 import sys
-import threading
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, nullcontext, suppress
 from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Any
 
 from steelyard.engines.job import Job
-from steelyard.errors import InputError, command_line_wording, listed, option
+from steelyard.errors import InputError, command_line_wording, listed, on_command_line, option
 from steelyard.sources import Part, Reread
 from steelyard.state import State
 
@@ -35,12 +33,15 @@ class Tasks:
         # The engine gives each core a task of its own.
         options = replace(job.options, threads=job.options.threads or 1)
         packed = _packed(replace(job, options=options), cloudpickle)
-        return Tasks(packed, option("seed").startswith("--"))
+        return Tasks(packed, on_command_line())
+
+    def _worded(self) -> AbstractContextManager[None]:
+        return command_line_wording() if self.on_command_line else nullcontext()
 
     def tally(self, part: Part, index: int, place: str = "") -> Outcome:
         """`place` goes before a message, where the part's rows do not name it themselves."""
         try:
-            with _worded(self.on_command_line):
+            with self._worded():
                 return pickle.loads(self.job).tally(part.chunks(), index)
         except InputError as error:
             return type(error)(f"{place}{error}")
@@ -49,7 +50,7 @@ class Tasks:
 
     def merge(self, *outcomes: Outcome) -> Outcome:
         try:
-            with _worded(self.on_command_line):
+            with self._worded():
                 return reduce(_merged, map(accepted, outcomes))
         except (InputError, Reread) as refusal:
             return type(refusal)(*refusal.args)
@@ -105,22 +106,3 @@ def _packed(job: Job, cloudpickle: Any) -> bytes:
             f"The metric {listed(metric.name for metric in custom)} cannot be sent to the workers: "
             f"{error}. Declare it in a module that they can import."
         ) from None
-
-
-_lock, _wordings = threading.Lock(), list[ExitStack]()
-
-
-@contextmanager
-def _worded(on_command_line: bool) -> Iterator[None]:
-    """The wording is the whole process's, so tasks undo it in the order in which it was set."""
-    if not on_command_line:
-        yield
-        return
-    with _lock:
-        _wordings.append(ExitStack())
-        _wordings[-1].enter_context(command_line_wording())
-    try:
-        yield
-    finally:
-        with _lock:
-            _wordings.pop().close()

@@ -30,6 +30,7 @@ def assumptions(reader: Reader, estimates: list[Estimates]) -> Iterator[str]:
     plan = reader.plan
     if not plan.options.task:
         yield _task(reader)
+    yield from _pairings(reader)
     if plan.form.family in ("classification", "multilabel"):
         yield from _labels(reader)
         yield from _scores(reader)
@@ -57,6 +58,22 @@ def _task(reader: Reader) -> str:
             f"{sentence} If these whole numbers are amounts, pass {option('task', 'regression')}."
         )
     return sentence
+
+
+def _pairings(reader: Reader) -> Iterator[str]:
+    """Wherever only their order says which columns go together."""
+    layout, form = reader.plan.layout, reader.plan.form
+    for model, shape in (*layout.predictions, *layout.scores):
+        places = tuple(map(str, form.columns))
+        if len(shape.names) == len(places) > 1 and shape.names != places:
+            pairs = [
+                f"{quoted(a)} with {quoted(b)}"
+                for a, b in zip(form.columns, shape.names, strict=True)
+            ]
+            yield f"Columns are paired in order: {', '.join(pairs[:6])}{', …' * (len(pairs) > 6)}."
+        both = model in dict(layout.predictions) and len(layout.models) > 1
+        if both and (model, shape) in layout.scores and shape.names not in ((), (model,)):
+            yield f"The scores of {quoted(model)} are {listed(shape.names)}."
 
 
 def _labels(reader: Reader) -> Iterator[str]:
@@ -171,6 +188,12 @@ def warnings(reader: Reader) -> Iterator[str]:
     for model in models if reader.plan.layout.judged else ():
         if not state.facts[model, "judged results"]:
             yield f"No result of {quoted(model)} is in the judgements. Are the ids written alike?"
+    assumed = reader.task == "multilabel" and not reader.plan.options.task and len(reader.names) > 1
+    if assumed and state.facts["", "one label"] == state.breakdowns[0].rows.sum():
+        yield (
+            "Every row has exactly one label, yet each column was scored apart. If "
+            f"{option('y_true')} is one-hot, pass the place of each row's 1."
+        )
     if groups := lookalikes(state.labels):
         yield (
             "Some labels differ only in case or spaces, and count as different: "

@@ -7,7 +7,8 @@ from collections.abc import Callable, Iterable
 import numpy as np
 
 from steelyard.errors import counted
-from steelyard.estimation.findings import Differences, Estimates, Findings, number, slice_name
+from steelyard.estimation.findings import Differences, Estimates, Findings, slice_name
+from steelyard.estimation.rounding import number, written
 from steelyard.kernels.compiling import Array
 
 _HEADLINES = ("roc_auc", "f1", "ndcg", "rmse")
@@ -42,10 +43,10 @@ def _of_one(findings: Findings) -> str:
     if not (grid := headline(findings)):
         return f"Evaluated {_rows(findings)}."
     estimate = grid.at(0)
-    text = f"On {_rows(findings)}, {estimate.metric} is {number(estimate.value, digits=3)}"
-    if estimate.low is not None and findings.confidence:
-        ends = " to ".join(number(end, digits=3) for end in (estimate.low, estimate.high))
-        text += f" ({findings.confidence * 100:g}% interval {ends})"
+    value, *ends = written(estimate.value, estimate.low, estimate.high, digits=3)
+    text = f"On {_rows(findings)}, {estimate.metric} is {value}"
+    if ends and findings.confidence:
+        text += f" ({findings.confidence * 100:g}% interval {' to '.join(ends)})"
     if estimate.trivial is not None:
         text += f", where a trivial predictor scores {number(estimate.trivial, digits=3)}"
     return f"{text}.{_weakest(findings, grid)}"

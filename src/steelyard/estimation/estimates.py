@@ -222,7 +222,7 @@ class Measured:
     ) -> tuple[Call, str, tuple[str, ...], tuple[Slice, ...], tuple[Any, ...], Array]:
         """The fields that every grid starts with."""
         breakdown = self.reader.state.breakdowns[self.breakdown]
-        by = ((), *self.reader.plan.layout.by)[self.breakdown]
+        by = self.reader.plan.layout.breakdowns[self.breakdown]
         return self.call, self.model, by, breakdown.slices, self._shown[1], self.rows.sum(axis=1)
 
     def estimates(self) -> Estimates:

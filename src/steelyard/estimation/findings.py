@@ -178,21 +178,6 @@ def known(value: Any) -> float | None:
     return None if math.isnan(value) else float(value)
 
 
-def number(
-    value: float | None, *, digits: int = 4, signed: bool = False, whole: bool = False
-) -> str:
-    """A value for people. With `whole`, an integer shows as one."""
-    if value is None or math.isnan(value):
-        return "undefined"
-    sign, size = "+" * signed, abs(value)
-    if size >= 1e9 or 0 < size < 10.0 ** (1 - digits):
-        return f"{value:{sign}.{digits - 2}e}"
-    if size >= 10**digits or (whole and value == round(value)):
-        return f"{value:{sign},.0f}"
-    decimals = digits if size < 1 else digits - 1 - math.floor(math.log10(size))
-    return f"{value:{sign},.{decimals}f}"
-
-
 def slice_name(values: dict[str, Any]) -> str:
     shown = {None: "(missing)", "": '""'}
     return ", ".join(f"{name} = {shown.get(value, value)}" for name, value in values.items())

@@ -31,6 +31,11 @@ class Reader:
         )
         if named_by_column and form.positive not in (*state.labels, *form.labels):
             self.plan.refuse_positive(state.labels)
+        # Only now, as a stream may meet its labels late.
+        known = (*state.classes, *state.labels)
+        stray = self.plan.options.pos_label is not None and form.positive not in known
+        if stray and self.task == "multiclass" and not self.plan.options.calls:
+            self.plan.refuse_positive(state.classes)
         if (
             binary
             and not form.one_score

@@ -5,6 +5,7 @@ Text stays in its Polars series or pandas array, which codes it far faster than 
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -12,6 +13,8 @@ import numpy as np
 
 from steelyard.errors import InputError
 from steelyard.kernels.compiling import Array
+
+_MOST_SPARSE_CELLS = 500_000_000
 
 
 def library_of(data: object) -> str:
@@ -85,6 +88,11 @@ def converted(data: Any, name: str) -> Any:
         narrow = data.is_floating_point() and data.element_size() < 4
         return (data.float() if narrow else data).numpy()
     if library == "scipy":
+        if math.prod(data.shape) > _MOST_SPARSE_CELLS:
+            raise InputError(
+                f"{name} is a sparse matrix of more than {_MOST_SPARSE_CELLS:,} cells, which would "
+                "be made dense. Give it to an Evaluator in batches of rows."
+            )
         return data.toarray()
     if library == "pandas" and data.ndim == 2:
         return side_by_side([_from_pandas(series) for _, series in data.items()])

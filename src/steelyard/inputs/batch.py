@@ -184,6 +184,7 @@ def _multilabel(batch: Batch, weight: Array | None, _: Any) -> Builder:
     batch.classes = batch.form.columns
     sides = (batch.columns.truth, *batch.columns.predictions.values())
     bits = {id(column): indicators(column) for column in sides}
+    batch.facts["one label"] += int((np.count_nonzero(bits[id(sides[0])], axis=1) == 1).sum())
     return lambda _, **shared: MultilabelRows(
         **shared, weight=weight, coded=lambda column: bits[id(column)]
     )

@@ -16,7 +16,7 @@ from steelyard.inputs.column import Column, is_missing
 from steelyard.inputs.labels import as_label
 from steelyard.inputs.lazy import lazy
 from steelyard.kernels.compiling import Array
-from steelyard.kernels.moments import order_by_cell
+from steelyard.kernels.ordering import order_by_cell
 
 BLOCKS = 64
 MOST_SLICES = 100_000
@@ -81,7 +81,9 @@ def encode_slices(columns: tuple[Column, ...]) -> Coded:
     for column in columns:
         own = encode(column)
         check_slice_count(len(own.values), names)
-        values = [_slice_value(value) for value in own.values]
+        # A float32 is named as it was typed: 0.1, not 0.10000000149.
+        narrow = type(column.data) is np.ndarray and column.data.dtype == np.float32
+        values = [_slice_value(float(str(np.float32(x))) if narrow else x) for x in own.values]
         if coded.values == [()]:
             coded = Coded(own.codes, [(value,) for value in values])
             continue

@@ -17,6 +17,9 @@ from steelyard.inputs.rows import Rows, read_only
 from steelyard.kernels.compiling import Array
 from steelyard.kernels.counting import rank_columns
 
+_SORTING_PAYS = 500
+"""With this many relevant cells in a row, one sort beats a pass for each."""
+
 
 @dataclass(frozen=True)
 class Items:
@@ -67,7 +70,13 @@ def rank_matrix(rows: Rows, row: Array, column: Array) -> Ranked:
     """Rank the relevant cells of a score matrix, which are listed row by row."""
     scores = rows.raw_score.reshape(rows.size, -1)
     rank = np.empty(row.size, np.int64)
-    unordered = rank_columns(scores, row, column, rank)
+    if row.size > _SORTING_PAYS * rows.size:
+        unordered, places = True, np.empty(scores.shape, np.int64)
+        order = np.argsort(-scores, axis=1, kind="stable")
+        np.put_along_axis(places, order, np.arange(1, scores.shape[1] + 1)[None], axis=1)
+        rank = places[row, column]
+    else:
+        unordered = rank_columns(scores, row, column, rank)
     hits = Items(rows.size, row, rank, np.ones(row.size))
     empty = rows.size - np.count_nonzero(hits.count)
     if unordered or empty:
@@ -92,7 +101,7 @@ class TopRows(Rows):
 def _by_name(column: Column, names: tuple[Label, ...]) -> Column:
     """Each id as the place of the score column that stands for it."""
     coded = encode(replace(column, data=column.data.ravel()))
-    place: dict[Label | None, int] = {-1: -1} | {name: at for at, name in enumerate(names)}
+    place: dict[Label | None, int] = {-1: -1, **{name: at for at, name in enumerate(names)}}
     table = np.array([place.get(as_label(value), -2) for value in coded.values])
     places = table[coded.codes].reshape(column.data.shape)
     if (places == -2).any():

@@ -31,11 +31,11 @@ class Rows:
     form: Form
     size: int
     truth_column: Column
-    prediction_column: Column | None
-    score_column: Column | None
-    weight: Array | None
-    others: Mapping[str, Column]
-    positions: Callable[[], tuple[Array, int | Array]]
+    prediction_column: Column | None = None
+    score_column: Column | None = None
+    weight: Array | None = None
+    others: Mapping[str, Column] = field(default_factory=dict)
+    positions: Callable[[], tuple[Array, int | Array]] | None = None
     """The hash of each row's position, and the first row's position or each one's."""
     facts: Counter[str] = field(default_factory=Counter)
     """Counts of what the notes will mention."""

@@ -72,11 +72,3 @@ def sum_moments(
             size,
             near_zero,
         )
-
-
-@kernel(writes=("next_free", "order"))
-def order_by_cell(cell: Array, next_free: Array, order: Array) -> None:
-    """A counting sort, given where each cell's rows begin."""
-    for row in range(cell.size):
-        order[next_free[cell[row]]] = row
-        next_free[cell[row]] += 1

@@ -198,3 +198,11 @@ def select_range(
         below = (group < high_group) | ((group == high_group) & (key < high_key))
         to += np.uint64(above & below)
     return int(to)
+
+
+@kernel(writes=("next_free", "order"))
+def order_by_cell(cell: Array, next_free: Array, order: Array) -> None:
+    """A counting sort, given where each cell's rows begin."""
+    for row in range(cell.size):
+        order[next_free[cell[row]]] = row
+        next_free[cell[row]] += 1

@@ -29,7 +29,7 @@ def _pool(threads: int, process: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(threads, thread_name_prefix=_NAME)
 
 
-def in_order(work: Callable[[Item], Value], items: Iterable[Item], threads: int) -> Iterator[Value]:
+def mapped(work: Callable[[Item], Value], items: Iterable[Item], threads: int) -> Iterator[Value]:
     """Map on the pool, reading only a little ahead, so that memory stays bounded."""
     alone = isinstance(items, list) and len(items) < 2
     # A worker that waited for its own pool would wait for ever.

@@ -53,7 +53,9 @@ def apply(
         subject = _subject(call, view, scope)
         with blaming(call):
             values = _formula(call, subject, views[1:], trivial)
-            values = _shaped(values, subject, scope)
+            values = _shaped(values, subject)
+            if scope.whole and not (call.metric.built_in or trivial):
+                _check_range(values, *call.metric.range)
         if call.metric.built_in:
             low, high = call.metric.range
             values = np.minimum(np.maximum(values, low), high)
@@ -115,11 +117,20 @@ def _formula(call: Call, subject: Any, others: list[Any], trivial: bool) -> Any:
     return metric.function(subject, *others, **call.keywords)
 
 
-def _shaped(values: Any, subject: Any, scope: Scope) -> Array:
+def _shaped(values: Any, subject: Any) -> Array:
     values = np.asarray(values, np.float64)
     if isinstance(subject, Counts) and values.shape != subject.tp.shape:
         raise InputError("It must work on arrays of counts, element by element.")
     return values[..., None] if values.ndim == 2 else values
+
+
+def _check_range(values: Array, low: float, high: float) -> None:
+    """Intervals are kept inside the range, so one outside it would not even hold its value."""
+    slack = 1e-9 * abs(values)
+    if (outside := (values + slack < low) | (values - slack > high)).any():
+        raise InputError(
+            f"It gave {values[outside][0]:g}, outside its range of {low:g} to {high:g}."
+        )
 
 
 def _weights(call: Call, view: Any, scope: Scope, multilabel: bool) -> tuple[Any, Array | None]:

@@ -70,7 +70,7 @@ class Metric:
 
     @lazy
     def built_in(self) -> bool:
-        return self.function.__module__.startswith("steelyard.metrics.")
+        return _is_built_in(self.function)
 
     @lazy
     def parameters(self) -> dict[str, Any]:
@@ -120,13 +120,20 @@ def metric(
     `Mean`, `Sum` or `Ratio` for a function of each row; `AllRows` for a function of all at once.
     `columns` names other columns that it reads. `interval` is "jackknife", "half-samples" for a
     value that jumps as a quantile does, or else the reason why it has none. `undefined` completes
-    "It is undefined when ...".
+    "It is undefined when ...". `more` is for the built-in metrics: the other fields of `Metric`.
     """
 
     def declare(function: Function) -> Function:
         title = name or function.__name__
         if best not in (HIGHEST, LOWEST, "zero", None):
             raise InputError(f'{title}: best must be "highest", "lowest", "zero" or None.')
+        if more and not _is_built_in(function):
+            raise TypeError(f"metric has no argument {listed(more)}.")
+        if interval not in ("jackknife", "half-samples") and " " not in interval:
+            raise InputError(
+                f'{title}: interval is "jackknife", "half-samples", or a phrase that says why it '
+                f"has none, not {quoted(interval)}."
+            )
         known = recipes_of(tally)[0].tasks
         if unknown := [task for task in _words(tasks) if task not in TASKS]:
             raise InputError(f"{title}: {listed(unknown)} is not one of {listed(TASKS)}.")
@@ -138,6 +145,10 @@ def metric(
         return function
 
     return declare
+
+
+def _is_built_in(function: Callable[..., Any]) -> bool:
+    return function.__module__.startswith("steelyard.metrics.")
 
 
 def _words(value: Sequence[str] | str) -> tuple[str, ...]:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
-from steelyard.errors import InputError, listed, quoted
+from steelyard.errors import InputError, listed, on_command_line, quoted
 from steelyard.inputs.lazy import lazy
 from steelyard.metrics import catalogue
 from steelyard.metrics.catalogue import AVERAGE_SUFFIXES, LONGEST_NAME, Metric
@@ -125,7 +125,7 @@ def split(asked: str) -> tuple[Metric, dict[str, str]]:
     if metric is None:
         raise InputError(
             f"There is no metric {quoted(name)}.{_suggestions(name)} "
-            "`steelyard metrics` lists them all."
+            "`steelyard metrics` lists them all." + " Your own need --plugin." * on_command_line()
         )
     given = {key: value.lower() if key == "average" else value for key, value in pairs}
     if len(given) < len(pairs):

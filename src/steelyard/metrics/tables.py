@@ -108,23 +108,36 @@ def confusion_matrix(view: Array | ClassCounts, where: Where) -> ConfusionMatrix
     return ConfusionMatrix(where.labels, counts.astype(np.int64) if whole else counts)
 
 
+def _sweeps(curve: Curve, most: int | None) -> dict[int, list[Array]]:
+    """Every curve's thresholds and counts from one walk, as the others are asked for next."""
+    parts: dict[int, list[Array]] = {}
+    last = (-1, 0.0)
+    for steps in curve.steps():
+        kept = np.arange(steps.group.size)
+        if most:
+            # Even steps along the ROC curve, which keep the detail among rare positives.
+            along = np.nan_to_num(steps.tpr[:, 0]) + np.nan_to_num(steps.fpr[:, 0])
+            stage = np.floor(np.sqrt(along / 2) * most + 1e-9)
+            before = np.append(last[1], stage[:-1]) * (np.diff(steps.group, prepend=last[0]) == 0)
+            kept, last = kept[stage > before], (steps.group[-1], stage[-1])
+        counts = (array[kept, 0] for array in vars(steps.counts).values())
+        table = np.stack([steps.threshold[kept], *counts])
+        groups, firsts = np.unique(steps.group[kept], return_index=True)
+        for group, part in zip(groups.tolist(), np.split(table, firsts[1:], axis=1), strict=False):
+            parts.setdefault(group, []).append(part)
+    return parts
+
+
 def sweep(curve: Curve, where: Where) -> tuple[Array, Counts]:
     """The thresholds from the highest down, after one that flags nothing, and their counts."""
     group = where.slice * curve.positives.shape[-1] + where.stream
     positives, negatives = (
         side[where.slice, 0, where.stream] for side in (curve.positives, curve.negatives)
     )
-    parts = [np.array([[np.inf], [0], [0], [positives], [negatives]])]
-    last = 0.0
-    for steps in curve.steps():
-        kept = np.flatnonzero(steps.group == group)
-        if where.most and kept.size:
-            # Even steps along the ROC curve, which keep the detail among rare positives.
-            along = np.nan_to_num(steps.tpr[kept, 0]) + np.nan_to_num(steps.fpr[kept, 0])
-            stage = np.floor(np.sqrt(along / 2) * where.most + 1e-9)
-            kept, last = kept[np.diff(stage, prepend=last) > 0], stage[-1]
-        counts = (array[kept, 0] for array in vars(steps.counts).values())
-        parts.append(np.stack([steps.threshold[kept], *counts]))
+    memo, key = curve.scope.memo, (id(curve.pile), "sweeps", where.most)
+    if key not in memo:
+        memo[key] = _sweeps(curve, where.most)
+    parts = [np.array([[np.inf], [0], [0], [positives], [negatives]]), *memo[key].get(group, ())]
     thresholds, *columns = np.concatenate(parts, axis=1)
     return thresholds, Counts(*columns)
 

@@ -50,12 +50,19 @@ class Layout:
     def models(self) -> tuple[str, ...]:
         return tuple(dict(self.predictions) | dict(self.scores))
 
+    @property
+    def breakdowns(self) -> tuple[tuple[str, ...], ...]:
+        """The columns that each crosses. The first is of all rows."""
+        return (), *self.by
+
     def difference(self, other: Layout, *, ragged_truth: bool) -> str | None:
         """The first way in which another differs, in words."""
         titles = {"truth": "y_true", "predictions": "y_pred", "scores": "y_score"}
         for name in (each.name for each in fields(self)):
             mine, theirs = getattr(self, name), getattr(other, name)
-            if not _alike(mine, theirs) and not (ragged_truth and name == "truth"):
+            # An array of units has only its argument's name.
+            unnamed = name == "unit" and mine and theirs and "unit" in (mine, theirs)
+            if not (_alike(mine, theirs) or unnamed or (ragged_truth and name == "truth")):
                 return f"{titles.get(name, name)}: {_shown(theirs)} against {_shown(mine)}"
         return None
 

@@ -92,8 +92,9 @@ class Options:
 def options_of(metrics: Metrics, given: Keywords) -> Options:
     if unknown := given.keys() - Keywords.__annotations__.keys():
         raise TypeError(
-            f"There is no option {listed(unknown)}. There are: "
-            f"{', '.join(Keywords.__annotations__)}."
+            f"There is no option {listed(unknown)}. The data are y_true, y_pred, y_score, "
+            "sample_weight, by, unit, query and item. An average is part of a name in metrics, as "
+            f"in f1_macro. The options are {', '.join(Keywords.__annotations__)}."
         )
     values: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
     for name, value in values.items():

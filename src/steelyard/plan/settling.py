@@ -48,6 +48,7 @@ def _purpose(call: Call) -> str:
 def settle(options: Options, layout: Layout) -> Form:
     family = _family(options, layout)
     _check_shapes(family, layout)
+    _check_options(options, family, layout)
     text = layout.truth.kind == "text"
     labels = tuple(label_like(label, text=text) for label in options.labels)
     score = layout.scores[0][1] if layout.scores else None
@@ -125,7 +126,8 @@ def _check_shapes(family: Family, layout: Layout) -> None:
     if family == "multilabel" and truth.kind == "list":
         raise InputError(
             f"The rows of {true} differ in length. Lists of class ids go with top-k metrics, such "
-            "as precision@5."
+            "as precision@5, "
+            f"and a score for each class in {score}."
         )
     if family == "ranking" and truth.width > 1:
         raise InputError(f"With {option('query')}, {true} is one relevance for each row.")
@@ -147,6 +149,25 @@ def _check_shapes(family: Family, layout: Layout) -> None:
             )
     if len({shape.width for shape in scores.values()}) > 1:
         raise InputError("The models' scores differ in how many columns they have.")
+
+
+def _check_options(options: Options, family: Family, layout: Layout) -> None:
+    """An option that does nothing shows that its user expects something else of the result."""
+    true, pred, score = (option(role) for role in ("y_true", "y_pred", "y_score"))
+    if options.logits and not layout.scores:
+        raise InputError(f"{option('logits')} is for scores. Pass them as {score}.")
+    if options.threshold is not None and len(layout.predictions) == len(layout.models):
+        raise InputError(
+            f"{option('threshold')} cuts scores into predictions, but {pred} gives those already. "
+            f"Pass the scores as {score}, and no {pred}."
+        )
+    if options.task in ("binary", "multiclass") and family != "classification":
+        raise InputError(
+            f"With {option('task', options.task)}, {true} is one label for each row, but it has "
+            "several. If it is one-hot, pass the place of each row's 1."
+        )
+    if options.min_relevance is not None and family != "ranking":
+        raise InputError(f"{option('min_relevance')} is for ranking, with {option('query')}.")
 
 
 def _named_labels(score: Shape, *, text: bool) -> tuple[Label, ...] | None:
@@ -183,6 +204,12 @@ def _outputs(truth: Shape, labels: tuple[Label, ...], family: Family) -> tuple[L
             f"For {task_name(family)}, {option('labels')} names the columns of {option('y_true')}, "
             f"which has {truth}."
         )
+    for label, name in zip(labels, truth.names, strict=False):
+        if str(label) != name and str(label) in truth.names:
+            raise InputError(
+                f"{option('labels')} names the columns of {option('y_true')} in their order, which "
+                f"is {listed(truth.names)}. Put the columns in the order that you want."
+            )
     return labels or (truth.names if len(truth.names) == truth.width else tuple(range(truth.width)))
 
 

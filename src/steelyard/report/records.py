@@ -55,7 +55,7 @@ def tables(findings: Findings) -> list[tuple[str, str, dict[str, Any], Any, Any]
     """Each matrix or curve that was asked for, after its metric, model, slice and label."""
     reader, found = findings.reader, []
     for call in (call for call in findings.calls if call.metric.table):
-        for at, by in enumerate(((), *reader.plan.layout.by) if reader else ()):
+        for at, by in enumerate(reader.plan.layout.breakdowns if reader else ()):
             assert reader
             for index, values in enumerate(reader.state.breakdowns[at].slices):
                 for model in findings.models:

@@ -3,17 +3,14 @@
 from __future__ import annotations
 
 import io
-import tempfile
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack
 from dataclasses import dataclass, field
 from itertools import pairwise
-from typing import IO
 
 import numpy as np
 import polars as pl
 
-from steelyard.errors import InputError, option
+from steelyard.tallies.spill import SpillFile, Stored
 
 KEY = "key"
 
@@ -28,19 +25,19 @@ class _Bucket:
     """One table's rows in one bucket: some in memory, the rest in the spill file."""
 
     held: list[pl.DataFrame] = field(default_factory=list)
-    spilled: list[tuple[int, int]] = field(default_factory=list)
+    spilled: list[tuple[Stored, int]] = field(default_factory=list)
     size: int = 0
 
 
 class _Store:
     """The buckets of several tables, which go to disk whenever they outgrow the budget."""
 
-    def __init__(self, budget: int, cleanup: ExitStack) -> None:
+    def __init__(self, budget: int) -> None:
         self.tables: list[list[_Bucket]] = []
-        self._budget, self._cleanup = budget, cleanup
+        self._budget = budget
         self._blanks: list[pl.DataFrame] = []
         self._held = 0
-        self._file: IO[bytes] | None = None
+        self._file: SpillFile | None = None
 
     def add(self, frames: Iterable[pl.DataFrame], count: int, seed: int) -> None:
         buckets = [_Bucket() for _ in range(count)]
@@ -65,34 +62,20 @@ class _Store:
         yield self._blanks[table]
         for number in numbers:
             bucket = self.tables[table][number]
-            for start, length in bucket.spilled:
-                assert self._file is not None
-                self._file.seek(start)
-                yield pl.read_ipc_stream(self._file.read(length))
+            for stored, length in bucket.spilled:
+                yield pl.read_ipc_stream(stored.read(0, length).tobytes())
             yield from bucket.held
             bucket.held.clear()
 
     def _spill(self) -> None:
-        try:
-            if self._file is None:
-                # It has no name, so it goes however the process ends.
-                spill = tempfile.TemporaryFile(buffering=0, prefix="steelyard-")  # noqa: SIM115
-                self._file = self._cleanup.enter_context(spill)
-            for bucket in (bucket for table in self.tables for bucket in table if bucket.held):
-                # The oldest layout copies each text, where the newest shares whole blocks of them.
-                data = io.BytesIO()
-                _stacked(bucket.held).write_ipc_stream(data, compat_level=pl.CompatLevel.oldest())
-                bucket.spilled.append((self._file.tell(), data.tell()))
-                bucket.held.clear()
-                unwritten = data.getbuffer()
-                while unwritten:
-                    unwritten = unwritten[self._file.write(unwritten) :]
-        except OSError as error:
-            raise InputError(
-                f"Rows that do not fit in memory could not be written to {tempfile.gettempdir()}: "
-                f"{error.strerror}. Free some space, set TMPDIR to another disk, "
-                f"or raise {option('memory_limit')}."
-            ) from error
+        self._file = self._file or SpillFile()
+        for bucket in (bucket for table in self.tables for bucket in table if bucket.held):
+            # The oldest layout copies each text, where the newest shares whole blocks of them.
+            data = io.BytesIO()
+            _stacked(bucket.held).write_ipc_stream(data, compat_level=pl.CompatLevel.oldest())
+            stored = self._file.store(np.frombuffer(data.getbuffer(), np.uint8))
+            bucket.spilled.append((stored, data.tell()))
+            bucket.held.clear()
         self._held = 0
 
 
@@ -105,24 +88,23 @@ def regroup(
     """Yield a frame per table, and the share done. All rows with one `KEY` come in one yield."""
     # Joining or sorting a group takes several times its size.
     room = max(2**12, min(_GROUP_BYTES, memory_limit // 8))
-    with ExitStack() as cleanup:
-        store = _Store(max(2**14, memory_limit // 2), cleanup)
-        for frames in tables:
-            store.add(frames, count, seed=depth)
-        store.finish()
-        sizes = [sum(bucket.size for bucket in same) for same in zip(*store.tables, strict=True)]
-        total, before = sum(sizes), 0
-        for numbers in _groups(sizes, room):
-            size = sum(sizes[number] for number in numbers)
-            pieces = [store.take(table, numbers) for table in range(len(tables))]
-            # A bucket that took every row holds one huge key, which no hash will split.
-            if size > 2 * room and size < total and depth < _DEEPEST:
-                parts = min(_BUCKETS, 2 ** (size // room).bit_length())
-                for frames, done in regroup(pieces, memory_limit, parts, depth + 1):
-                    yield frames, (before + done * size) / total
-            else:
-                yield [_stacked(frames) for frames in pieces], (before + size) / total
-            before += size
+    store = _Store(max(2**14, memory_limit // 2))
+    for frames in tables:
+        store.add(frames, count, seed=depth)
+    store.finish()
+    sizes = [sum(bucket.size for bucket in same) for same in zip(*store.tables, strict=True)]
+    total, before = sum(sizes), 0
+    for numbers in _groups(sizes, room):
+        size = sum(sizes[number] for number in numbers)
+        pieces = [store.take(table, numbers) for table in range(len(tables))]
+        # A bucket that took every row holds one huge key, which no hash will split.
+        if size > 2 * room and size < total and depth < _DEEPEST:
+            parts = min(_BUCKETS, 2 ** (size // room).bit_length())
+            for frames, done in regroup(pieces, memory_limit, parts, depth + 1):
+                yield frames, (before + done * size) / total
+        else:
+            yield [_stacked(frames) for frames in pieces], (before + size) / total
+        before += size
 
 
 def may_repeat(hashes: pl.Series) -> bool:

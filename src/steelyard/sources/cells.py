@@ -14,7 +14,7 @@ POLARS_ERRORS = (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSErro
 
 
 @dataclass(frozen=True)
-class Cells:
+class TextRows:
     """Some rows. A column is trimmed text with null for an empty cell, or floats already."""
 
     frame: pl.DataFrame
@@ -37,7 +37,7 @@ class Sheet(Protocol):
     def columns(self) -> Collection[str]:
         """Those of the columns asked for that it has."""
 
-    def cells(self, size: int, floats: Collection[str] = ()) -> Iterator[Cells]:
+    def cells(self, size: int, floats: Collection[str] = ()) -> Iterator[TextRows]:
         """Read about `size` bytes at a time. The columns `floats` may be parsed on the way."""
 
     def place(self, line: int) -> str:

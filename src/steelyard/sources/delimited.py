@@ -20,7 +20,7 @@ import polars as pl
 
 from steelyard.errors import InputError, counted, option, quoted
 from steelyard.sources.ahead import map_ahead
-from steelyard.sources.cells import POLARS_ERRORS, Cells, may_be_rounded, text_frame, tidied
+from steelyard.sources.cells import POLARS_ERRORS, TextRows, may_be_rounded, text_frame, tidied
 from steelyard.sources.furniture import (
     header_words,
     refuse_second_header,
@@ -28,7 +28,7 @@ from steelyard.sources.furniture import (
     totals_word,
 )
 from steelyard.sources.lines import HEAD_BYTES, LONGEST_LINE, Block, Lines, stretches
-from steelyard.sources.names import HEADER_WITHIN, Request, UnknownColumn
+from steelyard.sources.names import HEADER_WITHIN, Asked, UnknownColumn
 
 _SEPARATORS = ",\t;| "
 _SPELLED = {"tab": "\t", "\\t": "\t", "space": " "}
@@ -45,13 +45,13 @@ class Delimited:
     names: tuple[str, ...]
     columns: Mapping[str, int]
 
-    def cells(self, size: int, floats: Collection[str] = ()) -> Iterator[Cells]:
+    def cells(self, size: int, floats: Collection[str] = ()) -> Iterator[TextRows]:
         line = self.header_line + 1
         blocks = self.lines.blocks(size, skip=self.header_line, quotes=True)
         last = None
         for block, frame in map_ahead(lambda block: self._regular(block.data, floats), blocks):
             cells = (
-                self._irregular(block, line) if frame is None else Cells(frame, line, block.done)
+                self._irregular(block, line) if frame is None else TextRows(frame, line, block.done)
             )
             line += len(block.data.splitlines()) if frame is None else frame.height
             if cells.frame.height:
@@ -142,7 +142,7 @@ class Delimited:
             len(set(row)) == len(set(self.columns.values())) for row in frame.unique().rows()
         )
 
-    def _irregular(self, block: Block, first: int) -> Cells:
+    def _irregular(self, block: Block, first: int) -> TextRows:
         columns: dict[str, list[str]] = {column: [] for column in self.columns}
         lines = []
         line = first
@@ -160,7 +160,7 @@ class Delimited:
                 f"{self.place(line)}: a quoted cell is not closed properly. "
                 'Close it, and write a quote inside it as "".'
             ) from None
-        return Cells(text_frame(columns), np.array(lines, np.int64), block.done)
+        return TextRows(text_frame(columns), np.array(lines, np.int64), block.done)
 
     def _check(self, row: list[str], line: int) -> None:
         if len(row) != len(self.names):
@@ -177,7 +177,7 @@ class Delimited:
             refuse_second_header(row, self.names, self.place(line))
 
 
-def open_delimited(lines: Lines, head: str, request: Request, separator: str | None) -> Delimited:
+def open_delimited(lines: Lines, head: str, request: Asked, separator: str | None) -> Delimited:
     """Find the first line that holds the columns asked for, and the separator that makes it so."""
     headers = []
     for mark in _SEPARATORS if separator is None else _checked(separator):

@@ -2,21 +2,22 @@
 
 from __future__ import annotations
 
-import atexit
 import glob
 import os
 import re
 import shutil
+import signal
 import sys
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, TypeGuard
 from urllib.parse import unquote
 
-from steelyard.errors import InputError, counted, listed
+from steelyard.errors import InputError, counted, listed, on_command_line
 
 Paths = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 
@@ -27,7 +28,7 @@ _TABLE_NAME = re.compile(
     re.IGNORECASE,
 )
 _NO_KEY = "__HIVE_DEFAULT_PARTITION__"
-_spools: dict[object, str] = {}
+_spools: ContextVar[dict[object, str]] = ContextVar("spools")
 
 
 @dataclass(frozen=True)
@@ -81,7 +82,9 @@ def _expand(typed: str, passed_over: list[str]) -> list[File]:
     if os.path.exists(path):
         return _existing(path, Path(path), passed_over)
     if not glob.has_magic(path) or "\0" in path:
-        raise InputError(f"{typed}: there is no such file.")
+        stray = on_command_line() and typed.isidentifier()
+        hint = " A flag takes one value: repeat it for more." * stray
+        raise InputError(f"{typed}: there is no such file.{hint}")
     root = Path(os.path.dirname(re.split(r"[*?\[]", path)[0]))
     matches = [match for match in glob.glob(path, recursive=True) if not _is_marker(match, root)]
     # `**` matches a folder and its files too.
@@ -125,23 +128,34 @@ def _partition(path: str) -> File:
     return File(os.path.abspath(path), path, keys)
 
 
+@contextmanager
+def keeping_pipes() -> Iterator[None]:
+    """Within it, a pipe is copied to a file once, so that it can be read again."""
+    if _spools.get(None) is not None:
+        yield
+        return
+    token = _spools.set({})
+    try:
+        yield
+    finally:
+        for path in _spools.get().values():
+            Path(path).unlink(missing_ok=True)
+        _spools.reset(token)
+
+
 def _spooled(
     identity: object, pipe: Callable[[], AbstractContextManager[IO[bytes]]], name: str
 ) -> File:
-    """Copy a pipe to a file, once, so that it can be read again."""
-    if identity not in _spools:
+    spools = _spools.get()
+    if identity not in spools:
+        if sys.platform != "win32":
+            # Python's own setting, which importing Polars undoes: Ctrl-C ends a wait on a pipe.
+            signal.siginterrupt(signal.SIGINT, True)
         with _refusing_os_errors(f"{name}, copied to {tempfile.gettempdir()}"):
-            handle, path = tempfile.mkstemp(prefix="steelyard-")
-            atexit.register(_remove, path, os.getpid())
-            with pipe() as stream, open(handle, "wb") as copy:
+            handle, spools[identity] = tempfile.mkstemp(prefix="steelyard-")
+            with open(handle, "wb") as copy, pipe() as stream:
                 shutil.copyfileobj(stream, copy)
-        _spools[identity] = path
-    return File(_spools[identity], name)
-
-
-def _remove(path: str, owner: int) -> None:
-    if os.getpid() == owner:  # A forked child inherits the handler, but not the file.
-        Path(path).unlink(missing_ok=True)
+    return File(spools[identity], name)
 
 
 def _raise(error: OSError) -> None:

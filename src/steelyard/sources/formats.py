@@ -10,7 +10,7 @@ from steelyard.sources.cells import Sheet
 from steelyard.sources.delimited import open_delimited
 from steelyard.sources.files import File
 from steelyard.sources.lines import open_lines
-from steelyard.sources.names import Request, UnknownColumn
+from steelyard.sources.names import Asked, UnknownColumn
 from steelyard.sources.records import open_json_lines, open_json_list
 from steelyard.sources.table import Reading
 from steelyard.sources.trec import open_trec
@@ -26,7 +26,7 @@ _UNREAD = {
 }
 
 
-def open_sheet(file: File, request: Request, reading: Reading) -> Sheet | None:
+def open_sheet(file: File, request: Asked, reading: Reading) -> Sheet | None:
     """Open a file of untyped cells. None if it is blank."""
     start = file.start()
     request = replace(request, optional=request.optional | request.among(file.keys).keys())

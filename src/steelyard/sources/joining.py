@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -11,9 +12,9 @@ import polars as pl
 from steelyard.errors import InputError, counted, listed, quoted
 from steelyard.sources.buckets import KEY, may_repeat, regroup
 from steelyard.sources.columns import differing, handed_over
-from steelyard.sources.names import Request
+from steelyard.sources.names import Asked
 from steelyard.sources.numbering import ROW, Numbering, Regrouped, Trace
-from steelyard.sources.opening import combined, open_tables, refuse_absent
+from steelyard.sources.opening import combined, open_table, open_tables, refuse_absent
 from steelyard.sources.table import Chunk, Kind, Reading, Table, own_key
 
 _EXAMPLES = 3
@@ -101,11 +102,9 @@ class _Joined:
         columns: dict[str, Any] = {}
         traces = []
         for model, frame, numbering in zip(self.tables, frames, numberings, strict=True):
-            names = {own_key(model, column): column for column in self.own} | {
-                column: column
-                for column in self.shared
-                if column in numbering.table.columns and column not in columns
-            }
+            names = {own_key(model, column): column for column in self.own}
+            names |= {column: column for column in self.shared if column not in columns}
+            names = {key: name for key, name in names.items() if name in numbering.table.columns}
             columns |= {
                 key: handed_over(frame[numbering.name(name)]) for key, name in names.items()
             }
@@ -128,12 +127,22 @@ def join_by_id(
 ) -> Table:
     """Join each model's table. Its `own` columns appear under `own_key(model, column)`."""
     kinds = {id_column: Kind.KEY, **shared, **own}
-    request = Request(kinds, optional=frozenset(shared.keys() - own.keys() - {id_column}))
-    tables = open_tables([(data, request) for data in files.values()], reading)
+    tables = open_tables(
+        [(data, Asked(kinds, frozenset(kinds) - {id_column})) for data in files.values()], reading
+    )
     refuse_absent(shared, tables, next(iter(files.values())), reading)
+    holders = Counter(column for table in tables for column in table.columns)
+    for data, table in zip(files.values(), tables, strict=True):
+        # A file with none of a model's columns must be there for a column that no other has.
+        needed = any(holders[column] == 1 for column in table.columns if column in shared)
+        lacking = own.keys() - set(table.columns)
+        if lacking and not (needed and len(lacking) == len(own) and any(holders[c] for c in own)):
+            open_table(data, own, reading)  # Its refusal lists the columns there are.
+            raise InputError(f"A table has no column {listed(lacking)} beside the id.")
     by_model = dict(zip(files, tables, strict=True))
     part = _Joined(by_model, id_column, list(shared), list(own), reading.memory_limit)
-    return combined(tables, part, [*shared, *(own_key(m, column) for m in files for column in own)])
+    owned = [own_key(m, name) for m in files for name in own if name in by_model[m].columns]
+    return combined(tables, part, [*shared, *owned])
 
 
 def _shown(value: object) -> str:

@@ -10,7 +10,7 @@ import polars as pl
 
 from steelyard.errors import InputError, listed, option, quoted
 from steelyard.inputs.labels import MOST_LABELS, too_many_labels
-from steelyard.sources.cells import Cells
+from steelyard.sources.cells import TextRows
 from steelyard.sources.numerals import Numerals
 from steelyard.sources.table import Kind, Reading
 from steelyard.sources.text import TextPart
@@ -36,7 +36,7 @@ class _Census:
     place: str = ""
     number: str = ""
 
-    def add(self, part: TextPart, cells: Cells, column: str) -> None:
+    def add(self, part: TextPart, cells: TextRows, column: str) -> None:
         written = cells.column(column)
         values, unread = part.numbers(written, Kind.LABEL)
         values = values.scatter(unread, None) if values.dtype != pl.List else values
@@ -72,7 +72,7 @@ class _Census:
 
 
 def settle_text(
-    samples: Sequence[tuple[TextPart, Cells]], parts: Sequence[TextPart], reading: Reading
+    samples: Sequence[tuple[TextPart, TextRows]], parts: Sequence[TextPart], reading: Reading
 ) -> tuple[frozenset[str], list[str]]:
     """Name the columns to keep as text, judging by each table's first rows, with any notes."""
     texts = set(reading.text_columns)
@@ -121,7 +121,7 @@ def _mixed(listed_labels: frozenset[str]) -> bool:
     return 0 < numbers.count() < len(numbers)
 
 
-def _blank_words(samples: Sequence[tuple[TextPart, Cells]], known: frozenset[str]) -> list[str]:
+def _blank_words(samples: Sequence[tuple[TextPart, TextRows]], known: frozenset[str]) -> list[str]:
     """R and NumPy write a missing word as NA or nan, but either may be a label."""
     for part, cells in samples:
         for column in _labels(part):
@@ -134,7 +134,7 @@ def _blank_words(samples: Sequence[tuple[TextPart, Cells]], known: frozenset[str
     return []
 
 
-def _unclear(part: TextPart, cells: Cells, column: str, row: int) -> InputError | None:
+def _unclear(part: TextPart, cells: TextRows, column: str, row: int) -> InputError | None:
     word = cells.column(column)[row]
     if word in part.reading.labels or word in part.kinds or word.lstrip("-").isdigit():
         return None
@@ -153,7 +153,7 @@ def _labels(part: TextPart) -> list[str]:
     return [column for column, kind in part.kinds.items() if kind is Kind.LABEL]
 
 
-def _count(blocks: Iterator[tuple[TextPart, Cells]]) -> dict[tuple[int, str], _Census]:
+def _count(blocks: Iterator[tuple[TextPart, TextRows]]) -> dict[tuple[int, str], _Census]:
     """Count by table and column: each model's file may use the same name."""
     census: dict[tuple[int, str], _Census] = {}
     for part, cells in blocks:

@@ -6,6 +6,7 @@ import codecs
 import gzip
 import io
 import os
+import re
 import sys
 import zlib
 from collections.abc import Iterator
@@ -27,6 +28,7 @@ _GZIP = b"\x1f\x8b"
 _ZSTD = b"\x28\xb5\x2f\xfd"
 _UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
 _ENCODINGS = (*_UNICODE, "gb18030", "cp1252")
+_BARE_RETURN = re.compile(rb"\r[^\r\n]")
 _PARTS_OF_UTF8 = ("ascii", "utf-8-sig")
 
 
@@ -133,9 +135,9 @@ def open_lines(file: File, encoding: str | None) -> Lines:
     except (LookupError, ValueError):
         raise InputError(f"{option('encoding')}: {quoted(encoding)} is not an encoding.") from None
     name = "utf-8" if name in _PARTS_OF_UTF8 else name
-    old_mac = start.rstrip(b"\r").count(b"\r") > start.count(b"\r\n") if b"\r" in start else False
     guessed = encoding is None and not name.startswith("utf")
-    return Lines(file, name, guessed, recoded=name != "utf-8" or old_mac)
+    # Polars reads UTF-8 as it is, unless lines end in a bare carriage return.
+    return Lines(file, name, guessed, recoded=name != "utf-8" or bool(_BARE_RETURN.search(start)))
 
 
 def count_byte(data: bytes, byte: bytes) -> int:

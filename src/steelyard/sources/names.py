@@ -21,7 +21,7 @@ class UnknownColumn(InputError):
 
 
 @dataclass(frozen=True)
-class Request:
+class Asked:
     kinds: Mapping[str, Kind]
     optional: frozenset[str] = frozenset()
     aliases: Mapping[str, Sequence[str]] = field(default_factory=dict)

@@ -9,14 +9,14 @@ from typing import Any
 import polars as pl
 
 from steelyard.errors import InputError, counted, listed, quoted
-from steelyard.sources.cells import Cells
+from steelyard.sources.cells import TextRows
 from steelyard.sources.delimited import Delimited
 from steelyard.sources.files import File, Paths, find_files, names_files
 from steelyard.sources.formats import open_sheet
 from steelyard.sources.frames import ArraysPart, open_arrays
 from steelyard.sources.labels import settle_text
 from steelyard.sources.lines import HEAD_BYTES
-from steelyard.sources.names import Request
+from steelyard.sources.names import Asked
 from steelyard.sources.numerals import Numerals, find_numerals
 from steelyard.sources.table import Kind, Part, Reading, Table
 from steelyard.sources.text import TextPart
@@ -33,15 +33,15 @@ class _Draft:
     parts: list[_Part] = field(default_factory=list)
     inputs: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
-    sample: tuple[TextPart, Cells] | None = None
+    sample: tuple[TextPart, TextRows] | None = None
 
 
 def open_table(data: Any, wanted: Mapping[str, Kind], reading: Reading) -> Table:
     """Open some columns of paths, globs, folders or `-`, or of a frame or a dict of arrays."""
-    return open_tables([(data, Request(wanted))], reading)[0]
+    return open_tables([(data, Asked(wanted))], reading)[0]
 
 
-def open_tables(requests: Sequence[tuple[Any, Request]], reading: Reading) -> list[Table]:
+def open_tables(requests: Sequence[tuple[Any, Asked]], reading: Reading) -> list[Table]:
     """Open tables that are to be joined: a column of one name is read one way in them all."""
     drafts = [
         _open_files(data, request, reading, number)
@@ -92,7 +92,7 @@ def combined(tables: Sequence[Table], part: Part, columns: Sequence[str]) -> Tab
     )
 
 
-def _open_frame(data: Any, request: Request, reading: Reading) -> _Part:
+def _open_frame(data: Any, request: Asked, reading: Reading) -> _Part:
     part: TypedPart | ArraysPart
     if isinstance(data, pl.DataFrame | pl.LazyFrame):
         part = open_typed(data, request, reading)
@@ -111,7 +111,7 @@ def _open_frame(data: Any, request: Request, reading: Reading) -> _Part:
     return part
 
 
-def _open_files(paths: Paths, request: Request, reading: Reading, number: int) -> _Draft:
+def _open_files(paths: Paths, request: Asked, reading: Reading, number: int) -> _Draft:
     files, notes = find_files(paths)
     draft = _Draft(inputs=[file.name for file in files])
     empty = {}
@@ -139,7 +139,7 @@ def _open_files(paths: Paths, request: Request, reading: Reading, number: int) -
     return draft
 
 
-def _add_text(draft: _Draft, file: File, request: Request, reading: Reading, number: int) -> str:
+def _add_text(draft: _Draft, file: File, request: Asked, reading: Reading, number: int) -> str:
     """Add a file of untyped cells, or say why it has nothing to add."""
     sheet = open_sheet(file, request, reading)
     if sheet is None:

@@ -14,9 +14,9 @@ import polars as pl
 
 from steelyard.errors import InputError
 from steelyard.sources.ahead import map_ahead
-from steelyard.sources.cells import POLARS_ERRORS, Cells, text_frame, tidied
+from steelyard.sources.cells import POLARS_ERRORS, TextRows, text_frame, tidied
 from steelyard.sources.lines import HEAD_BYTES, Block, Lines, count_byte
-from steelyard.sources.names import Request
+from steelyard.sources.names import Asked
 
 LARGEST_LIST = 200 * 10**6
 
@@ -26,17 +26,17 @@ class JsonLines:
     lines: Lines
     columns: Mapping[str, str]
 
-    def cells(self, size: int, floats: Collection[str] = ()) -> Iterator[Cells]:
+    def cells(self, size: int, floats: Collection[str] = ()) -> Iterator[TextRows]:
         first = 1
         for block, frame in map_ahead(self._parse, self.lines.blocks(size)):
             count = count_byte(block.data, b"\n")
             if frame is not None and frame.height == count:
-                yield Cells(frame, first, block.done)
+                yield TextRows(frame, first, block.done)
             else:
                 # Blank lines, a fault to place, or the NaN that Python writes and Polars refuses.
                 records = dict(_records(self.lines.text(block.data, first), first, self.lines))
                 frame = _frame(records.values(), self.columns)
-                yield Cells(frame, np.array(list(records), np.int64), block.done)
+                yield TextRows(frame, np.array(list(records), np.int64), block.done)
             first += count
 
     def place(self, line: int) -> str:
@@ -63,8 +63,8 @@ class JsonList:
     def columns(self) -> list[str]:
         return self.frame.columns
 
-    def cells(self, size: int, floats: Collection[str] = ()) -> Iterator[Cells]:
-        yield Cells(self.frame, 1, 1.0)
+    def cells(self, size: int, floats: Collection[str] = ()) -> Iterator[TextRows]:
+        yield TextRows(self.frame, 1, 1.0)
 
     def place(self, line: int) -> str:
         return f"{self.lines.file.name}, record {line:,}"
@@ -73,7 +73,7 @@ class JsonList:
         return self.lines.assumptions()
 
 
-def open_json_lines(lines: Lines, head: str, request: Request) -> JsonLines:
+def open_json_lines(lines: Lines, head: str, request: Asked) -> JsonLines:
     records = [record for _, record in _records(head, 1, lines)]
     keys = _keys(records, request, lines)
     nested = all(isinstance(records[0].get(key), dict | list) for key in keys.values())
@@ -85,7 +85,7 @@ def open_json_lines(lines: Lines, head: str, request: Request) -> JsonLines:
     return JsonLines(lines, keys)
 
 
-def open_json_list(lines: Lines, request: Request) -> JsonList:
+def open_json_list(lines: Lines, request: Asked) -> JsonList:
     data = bytearray()
     for block in lines.blocks(LARGEST_LIST):
         data += block.data
@@ -123,7 +123,7 @@ def _loaded(text: str, first: int, lines: Lines) -> Any:
         ) from None
 
 
-def _keys(records: list[dict[str, Any]], request: Request, lines: Lines) -> dict[str, str]:
+def _keys(records: list[dict[str, Any]], request: Asked, lines: Lines) -> dict[str, str]:
     keys = list({key: None for record in records for key in record})
     return {column: keys[at] for column, at in request.match(keys, lines.file.name).items()}
 

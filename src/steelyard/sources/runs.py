@@ -11,7 +11,7 @@ import polars as pl
 from steelyard.errors import InputError, quoted
 from steelyard.sources.buckets import KEY, may_repeat, regroup
 from steelyard.sources.columns import as_text, differing, handed_over
-from steelyard.sources.names import Request
+from steelyard.sources.names import Asked
 from steelyard.sources.numbering import ROW, Numbering, Regrouped, Trace
 from steelyard.sources.opening import combined, open_tables, refuse_absent
 from steelyard.sources.table import Chunk, Kind, Reading, Table, own_key
@@ -133,10 +133,10 @@ def open_runs(
     query, item, score, relevance = (name or role for role, name in named.items())
     extra = {column: kind for column, kind in extra.items() if column not in named}
 
-    def request(value: str, fields: tuple[str, ...]) -> Request:
+    def request(value: str, fields: tuple[str, ...]) -> Asked:
         kinds = {query: Kind.KEY, item: Kind.ITEM, value: Kind.NUMBER}
         optional = {column: kind for column, kind in extra.items() if column not in kinds}
-        return Request(kinds | optional, frozenset(optional), aliases, fields)
+        return Asked(kinds | optional, frozenset(optional), aliases, fields)
 
     requests = [(data, request(score, RUN)) for data in runs.values()]
     tables = open_tables([*requests, (qrels, request(relevance, QRELS))], reading)

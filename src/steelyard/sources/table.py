@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from steelyard.inputs.origin import Origin
+from steelyard.plan.options import DEFAULT_MEMORY
 
 
 class Kind(Enum):
@@ -68,7 +69,7 @@ class Reading:
     separator: str | None = None
     decimal: str | None = None
     sheet: str | None = None
-    memory_limit: int = 2 * 10**9
+    memory_limit: int = DEFAULT_MEMORY
     text_columns: frozenset[str] = frozenset()
     """Columns that an earlier attempt found not to be numbers after all."""
     labels: frozenset[str] = frozenset()

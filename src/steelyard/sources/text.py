@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from steelyard.errors import InputError, quoted
-from steelyard.sources.cells import Cells, Sheet, may_be_rounded
+from steelyard.sources.cells import Sheet, TextRows, may_be_rounded
 from steelyard.sources.columns import handed_over
 from steelyard.sources.numerals import Numerals, list_items
 from steelyard.sources.table import Chunk, Kind, Reading, Reread
@@ -37,13 +37,13 @@ class TextPart:
                 yield Chunk(columns, TextOrigin(self, position), position, done)
                 position += rows.height
 
-    def cells(self, size: int, floats: Collection[str] = ()) -> Iterator[Cells]:
+    def cells(self, size: int, floats: Collection[str] = ()) -> Iterator[TextRows]:
         keys = [pl.lit(value, pl.String).alias(column) for column, value in self.keys.items()]
         for cells in self.sheet.cells(size, floats):
             if cells.frame.height:
                 yield replace(cells, frame=cells.frame.with_columns(keys)) if keys else cells
 
-    def place(self, cells: Cells, column: str, row: int) -> str:
+    def place(self, cells: TextRows, column: str, row: int) -> str:
         return f"{self.sheet.place(cells.line(row))}: column {quoted(column)}"
 
     def numbers(self, cells: pl.Series, kind: Kind) -> tuple[pl.Series, pl.Series]:
@@ -64,7 +64,7 @@ class TextPart:
             unread = unread.append(codes).unique().sort()
         return numbers, unread
 
-    def _read(self, cells: Cells, column: str) -> pl.Series:
+    def _read(self, cells: TextRows, column: str) -> pl.Series:
         values, kind = cells.column(column), self.kinds[column]
         if values.dtype != pl.String or kind is Kind.KEY or column in self.reading.text_columns:
             return values
@@ -75,7 +75,7 @@ class TextPart:
             raise Reread(replace(self.reading, text_columns=self.reading.text_columns | {column}))
         raise self.not_a_number(cells, column, unread[0])
 
-    def not_a_number(self, cells: Cells, column: str, row: int, advice: str = "") -> InputError:
+    def not_a_number(self, cells: TextRows, column: str, row: int, advice: str = "") -> InputError:
         cell = cells.column(column)[row]
         if self.kinds[column] is Kind.CLASS_IDS:
             why = "is not a class id, or a list of them such as [3, 7]."
@@ -104,7 +104,7 @@ class TextOrigin:
         cell = cells.column(column)[row] if column in cells.frame.columns else None
         return "is empty" if cell is None else f"holds {quoted(cell)}"
 
-    def _find(self, row: int) -> tuple[Cells, int]:
+    def _find(self, row: int) -> tuple[TextRows, int]:
         row = int(row) + self.start
         for cells in self.part.cells(self.part.reading.block_bytes):
             if row < cells.frame.height:

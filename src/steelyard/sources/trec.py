@@ -13,9 +13,9 @@ import polars as pl
 
 from steelyard.errors import InputError, counted, quoted
 from steelyard.sources.ahead import map_ahead
-from steelyard.sources.cells import POLARS_ERRORS, Cells
+from steelyard.sources.cells import POLARS_ERRORS, TextRows
 from steelyard.sources.lines import Lines, count_byte, stretches
-from steelyard.sources.names import Request
+from steelyard.sources.names import Asked
 
 RUN = ("query", "Q0", "item", "rank", "score", "tag")
 QRELS = ("query", "iteration", "item", "relevance")
@@ -31,7 +31,7 @@ class Trec:
     columns: Mapping[str, str]
     """The field that holds each column."""
 
-    def cells(self, size: int, floats: Collection[str] = ()) -> Iterator[Cells]:
+    def cells(self, size: int, floats: Collection[str] = ()) -> Iterator[TextRows]:
         first = 1
         blocks = self.lines.blocks(size)
         for block, frame in map_ahead(lambda block: self._fields(block.data, floats), blocks):
@@ -43,7 +43,7 @@ class Trec:
             if frame["query"].has_nulls() or b"#" in block.data:
                 kept = (~frame["query"].str.starts_with("#")).fill_null(False)
                 frame, lines = frame.filter(kept), first + np.flatnonzero(kept.to_numpy())
-            cells = Cells(
+            cells = TextRows(
                 pl.DataFrame({key: frame[field] for key, field in self.columns.items()}),
                 lines,
                 block.done,
@@ -110,7 +110,7 @@ class Trec:
         return (scan if more else scan.drop("Q0", "rank", "iteration", strict=False)).collect()
 
 
-def open_trec(lines: Lines, head: str, request: Request) -> Trec | None:
+def open_trec(lines: Lines, head: str, request: Asked) -> Trec | None:
     """Open the file if its first line is TREC's, not a header."""
     written = (line.split() for line in head.split("\n"))
     first = next((fields for fields in written if fields and not fields[0].startswith("#")), [])

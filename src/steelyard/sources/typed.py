@@ -15,7 +15,7 @@ from steelyard.sources.ahead import map_ahead
 from steelyard.sources.cells import POLARS_ERRORS
 from steelyard.sources.columns import as_text, handed_over
 from steelyard.sources.files import File
-from steelyard.sources.names import Request
+from steelyard.sources.names import Asked
 from steelyard.sources.numerals import Numerals
 from steelyard.sources.table import Chunk, Kind, Reading
 
@@ -65,7 +65,7 @@ class TypedPart:
             # Left to stream a file, Polars reads hundreds of megabytes ahead.
             starts = range(0, self.rows, self.chunk_rows)
             slices = (picked.slice(start, self.chunk_rows) for start in starts)
-            for _, frame in map_ahead(pl.LazyFrame.collect, slices, ahead=1):
+            for _, frame in map_ahead(pl.LazyFrame.collect, slices):
                 yield frame
 
     def _column(self, frame: pl.DataFrame, column: str) -> object:
@@ -98,7 +98,7 @@ class TypedOrigin:
 
 
 def open_typed(
-    source: File | pl.DataFrame | pl.LazyFrame, request: Request, reading: Reading
+    source: File | pl.DataFrame | pl.LazyFrame, request: Asked, reading: Reading
 ) -> TypedPart:
     place, folders = (source.name, source.keys) if isinstance(source, File) else ("The table", {})
     with _refusing_damage(source):

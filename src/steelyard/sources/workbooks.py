@@ -13,7 +13,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from steelyard.errors import InputError, listed, option, quoted
-from steelyard.sources.cells import Cells, tidied
+from steelyard.sources.cells import TextRows, tidied
 from steelyard.sources.files import File
 from steelyard.sources.furniture import (
     header_words,
@@ -21,7 +21,7 @@ from steelyard.sources.furniture import (
     totals_refusal,
     totals_word,
 )
-from steelyard.sources.names import HEADER_WITHIN, Request
+from steelyard.sources.names import HEADER_WITHIN, Asked
 
 LARGEST_UNPACKED = 10**9
 
@@ -36,8 +36,8 @@ class Worksheet:
     def columns(self) -> list[str]:
         return self.frame.columns
 
-    def cells(self, size: int, floats: Collection[str] = ()) -> Iterator[Cells]:
-        yield Cells(self.frame, self.rows, 1.0)
+    def cells(self, size: int, floats: Collection[str] = ()) -> Iterator[TextRows]:
+        yield TextRows(self.frame, self.rows, 1.0)
 
     def place(self, line: int) -> str:
         return f"{self.name}, row {line:,}"
@@ -46,7 +46,7 @@ class Worksheet:
         return []
 
 
-def open_worksheet(file: File, request: Request, sheet: str | None) -> Worksheet:
+def open_worksheet(file: File, request: Asked, sheet: str | None) -> Worksheet:
     try:
         _check_size(file)
         with file.open() as stream:
@@ -55,7 +55,8 @@ def open_worksheet(file: File, request: Request, sheet: str | None) -> Worksheet
         numbers = _load(book, sheet, "float")
     except (fastexcel.FastExcelError, zipfile.BadZipFile) as error:
         raise InputError(
-            f"{file.name} is not an .xlsx workbook, or is damaged. If it is an archive, unpack it."
+            f"{file.name} is not an .xlsx workbook, or is damaged. If it is an archive, unpack it; "
+            "if it is a saved state, read it with `steelyard merge`."
         ) from error
     name = f"{file.name}, sheet {quoted(sheet)}"
     if text.is_empty():
@@ -94,7 +95,7 @@ def _check_size(file: File) -> None:
 
 
 def _chosen(
-    book: fastexcel.ExcelReader, file: File, request: Request, sheet: str | None
+    book: fastexcel.ExcelReader, file: File, request: Asked, sheet: str | None
 ) -> tuple[str, pl.DataFrame]:
     """The sheet that was named, or else the only one that holds the columns."""
     if sheet is not None and sheet not in book.sheet_names:
@@ -123,7 +124,7 @@ def _load(
     return book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes=kind).to_polars()
 
 
-def _header(text: pl.DataFrame, request: Request) -> tuple[int, list[str]]:
+def _header(text: pl.DataFrame, request: Asked) -> tuple[int, list[str]]:
     rows = [[cell or "" for cell in row] for row in text.head(HEADER_WITHIN).rows()]
     index = request.header(rows)
     return index, rows[index]

@@ -116,7 +116,7 @@ def _state(manifest: dict[str, Any], reader: Reader, room: Keywords) -> State:
     piles = len(saved) * sum(isinstance(slot.spec, Sorted) for slot in plan.slots.values())
     share = replace(options.room, memory=options.memory_limit // max(piles, 1))
     breakdowns = []
-    for by, each in zip(((), *plan.layout.by), saved, strict=True):
+    for by, each in zip(plan.layout.breakdowns, saved, strict=True):
         axes = Axes(plan.form, _Members(each, reader)["rows"], len(state.classes))
         slices = tuple(map(tuple, each["slices"]))
         _check_slices(slices, by, axes, state.position)

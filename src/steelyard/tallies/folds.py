@@ -13,7 +13,7 @@ from steelyard.inputs.lazy import lazy
 from steelyard.kernels import walks
 from steelyard.kernels.compiling import Array
 from steelyard.kernels.ordering import values_of
-from steelyard.kernels.threads import in_order
+from steelyard.kernels.threads import mapped
 from steelyard.tallies.coarse import CELL, moved
 from steelyard.tallies.counts import Counts
 from steelyard.tallies.pile import Pile
@@ -170,7 +170,7 @@ class Curve(Folds):
             sums[index + 1 :, 0, :2] += positives, chunk.tags.size - positives
         jobs = list(zip(chunks, sums, strict=True))
         list(
-            in_order(
+            mapped(
                 lambda job: walks.sum_areas(*job[0].fields, job[1]), jobs, self.scope.room.threads
             )
         )

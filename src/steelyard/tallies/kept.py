@@ -142,6 +142,7 @@ class SampleSpec(Kept):
         return "sample"
 
     def tally(self, rows: Rows, cells: Cells) -> Pieces:
+        assert rows.positions
         hashes, position = rows.positions()
         likely = np.flatnonzero(hashes <= min(2**64 * 2 * SAMPLE // rows.size, 2**64 - 1))
         chosen = likely[np.argsort(hashes[likely])[:SAMPLE]]

@@ -15,13 +15,7 @@ from steelyard.tallies.spec import Dense, Fields, zeros
 
 # The columns that `sum_moments` writes. A mean is kept as an anchor and a small remainder, so
 # that the gap between two means is exact however large they are.
-_WEIGHT, _ANCHORS, _MEANS, _CENTRED, _SUMS = (
-    slice(0, 1),
-    slice(1, 3),
-    slice(3, 5),
-    slice(5, 8),
-    slice(8, None),
-)
+_WEIGHT, _ANCHORS, _MEANS, _CENTRED = slice(0, 1), slice(1, 3), slice(3, 5), slice(5, 8)
 _RUN = 2048
 """Rows that the kernel reads twice, so they should stay in the nearest cache."""
 

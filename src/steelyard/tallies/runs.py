@@ -9,7 +9,7 @@ import numpy as np
 
 from steelyard.kernels.compiling import Array
 from steelyard.kernels.ordering import ordering, select_range, sorted_with_bit
-from steelyard.kernels.threads import in_order
+from steelyard.kernels.threads import mapped
 from steelyard.kernels.walks import pool_ties
 from steelyard.tallies.spec import Room
 from steelyard.tallies.spill import SpillFile, Stored
@@ -179,7 +179,7 @@ def sorted_chunks(pieces: Sequence[Piece], runs: Sequence[Run], room: Room) -> I
         bounds = edges[index : index + 2].view(np.int64).reshape(2, 2)
         return _sorted(parts or pieces, bounds)
 
-    return filter(None, in_order(work, list(range(edges.size - 1)), room.threads))
+    return filter(None, mapped(work, list(range(edges.size - 1)), room.threads))
 
 
 def _edges(samples: Array, ranges: int, *, by_sign: bool) -> Array:

@@ -46,7 +46,7 @@ class Spec(ABC):
     @property
     @abstractmethod
     def key(self) -> str:
-        """Metrics whose specs have one key share one tally. It names the tally in a state file."""
+        """Metrics whose specs have one key share one tally."""
 
     @abstractmethod
     def tally(self, rows: Any, cells: Cells) -> Any: ...

@@ -67,7 +67,8 @@ class Stored:
 
 def _no_room(error: OSError) -> InputError:
     return InputError(
-        f"Scores that do not fit in memory could not be written to {tempfile.gettempdir()}: "
-        f"{error.strerror}. Free some disk space, point TMPDIR at a larger disk, raise "
-        f"{option('memory_limit')}, or pass {option('approximate', True)}."
+        f"Rows that do not fit in memory could not be written to {tempfile.gettempdir()}: "
+        f"{error.strerror}. Free some disk space, point TMPDIR at a larger disk, or raise "
+        f"{option('memory_limit')}. For curves and quantiles, there is "
+        f"{option('approximate', True)}."
     )

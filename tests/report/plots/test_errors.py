@@ -25,6 +25,14 @@ def test_a_shuffled_sine_is_drawn_along_its_ordering_column():
     np.testing.assert_allclose(points(figure, 1), np.c_[x, np.sin(x) / 2])
 
 
+def test_a_sample_of_rows_that_share_steps_is_drawn_as_it_is_and_not_as_noisy_means():
+    y = np.arange(200.0) ** 2
+    result = sy.evaluate(y, y + 1.5, order="x", columns={"x": np.arange(200) % 4})
+    assert len(points(result.plot("along"))) == 4
+    drawn = np.array(points(result.plot("along", most=50)))
+    assert len(drawn) == 50 and np.isin(drawn[:, 1], y).all()
+
+
 def test_dates_are_spaced_by_the_time_between_them():
     frame = pl.DataFrame(
         {"day": ["2024-01-11", "2024-01-01", "2024-01-02"], "y": TRUTH, "p": GUESS}

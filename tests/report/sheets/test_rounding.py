@@ -2,7 +2,8 @@ import math
 
 import pytest
 
-from steelyard.report.sheets.rounding import alike, p_value, rounded
+from steelyard.estimation.rounding import alike
+from steelyard.report.sheets.rounding import p_value, rounded
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cache
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 
@@ -33,10 +33,6 @@ _MULTILABEL = Form("multilabel")
 _parsed = cache(parse)
 
 
-def _no_positions() -> NoReturn:
-    raise AssertionError("Only intervals and plots read the rows' positions.")
-
-
 def fields(
     form: Form,
     truth: Column,
@@ -52,8 +48,6 @@ def fields(
         "prediction_column": predicted,
         "score_column": None if score is None else Column("y_score", score, ORIGIN),
         "weight": weight,
-        "others": {},
-        "positions": _no_positions,
     }
 
 

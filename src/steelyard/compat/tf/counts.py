@@ -11,6 +11,7 @@ import numpy as np
 from steelyard.compat.tf.streaming import Definition, Metric, Variables
 from steelyard.compat.tf.tensors import paired, spread
 from steelyard.inputs.cells import Cells
+from steelyard.inputs.coding import two_classes
 from steelyard.kernels.compiling import Array
 from steelyard.kernels.counting import count_pairs, count_two_classes
 from steelyard.metrics import classification
@@ -81,8 +82,7 @@ def _outcomes(labels: Any, predictions: Any, weights: Any = None) -> Variables:
     truth, predicted = paired(labels, predictions)
     weight = spread(weights, truth.shape)
     if weight is None:
-        actual, flagged, tp = count_two_classes(bits(truth), bits(predicted))
-        fp, fn = flagged - tp, actual - tp
+        _, (fn, tp, fp) = two_classes(truth.size, *count_two_classes(bits(truth), bits(predicted)))
         tn = truth.size - tp - fp - fn
     else:
         (tn, fp), (fn, tp) = cross_table(bits(truth), bits(predicted), weight, 2, 2)

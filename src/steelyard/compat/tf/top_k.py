@@ -103,7 +103,7 @@ def _ranked(scores: Array, ids: Ids) -> Rows:
     """The rows that native formulas read, with those of the distinct ids that have a score."""
     ids = ids.where((ids.id >= 0) & (ids.id < scores.shape[1]))
     truth, score = Column("labels", ids.id, InMemory()), Column("predictions", scores, InMemory())
-    rows = Rows(Form("topk"), ids.rows, truth, None, score, None, {}, lambda: (ids.row, 0))
+    rows = Rows(Form("topk"), ids.rows, truth, score_column=score)
     rows.ranked = rank_matrix(rows, ids.row, ids.id)
     return rows
 

@@ -92,7 +92,8 @@ def cards(findings: Findings) -> list[Card]:
 def cards_legend(findings: Findings) -> str:
     baseline, *others = featured(findings)
     sentences = [f"Those of {model}, beside those of {baseline}." for model in others[-1:]]
-    sentences += [f"Under each value is its {level(findings)}."] * bool(findings.confidence)
+    if any((grid.low == grid.low).any() for grid in findings.estimates if not grid.by):
+        sentences.append(f"Under each value is its {level(findings)}.")
     return " ".join(sentences)
 
 

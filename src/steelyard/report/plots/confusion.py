@@ -9,7 +9,7 @@ from matplotlib import colormaps
 from rich.cells import cell_len
 
 from steelyard.errors import option
-from steelyard.estimation.findings import number
+from steelyard.estimation.rounding import number
 from steelyard.kernels.compiling import Array
 from steelyard.metrics.names import parse
 from steelyard.metrics.tables import ConfusionMatrix, Where

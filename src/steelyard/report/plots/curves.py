@@ -9,7 +9,7 @@ import numpy as np
 from matplotlib.lines import Line2D
 
 from steelyard.errors import InputError
-from steelyard.estimation.findings import number
+from steelyard.estimation.rounding import number
 from steelyard.kernels.compiling import Array
 from steelyard.metrics.costs import cost_calls
 from steelyard.metrics.names import Call, parse

@@ -101,16 +101,21 @@ def along(
     steps, step = np.unique(_as_times(rows.order), return_inverse=True)
     x = steps if steps.dtype.kind in "iufM" else np.arange(len(steps))
 
-    def means(values: Array) -> Array:
-        return np.bincount(step, values * rows.weight) / np.bincount(step, rows.weight)
+    # The means of a few sampled rows at each step would show spikes that the data does not have.
+    scattered = len(step) < subject.findings.n and 2 * len(steps) < len(step)
+
+    def drawn(values: Array, style: dict[str, Any]) -> Any:
+        if scattered:
+            return ax.plot(x[step], values, "s", color=style["color"], alpha=0.6, ms=2.5, mew=0)[0]
+        means = np.bincount(step, values * rows.weight) / np.bincount(step, rows.weight)
+        return ax.plot(x, means, **style)[0]
 
     few: dict[str, Any] = {"marker": "o", "markersize": 3.5} if len(x) <= 30 else {}
-    truth: dict[str, Any] = {"color": "#9aa3ad", "linewidth": 1.2 if len(x) > 200 else 2.6}
-    canvas.key(ax.plot(x, means(rows.truth), **truth, **few)[0], "actual")
+    truth = {"color": "#9aa3ad", "linewidth": 1.2 if len(x) > 200 else 2.6, **few}
+    canvas.key(drawn(rows.truth, truth), "actual")
     for each in rows.shown:
         style = {**line(subject.look(each)), "linewidth": 1 if len(x) > 200 else 1.6, **few}
-        drawn = ax.plot(x, means(rows.predictions[each]), **style)[0]
-        canvas.key(drawn, each if subject.compares else "predicted")
+        canvas.key(drawn(rows.predictions[each], style), each if subject.compares else "predicted")
     if steps.dtype.kind == "M":
         ax.xaxis.set_major_locator(locator := AutoDateLocator(minticks=3, maxticks=8))
         ax.xaxis.set_major_formatter(ConciseDateFormatter(locator, show_offset=True))
@@ -118,7 +123,7 @@ def along(
         ticks = np.unique(np.linspace(0, len(x) - 1, 3).round().astype(int))
         ax.set_xticks(ticks, [shortened(steps[at], 16) for at in ticks])
     name = shortened(column or "row", 30)
-    pooled = f"The mean at each {name}." * (len(steps) < len(step))
+    pooled = f"The mean at each {name}." * (len(steps) < len(step) and not scattered)
     canvas.name("Actual and predicted", *rows.remarks, pooled, x=column or "Row")
 
 

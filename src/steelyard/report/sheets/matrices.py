@@ -9,9 +9,10 @@ import numpy as np
 from rich.cells import cell_len
 
 from steelyard.estimation.findings import Findings, slice_name
+from steelyard.estimation.rounding import alike
 from steelyard.metrics.tables import ConfusionMatrix, Points
 from steelyard.report.records import tables
-from steelyard.report.sheets.rounding import alike, rounded
+from steelyard.report.sheets.rounding import rounded
 from steelyard.report.sheets.sheet import ELSEWHERE, MOST_ROWS, Sheet
 
 _MOST_LABELS = 30

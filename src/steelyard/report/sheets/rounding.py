@@ -1,23 +1,20 @@
-"""Numbers for people: a value and its interval are rounded alike, and never into a falsehood."""
+"""Values, intervals and p-values as the cells of a table."""
 
 from __future__ import annotations
 
-import math
-from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from steelyard.estimation.findings import Check, Difference, Estimate, Grid
+from steelyard.estimation.rounding import written
 from steelyard.metrics.recipes import Sum
 from steelyard.report.sheets.sheet import Cell
 from steelyard.tallies.counts import Counts
 
-_MOST_EXTRA_DIGITS = 4
-
 
 class Rounded(NamedTuple):
     value: str
-    low: str
-    high: str
+    low: str = ""
+    high: str = ""
 
     @property
     def span(self) -> str:
@@ -27,32 +24,9 @@ class Rounded(NamedTuple):
         return Cell(self.value, self.low and f"[{self.low}, {self.high}]", mark, tone)
 
 
-def rounded(
-    value: float,
-    low: float | None = None,
-    high: float | None = None,
-    *,
-    digits: int = 4,
-    signed: bool = False,
-    whole: bool = False,
-) -> Rounded:
-    """With `whole`, an integer value shows as one."""
-    if math.isnan(value):
-        return Rounded("undefined", "", "")
-    ends = [] if low is None or high is None else [low, high]
-    decimals, kind = _precision([value, *ends], digits)
-
-    def honest(decimals: int) -> bool:
-        """An interval keeps a width, and nearly perfect is not shown as perfect."""
-        near, *far = (float(f"{each:.{decimals}{kind}}") for each in (value, *ends))
-        extreme = near != value and near in (0, 1) and not signed
-        return not extreme and len(set(far)) == len(set(ends))
-
-    decimals = next(filter(honest, range(decimals, decimals + _MOST_EXTRA_DIGITS + 1)), decimals)
-    texts = [_spelled(each, decimals, kind, signed) for each in (value, *ends)]
-    if whole and _is_integer(value):
-        texts[0] = _spelled(value, 0, "f", signed)
-    return Rounded(*texts, *[""] * (3 - len(texts)))
+def rounded(value: float, *ends: float | None, **style: Any) -> Rounded:
+    """See `written`."""
+    return Rounded(*written(value, *ends, **style))
 
 
 def of_entry(
@@ -69,35 +43,7 @@ def counts_things(grid: Grid) -> bool:
     return (metric.tally is Counts or metric.tally is Sum) and metric.range[1] > 1
 
 
-def alike(values: Sequence[float]) -> list[str]:
-    """The entries of one matrix or column: integers if all are, and otherwise to one precision."""
-    decimals, kind = (0, "f") if all(map(_is_integer, values)) else _precision(values, 4)
-    return [_spelled(each, decimals, kind, False) for each in values]
-
-
 def p_value(p: float | None) -> str:
     if p is None:
         return ""
     return f"{p:.4f}" if p >= 0.0001 else "<0.0001"
-
-
-def _is_integer(value: float) -> bool:
-    """Past 2**53 every float is one, and its last digits mean nothing."""
-    return abs(value) < 2**53 and float(value).is_integer()
-
-
-def _precision(values: Sequence[float], digits: int) -> tuple[int, str]:
-    size = max((abs(each) for each in values if math.isfinite(each)), default=0)
-    if size == 0 or 0.01 <= size < 10:
-        return digits, "f"
-    if not 1e-5 <= size < 1e9:
-        return digits - 1, "e"
-    return max(digits - 1 - (size < 1) - math.floor(math.log10(size)), 0), "f"
-
-
-def _spelled(value: float, decimals: int, kind: str, signed: bool) -> str:
-    if math.isnan(value):
-        return "undefined"
-    # A difference keeps its sign however small it is, as that says which side of 0 it lies on.
-    sign = "+" if signed and value else "z"
-    return f"{value:{sign},.{decimals}{kind}}"

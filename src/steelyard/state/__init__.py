@@ -6,35 +6,20 @@ import uuid
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from typing import Any
 
-import numpy as np
-
-from steelyard.errors import InputError, listed, option
-from steelyard.inputs.batch import Batch, read_batch
-from steelyard.inputs.cells import Cells, Slice, check_slice_count, union_of_slices
+from steelyard.errors import InputError, listed
+from steelyard.inputs.batch import read_batch
 from steelyard.inputs.columns import Columns
 from steelyard.inputs.labels import Label, in_order
-from steelyard.kernels.compiling import Array
-from steelyard.kernels.threads import in_order as mapped_in_order
+from steelyard.kernels.threads import mapped
 from steelyard.plan.layout import Layout
 from steelyard.plan.options import Options
-from steelyard.plan.plan import Key, Plan, Slot, option_difference
+from steelyard.plan.plan import Key, Plan, option_difference
+from steelyard.state import breakdown
+from steelyard.state.breakdown import Breakdown
+from steelyard.state.tallying import check_columns, split, tallied
 from steelyard.tallies.ledger import Ledger
 from steelyard.tallies.pile import BUFFER_SHARE, Pile
-from steelyard.tallies.spec import Move, TooLarge
-
-_CHUNK_CELLS = 1 << 20
-_LIGHT_CELLS = 1 << 22
-_LEAST_CELLS = 1 << 18
-
-
-@dataclass(frozen=True)
-class Breakdown:
-    slices: tuple[Slice, ...]
-    rows: Array
-    """How many rows, or queries, each (slice, block) holds."""
-    tallies: dict[Key, Any]
 
 
 @dataclass(frozen=True)
@@ -75,13 +60,13 @@ class State:
             for columns in filter(len, batches):
                 layout = Layout.of(columns)
                 plan = plan or Plan(self.options, layout)
-                _check_columns(plan, layout, columns)
-                yield from ((plan, piece) for piece in _split(columns, plan))
+                check_columns(plan, layout, columns)
+                yield from ((plan, piece) for piece in split(columns, plan))
 
         total = State(self.options)
         work = list(pieces()) if isinstance(batches, list) else pieces()
         threads = 1 if isinstance(work, list) and len(work) < 2 else self.options.room.threads
-        for part in mapped_in_order(lambda job: _tallied(*job, self.labels), work, threads):
+        for part in mapped(lambda job: _state_of(*job, self.labels), work, threads):
             total = total.merged(part)
         return total
 
@@ -103,9 +88,9 @@ class State:
         if plan and self.breakdowns and other.breakdowns:
             classes = classes if classes == other.classes else in_order(classes + other.classes)
             breakdowns = tuple(
-                _merged(plan, by, sides, (self.classes, other.classes), classes)
+                breakdown.merged(plan, by, sides, (self.classes, other.classes), classes)
                 for by, *sides in zip(
-                    ((), *plan.layout.by), self.breakdowns, other.breakdowns, strict=True
+                    plan.layout.breakdowns, self.breakdowns, other.breakdowns, strict=True
                 )
             )
         return State(
@@ -171,157 +156,24 @@ class State:
     def with_classes(self, classes: tuple[Label, ...]) -> State:
         """The same, on a longer class axis."""
         assert self.plan
-        places = _places(self.classes, classes)
         breakdowns = tuple(
-            _moved(self.plan, each, each.slices, Move(None, len(each.slices), places, len(classes)))
+            breakdown.with_classes(self.plan, each, self.classes, classes)
             for each in self.breakdowns
         )
         return replace(self, breakdowns=breakdowns, classes=classes)
 
 
-def _check_columns(plan: Plan, layout: Layout, columns: Columns) -> None:
-    if layout is not plan.layout and layout != plan.layout:
-        difference = plan.layout.difference(layout, ragged_truth=plan.form.family == "topk")
-        if difference:
-            raise InputError(f"This batch differs from the first in {difference}.")
-    if absent := [name for name in plan.options.columns if name not in columns.others]:
-        raise InputError(
-            f"A metric or a plot reads the column {listed(absent)}. "
-            f"Pass it in {option('columns')}, by name."
-        )
-
-
-def _split(columns: Columns, plan: Plan) -> Iterator[Columns]:
-    """Pieces for the threads. Their size must not depend on how many threads there are."""
-    rows = len(columns)
-    width = max(column.width for column in (columns.truth, *columns.scores.values()))
-    # Each piece costs a fraction of a millisecond in Python, so those that need no scratch are few.
-    cells = _LIGHT_CELLS if plan.light and columns.weight is None else _CHUNK_CELLS
-    most = min(cells // width, max(plan.options.memory_limit // 128, 1024))
-    if plan.form.family == "topk":
-        most = _CHUNK_CELLS
-    count = max(-(-rows // max(most, 1)), min(rows * width // _LEAST_CELLS, 4))
-    if count < 2 or plan.form.family == "ranking":
-        yield columns
-        return
-    size = -(-rows // (count + count % 2))
-    for start in range(0, len(columns), size):
-        yield columns.take(slice(start, start + size))
-
-
-def _tallied(plan: Plan, columns: Columns, known: tuple[Label, ...]) -> State:
+def _state_of(plan: Plan, columns: Columns, known: tuple[Label, ...]) -> State:
     batch = read_batch(columns, plan.form, known)
     plan.check_labels(batch.labels)
     facts = Counter({("", name): count for name, count in batch.facts.items() if count})
     if not batch.size:
         return State(plan.options, plan, facts=facts, position=len(columns))
-    breakdowns = batch.breakdowns()
-    tallies: list[dict[Key, Any]] = [{} for _ in breakdowns]
-    for by, cells, into in zip(((), *plan.layout.by), breakdowns, tallies, strict=True):
-        for key, slot in plan.slots.items():
-            if not slot.optional and (slot.sliced or not by):
-                try:
-                    into[key] = _tally(plan, slot, batch, cells)
-                except TooLarge as error:
-                    raise _naming(error, by) from None
-    for model, rows in batch.models.items():
-        facts.update({(model, name): count for name, count in rows.facts.items() if count})
-    if plan.options.plots:
-        _add_pictures(plan, batch, breakdowns[0], tallies[0], facts)
+    breakdowns = tallied(plan, batch, facts)
+    queries = (frozenset(map(str, batch.queries.ids)),) if batch.queries else ()
     return State(
-        plan.options,
-        plan,
-        tuple(
-            Breakdown(cells.slices, cells.rows, kept)
-            for cells, kept in zip(breakdowns, tallies, strict=True)
-        ),
-        batch.classes,
-        batch.labels,
-        facts,
-        (frozenset(map(str, batch.queries.ids)),) if batch.queries else (),
-        len(columns),
+        plan.options, plan, breakdowns, batch.classes, batch.labels, facts, queries, len(columns)
     )
-
-
-def _tally(plan: Plan, slot: Slot, batch: Batch, cells: Cells) -> Any:
-    rows = batch.models[slot.model]
-    if slot.joint:
-        return slot.spec.joint(rows, batch.models[plan.layout.models[0]], cells)
-    return slot.spec.tally(rows, cells)
-
-
-def _add_pictures(
-    plan: Plan, batch: Batch, cells: Cells, tallies: dict[Key, Any], facts: Counter[tuple[str, str]]
-) -> None:
-    for rows in batch.models.values():
-        rows.form = plan.lenient_form
-    for key, slot in plan.slots.items():
-        if slot.optional:
-            try:
-                tallies[key] = _tally(plan, slot, batch, cells.unblocked())
-            except InputError:
-                # A tally that one batch lacks is lost in the merge, and its plot with it.
-                if plan.options.order:
-                    raise
-    for model, rows in batch.models.items():
-        if rows.facts["improbable"]:
-            facts[model, "improbable"] = rows.facts["improbable"]
-
-
-def _naming(error: TooLarge, by: tuple[str, ...]) -> InputError:
-    return InputError(
-        f"Slicing by {listed(by)} needs too much memory. {error}" if by else str(error)
-    )
-
-
-def _places(own: tuple[Label, ...], classes: tuple[Label, ...]) -> Array | None:
-    if own == classes:
-        return None
-    place = {label: index for index, label in enumerate(classes)}
-    return np.array([place[label] for label in own], np.int64)
-
-
-def _moved(plan: Plan, breakdown: Breakdown, slices: tuple[Slice, ...], move: Move) -> Breakdown:
-    if move.slices is None and move.classes is None:
-        return breakdown
-    rows = breakdown.rows
-    if move.slices is not None:
-        rows = np.zeros((len(slices), rows.shape[1]), rows.dtype)
-        rows[move.slices] = breakdown.rows
-    tallies = {
-        key: plan.slots[key].spec.moved(data, move)
-        for key, data in breakdown.tallies.items()
-        if key in plan.slots
-    }
-    return Breakdown(slices, rows, tallies)
-
-
-def _merged(
-    plan: Plan,
-    by: tuple[str, ...],
-    sides: list[Breakdown],
-    own_classes: tuple[tuple[Label, ...], ...],
-    classes: tuple[Label, ...],
-) -> Breakdown:
-    slices = sides[0].slices
-    places: list[Any] = [None, None]
-    if slices != sides[1].slices:
-        slices, places = union_of_slices(*(side.slices for side in sides))
-        check_slice_count(len(slices), by)
-        places = [None if at.size == len(slices) else at for at in places]
-    try:
-        left, right = (
-            _moved(plan, side, slices, Move(at, len(slices), _places(own, classes), len(classes)))
-            for side, at, own in zip(sides, places, own_classes, strict=True)
-        )
-    except TooLarge as error:
-        raise _naming(error, by) from None
-    tallies = {
-        key: slot.spec.merged(left.tallies[key], right.tallies[key])
-        for key, slot in plan.slots.items()
-        if key in left.tallies and key in right.tallies
-    }
-    return Breakdown(slices, left.rows + right.rows, tallies)
 
 
 def _joined_queries(

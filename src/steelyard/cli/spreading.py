@@ -1,0 +1,61 @@
+"""Giving a command the shared flags, in the signature from which Typer reads them."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import shlex
+from collections.abc import Callable, Collection
+from dataclasses import fields
+from typing import Any, get_type_hints
+
+import typer
+
+from steelyard.cli.flags import Data, Output
+from steelyard.cli.plugins import load_plugins
+from steelyard.errors import InputError
+
+
+def _refuse_repeats(context: typer.Context) -> None:
+    """The last would win in silence, though --pred, --score and --by all add up."""
+    typed = [word.partition("=")[0] for word in context.obj or ()]
+    for each in context.command.params:
+        flag = each.opts[0]
+        if each.metavar in ("COL", "A,B", "FILE") and not each.multiple and typed.count(flag) > 1:
+            several = f" For several, write {flag} A,B." * (flag in ("--true", "--labels"))
+            raise InputError(f"{flag} is given twice.{several}")
+
+
+def with_flags(command: Callable[..., None], without: Collection[str] = ()) -> Callable[..., None]:
+    """Spread a command's `Data` and `Output` parameters into their flags.
+
+    A parameter named `line` gets the command as it was typed.
+    """
+    hints = get_type_hints(command, include_extras=True)
+    groups = {name: kind for name, kind in hints.items() if kind in (Data, Output)}
+    keyword = inspect.Parameter.KEYWORD_ONLY
+    parameters = [inspect.Parameter("context", keyword, annotation=typer.Context)]
+    for name, parameter in inspect.signature(command).parameters.items():
+        if name in groups:
+            inner = get_type_hints(groups[name], include_extras=True)
+            spread = inspect.signature(groups[name]).parameters.values()
+            parameters += [
+                each.replace(kind=keyword, annotation=inner[each.name])
+                for each in spread
+                if each.name not in without
+            ]
+        elif name != "line":
+            parameters.append(parameter.replace(kind=keyword, annotation=hints[name]))
+
+    @functools.wraps(command)
+    def spread_out(context: typer.Context, **flags: Any) -> None:
+        _refuse_repeats(context)
+        for name, kind in groups.items():
+            own = [each.name for each in fields(kind) if each.name not in without]
+            flags[name] = kind(**{flag: flags.pop(flag) for flag in own})
+        load_plugins(flags["output"].plugin)
+        command(**flags, line=shlex.join(["steelyard", *(context.obj or ())]))
+
+    spread_out.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    spread_out.__annotations__ = {each.name: each.annotation for each in parameters}
+    return spread_out
