@@ -19,7 +19,7 @@ HEADER = (
     "|---|--:|---|--:|--:|--:|--:|--:|"
 )
 _SECONDS_EACH = 1.5
-_MOST_RUNS = 15
+_MOST_RUNS = 40
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -13,6 +15,7 @@ from steelyard.inputs.form import Form
 from steelyard.inputs.labels import Label, encode_labels, in_order
 from steelyard.kernels.compiling import Array
 from steelyard.kernels.counting import count_raw_bits, count_raw_classes
+from steelyard.kernels.threads import WORTH_SHARING, shared_out
 
 _WORTH_TRYING = 1 << 14
 _SMALL_LABELS = 1 << 12
@@ -27,7 +30,7 @@ class Coding:
         self._form = form
         self._found: dict[int, Coded] = {}
         self._codes: dict[int, Array] = {}
-        self._counts = _counted(truth, predictions) if count else {}
+        self._counts = _counted(truth, predictions, form.threads) if count else {}
         columns = () if self._counts else (truth, *predictions.values())
         met = {label for column in columns for label in self._encoded(column).values}
         for table in self._counts.values():
@@ -78,27 +81,38 @@ def two_classes(rows: int, actual: int, flagged: int, tp: int) -> Array:
     return np.array([[fp, rows - tp - fp - fn, fn], [fn, tp, fp]])
 
 
-def _counted(truth: Column, predictions: Mapping[str, Column]) -> dict[str, Array]:
+def countable(arrays: list[Any]) -> bool:
+    """Whether, by their first rows, all hold small integers. The count itself checks the rest."""
+    if len(arrays[0]) < _WORTH_TRYING or not all(map(_wide_integers, arrays)):
+        return False
+    return all(0 <= np.bitwise_or.reduce(array[:256]) < _SMALL_LABELS for array in arrays)
+
+
+def _counted(truth: Column, predictions: Mapping[str, Column], threads: int) -> dict[str, Array]:
     """Each model's fn, tp and fp by label, or nothing unless all labels are small integers."""
-    arrays = [column.data for column in (truth, *predictions.values())]
-    if len(truth.data) < _WORTH_TRYING or not all(map(_wide_integers, arrays)):
+    if not countable([column.data for column in (truth, *predictions.values())]):
         return {}
-    first = np.concatenate([array[:256] for array in arrays])
-    low, high = int(first.min()), int(first.max())
-    if low < 0 or high >= _SMALL_LABELS:
-        return {}
-    tables = {}
-    for model, predicted in zip(predictions, arrays[1:], strict=True):
-        *sums, are_bits = count_raw_bits(truth.data, predicted) if high <= 1 else (False,)
-        table = (
-            two_classes(len(predicted), *sums)
-            if are_bits
-            else np.zeros((_SMALL_LABELS, 4), np.int64)
-        )
-        if not are_bits and not count_raw_classes(truth.data, predicted, table):
+    tables, size = {}, len(truth.data)
+    for model, predicted in predictions.items():
+        count = partial(_count, truth.data, predicted.data)
+        parts = shared_out(count, size, threads if size > WORTH_SHARING else 1)
+        if not all(map(len, parts)):
             return {}
-        tables[model] = table[:, :3]
+        tables[model] = np.zeros((max(map(len, parts)), 3), np.int64)
+        for part in parts:
+            tables[model][: len(part)] += part
     return tables
+
+
+def _count(truth: Array, predicted: Array, rows: slice) -> Array:
+    """It has no rows if some label is out of bounds."""
+    truth, predicted = truth[rows], predicted[rows]
+    if np.bitwise_or.reduce(truth[:256]) <= 1:
+        *sums, are_bits = count_raw_bits(truth, predicted)
+        if are_bits:
+            return two_classes(truth.size, *sums)
+    table = np.zeros((_SMALL_LABELS, 4), np.int64)
+    return table[:, :3] if count_raw_classes(truth, predicted, table) else table[:0]
 
 
 def _wide_integers(data: object) -> bool:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from steelyard.inputs.labels import Label
@@ -32,3 +32,5 @@ class Form:
     approximate: bool = False
     sure_of_ids: bool = False
     """The task was declared top k, so no matrix of the truth can be one of relevance."""
+    threads: int = field(default=1, compare=False)
+    """For a kernel that reads a whole batch where it lies."""

@@ -10,9 +10,11 @@ EPSILON = float(np.finfo(np.float64).eps)
 NEAR_ZERO = 1e-6
 """A target counts as near zero when it is at most this share of its own error."""
 WIDTH = 13
+_CANCELS = 0.875
+"""Centring may take away this share of a sum of squares, which costs three bits."""
 
 
-@kernel(writes=("out",), cost=6.0, reorder=True)
+@kernel(writes=("out",), cost=4.0, reorder=True)
 def sum_moments(
     first: Array, second: Array, weight: Array | None, base: float, subtract: bool,
     starts: Array, out: Array,
@@ -32,43 +34,37 @@ def sum_moments(
         left, right = first[start:stop], second[start:stop]
         anchor_a = np.float64(left[0])
         anchor_b = sign * np.float64(right[0]) + (anchor_a if subtract else 0.0)
-        total = sum_a = sum_b = absolute = squared = relative = size = near_zero = 0.0
-        for row in range(left.size):
-            amount = 1.0 if weight is None else weight[np.uint64(start + row)]
-            a = np.float64(left[row])
-            b = share * a + sign * np.float64(right[row])
-            scale = abs(a + base)
-            total += amount
-            # The comparisons keep a constant at exactly zero, however the sums are reordered.
-            sum_a += amount * (a - anchor_a) if a != anchor_a else 0.0
-            sum_b += amount * (b - anchor_b) if b != anchor_b else 0.0
-            absolute += amount * abs(b)
-            squared += amount * (b * b)
-            relative += amount * (abs(b) / (scale if scale > EPSILON else EPSILON))
-            size += amount * scale
-            near_zero += 1.0 if (scale <= NEAR_ZERO * abs(b)) | (scale < EPSILON) else 0.0
-        # The run is still in cache, so a second look, about its own means, is nearly free.
-        centre_a, centre_b = anchor_a + sum_a / total, anchor_b + sum_b / total
-        off_a = off_b = aa = bb = ab = 0.0
-        for row in range(left.size):
-            amount = 1.0 if weight is None else weight[np.uint64(start + row)]
-            a = np.float64(left[row])
-            b = share * a + sign * np.float64(right[row])
-            from_a = a - centre_a if a != centre_a else 0.0
-            from_b = b - centre_b if b != centre_b else 0.0
-            off_a += amount * from_a
-            off_b += amount * from_b
-            aa += amount * (from_a * from_a)
-            bb += amount * (from_b * from_b)
-            ab += amount * (from_a * from_b)
-        mean_a, mean_b = off_a / total, off_b / total
+        for again in (False, True):
+            total = off_a = off_b = aa = bb = ab = 0.0
+            absolute = squared = relative = size = near_zero = 0.0
+            for row in range(left.size):
+                amount = 1.0 if weight is None else weight[np.uint64(start + row)]
+                a = np.float64(left[row])
+                b = share * a + sign * np.float64(right[row])
+                scale = abs(a + base)
+                # The comparisons keep a constant at exactly zero, however the sums are reordered.
+                from_a = a - anchor_a if a != anchor_a else 0.0
+                from_b = b - anchor_b if b != anchor_b else 0.0
+                total += amount
+                off_a += amount * from_a
+                off_b += amount * from_b
+                aa += amount * (from_a * from_a)
+                bb += amount * (from_b * from_b)
+                ab += amount * (from_a * from_b)
+                absolute += amount * abs(b)
+                squared += amount * (b * b)
+                relative += amount * (abs(b) / (scale if scale > EPSILON else EPSILON))
+                size += amount * scale
+                near_zero += 1.0 if (scale <= NEAR_ZERO * abs(b)) | (scale < EPSILON) else 0.0
+            mean_a, mean_b = off_a / total, off_b / total
+            close = off_a * mean_a <= _CANCELS * aa and off_b * mean_b <= _CANCELS * bb
+            if again or (close and subtract):
+                break
+            # The first row lay far from the rest, or a correlation needs every bit to come to 1.
+            # The run is in cache, so look again from its mean.
+            anchor_a, anchor_b = anchor_a + mean_a, anchor_b + mean_b
         into = out[run]
-        into[0], into[1], into[2], into[3], into[4] = total, centre_a, centre_b, mean_a, mean_b
+        into[0], into[1], into[2], into[3], into[4] = total, anchor_a, anchor_b, mean_a, mean_b
         into[5], into[6], into[7] = aa - off_a * mean_a, bb - off_b * mean_b, ab - off_a * mean_b
-        into[8], into[9], into[10], into[11], into[12] = (
-            absolute,
-            squared,
-            relative,
-            size,
-            near_zero,
-        )
+        into[8], into[9], into[10] = absolute, squared, relative
+        into[11], into[12] = size, near_zero

@@ -16,6 +16,10 @@ Value = TypeVar("Value")
 # The kernels are bound by memory, whose channels a few cores fill.
 _MOST_USEFUL = 8
 _NAME = "steelyard"
+_STRETCHES = 4
+"""For each thread, so that one which starts late or runs slowly holds up no other."""
+WORTH_SHARING = 1 << 19
+"""Rows that one thread reads in about the time that it takes to wake another."""
 
 
 def default_threads() -> int:
@@ -29,11 +33,36 @@ def _pool(threads: int, process: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(threads, thread_name_prefix=_NAME)
 
 
+def _on_pool() -> bool:
+    """A worker that waited for its own pool would wait for ever."""
+    return threading.current_thread().name.startswith(_NAME)
+
+
+def shared_out(work: Callable[[slice], Value], size: int, threads: int) -> list[Value]:
+    """Do stretches of a range on this thread and the pool's, each taking more as it is free."""
+    if threads < 2 or _on_pool():
+        return [work(slice(0, size))]
+    count = min(size, _STRETCHES * threads)
+    waiting, done = iter(range(count)), {}
+
+    def take() -> None:
+        for at in waiting:
+            done[at] = work(slice(size * at // count, size * (at + 1) // count))
+
+    running = [_pool(threads, os.getpid()).submit(take) for _ in range(threads - 1)]
+    try:
+        take()
+    finally:
+        for future in running:
+            if not future.cancel():
+                future.result()
+    return [done[at] for at in range(count)]
+
+
 def mapped(work: Callable[[Item], Value], items: Iterable[Item], threads: int) -> Iterator[Value]:
     """Map on the pool, reading only a little ahead, so that memory stays bounded."""
     alone = isinstance(items, list) and len(items) < 2
-    # A worker that waited for its own pool would wait for ever.
-    if threads < 2 or alone or threading.current_thread().name.startswith(_NAME):
+    if threads < 2 or alone or _on_pool():
         yield from map(work, items)
         return
     pool = _pool(threads, os.getpid())

@@ -20,7 +20,7 @@ from steelyard.tallies.scope import Scope
 from steelyard.tallies.sums import Sums
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Outcome:
     values: Array
     """(slice, replicate, label). The last axis has one entry, unless the average is `none`."""
@@ -51,21 +51,15 @@ def apply(
         if call.average == "samples":
             return _over_samples(call, view, zero_division)
         subject = _subject(call, view, scope)
-        with blaming(call):
-            values = _formula(call, subject, views[1:], trivial)
-            values = _shaped(values, subject)
-            if scope.whole and not (call.metric.built_in or trivial):
-                _check_range(values, *call.metric.range)
-        if call.metric.built_in:
-            low, high = call.metric.range
-            values = np.minimum(np.maximum(values, low), high)
-        undefined = np.isnan(values)
+        values = _values(call, subject, views[1:], trivial, scope)
         if call.average in ("none", "micro") or (
             values.shape[-1] == 1 and not _by_class(call, view)
         ):
             if zero_division is None:
                 return Outcome(values, subject)
+            undefined = np.isnan(values)
             return Outcome(np.where(undefined, zero_division, values), subject, replaced=undefined)
+        undefined = np.isnan(values)
         weight, absent = _weights(call, view, scope, multilabel)
         weight = np.broadcast_to(weight, values.shape)
         fill = zero_division
@@ -95,8 +89,7 @@ def _subject(call: Call, view: Any, scope: Scope) -> Any:
     if call.average is None and not wants_counts:
         return view
     if call.average is None:
-        place = slice(scope.positive, (scope.positive or 0) + 1)
-        counts = Counts(*(array[..., place] for array in vars(counts).values()))
+        counts = view.one(scope.positive)
     elif call.average == "micro":
         places = slice(None) if scope.declared is None else scope.declared
         counts = Counts(
@@ -106,6 +99,18 @@ def _subject(call: Call, view: Any, scope: Scope) -> Any:
         # A formula that works in place must not change the next metric's counts.
         counts = Counts(*(array.copy() for array in vars(counts).values()))
     return counts if wants_counts else ClassCounts.against_rest(counts)
+
+
+def _values(call: Call, subject: Any, others: list[Any], trivial: bool, scope: Scope) -> Array:
+    low, high = call.metric.range
+    if call.metric.built_in:
+        # Only rounding can take it outside.
+        return _shaped(_formula(call, subject, others, trivial), subject).clip(low, high)
+    with blaming(call):
+        values = _shaped(_formula(call, subject, others, trivial), subject)
+        if scope.whole and not trivial:
+            _check_range(values, low, high)
+        return values
 
 
 def _formula(call: Call, subject: Any, others: list[Any], trivial: bool) -> Any:

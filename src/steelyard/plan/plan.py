@@ -93,7 +93,15 @@ class Plan:
         return default_names(task, scores=len(self.layout.scores) == len(self.layout.models))
 
     def specs(self, call: Call, model: str) -> list[Spec]:
-        return [recipe.spec(call, self._settings[model]) for recipe in call.metric.recipes]
+        known = self._specs.get((call.spelling, model))
+        if known is None or known[0] is not call:
+            specs = [recipe.spec(call, self._settings[model]) for recipe in call.metric.recipes]
+            known = self._specs[call.spelling, model] = call, specs
+        return known[1]
+
+    @lazy
+    def _specs(self) -> dict[tuple[str, str], tuple[Call, list[Spec]]]:
+        return {}
 
     @lazy
     def _settings(self) -> dict[str, Setting]:

@@ -76,6 +76,7 @@ def settle(options: Options, layout: Layout) -> Form:
         min_relevance=options.min_relevance,
         approximate=options.approximate,
         sure_of_ids=options.task == "topk",
+        threads=options.room.threads,
     )
 
 

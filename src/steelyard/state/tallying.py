@@ -6,9 +6,12 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
+
 from steelyard.errors import InputError, listed, option
 from steelyard.inputs.batch import Batch
 from steelyard.inputs.cells import Cells
+from steelyard.inputs.coding import countable
 from steelyard.inputs.columns import Columns
 from steelyard.plan.layout import Layout
 from steelyard.plan.plan import Key, Plan, Slot
@@ -16,7 +19,7 @@ from steelyard.state.breakdown import Breakdown, naming
 from steelyard.tallies.spec import TooLarge
 
 _CHUNK_CELLS = 1 << 20
-_LIGHT_CELLS = 1 << 22
+_IN_PLACE_ROWS = 1 << 24
 _LEAST_CELLS = 1 << 18
 
 
@@ -32,16 +35,31 @@ def check_columns(plan: Plan, layout: Layout, columns: Columns) -> None:
         )
 
 
+def _read_in_place(columns: Columns, plan: Plan) -> bool:
+    """Whether the tallies will need no scratch of the batch's size."""
+    if not plan.light or columns.weight is not None or plan.form.drop_missing:
+        return False
+    arrays = [column.data for column in (columns.truth, *columns.predictions.values())]
+    if not all(
+        type(each) is np.ndarray and each.ndim == 1 and each.flags.c_contiguous for each in arrays
+    ):
+        return False
+    if plan.form.family == "regression":
+        return all(each.dtype.kind == "f" and each.dtype == arrays[0].dtype for each in arrays)
+    return plan.form.family == "classification" and countable(arrays)
+
+
 def split(columns: Columns, plan: Plan) -> Iterator[Columns]:
     """Pieces for the threads. Their size must not depend on how many threads there are."""
     rows = len(columns)
     width = max(column.width for column in (columns.truth, *columns.scores.values()))
-    # Each piece costs a fraction of a millisecond in Python, so those that need no scratch are few.
-    cells = _LIGHT_CELLS if plan.light and columns.weight is None else _CHUNK_CELLS
-    most = min(cells // width, max(plan.options.memory_limit // 128, 1024))
+    most = min(_CHUNK_CELLS // width, max(plan.options.memory_limit // 128, 1024))
     if plan.form.family == "topk":
         most = _CHUNK_CELLS
     count = max(-(-rows // max(most, 1)), min(rows * width // _LEAST_CELLS, 4))
+    if count > 1 and _read_in_place(columns, plan):
+        # Each piece costs a fraction of a millisecond in Python, and these kernels share out rows.
+        count = -(-rows // _IN_PLACE_ROWS)
     if count < 2 or plan.form.family == "ranking":
         yield columns
         return

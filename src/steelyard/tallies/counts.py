@@ -10,6 +10,7 @@ import numpy as np
 from steelyard.inputs.cells import Cells
 from steelyard.inputs.classes import ClassRows, ScoredRows
 from steelyard.inputs.coding import two_classes
+from steelyard.inputs.lazy import lazy
 from steelyard.kernels import counting
 from steelyard.kernels.compiling import Array
 from steelyard.tallies.scope import Scope
@@ -69,6 +70,16 @@ class ClassCounts:
         """Each label as a table of two classes."""
         pairs = ((counts.tn, counts.tp), (counts.fn, counts.fp), (counts.fp, counts.fn))
         return ClassCounts.of(*(np.stack(pair, axis=-1) for pair in pairs))
+
+    def one(self, place: int | None) -> Counts:
+        """Of one label, which many formulas ask for."""
+        if place not in self._ones:
+            self._ones[place] = Counts(*(each[..., [place]] for each in vars(self.each).values()))
+        return self._ones[place]
+
+    @lazy
+    def _ones(self) -> dict[int | None, Counts]:
+        return {}
 
     def majority(self) -> ClassCounts:
         """The counts of always predicting the commonest answer."""

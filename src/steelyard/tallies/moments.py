@@ -10,14 +10,15 @@ from steelyard.inputs.cells import Cells
 from steelyard.inputs.targets import TargetRows, exact_difference
 from steelyard.kernels.compiling import Array
 from steelyard.kernels.moments import WIDTH, sum_moments
+from steelyard.kernels.threads import WORTH_SHARING, shared_out
 from steelyard.tallies.scope import Scope
 from steelyard.tallies.spec import Dense, Fields, zeros
 
 # The columns that `sum_moments` writes. A mean is kept as an anchor and a small remainder, so
 # that the gap between two means is exact however large they are.
 _WEIGHT, _ANCHORS, _MEANS, _CENTRED = slice(0, 1), slice(1, 3), slice(3, 5), slice(5, 8)
-_RUN = 2048
-"""Rows that the kernel reads twice, so they should stay in the nearest cache."""
+_RUN = 8192
+"""Rows that the kernel may read twice, so they should stay in the core's own cache."""
 
 
 @dataclass(frozen=True)
@@ -91,7 +92,12 @@ class MomentsSpec(Dense):
         if not rows.beyond_floats:
             if truth.dtype != predicted.dtype or truth.dtype.kind != "f":
                 truth, predicted = (np.asarray(side, np.float64) for side in (truth, predicted))
-            sum_moments(truth, predicted, weight, 0.0, self.of_error, starts, into)
+
+            def sum_runs(runs: slice) -> None:
+                edges = starts[runs.start : runs.stop + 1]
+                sum_moments(truth, predicted, weight, 0.0, self.of_error, edges, into[runs])
+
+            shared_out(sum_runs, len(into), rows.form.threads if rows.size > WORTH_SHARING else 1)
             return
         # Integers that a float would round: measure them from one that it holds exactly.
         base = np.array([int(truth[0]) >> 11 << 11], truth.dtype)
