@@ -20,7 +20,7 @@ print(duckdb.sql(f'''
     with tied as (select s, sum(y) p, count(*) - sum(y) n from '{sys.argv[1]}' group by s),
          steps as (select p, n, sum(n) over (order by s) below from tied)
     select sum(p * (below - n / 2)) / (sum(p) * sum(n)) from steps
-''').fetchone()[0])
+''').fetchall()[0][0])
 """
 
 

@@ -9,13 +9,22 @@ from typing import Any
 import numpy as np
 
 from steelyard.kernels.compiling import Array
-from steelyard.tallies.runs import Chunk, Piece, Run, joined, regrouped, sorted_chunks, spilled
+from steelyard.tallies.runs import (
+    TYPES,
+    Chunk,
+    Piece,
+    Run,
+    gathered,
+    joined,
+    regrouped,
+    sorted_chunks,
+    spilled,
+)
 from steelyard.tallies.spec import Move, Room, zeros
 from steelyard.tallies.spill import SpillFile
 
 _SMALL = 1 << 16
 _ALONE = Room(memory=0, threads=1)
-_COLUMNS = ("keys", "tags", "weights", "groups")
 BUFFER_SHARE = 0.3
 """Of the memory limit. The rest is for sorting the buffer."""
 
@@ -81,7 +90,7 @@ class Pile:
 
     def _parts(self) -> Iterator[Piece]:
         yield from (self.pooled() if self.approximate else self).pieces
-        yield from (run.read(0, run.size) for run in self.runs)
+        yield from (gathered([(run, 0, run.size)]) for run in self.runs)
 
     def arrays(self) -> Iterator[tuple[str, Array]]:
         yield "totals", self.totals
@@ -92,7 +101,7 @@ class Pile:
     def restored(arrays: Mapping[str, Array], room: Room, approximate: bool) -> Pile:
         pile = Pile(arrays["totals"], (), (), approximate)
         for index in range(sum(name.endswith(".keys") for name in arrays)):
-            names = [name for name in _COLUMNS if f"{index}.{name}" in arrays]
+            names = [name for name in TYPES if f"{index}.{name}" in arrays]
             piece = Piece(**{name: arrays[f"{index}.{name}"] for name in names}, span=None)
             pile._check(piece)
             pile = replace(pile, pieces=(*pile.pieces, piece))
@@ -103,11 +112,10 @@ class Pile:
     def _check(self, piece: Piece) -> None:
         """The kernels check no bounds, so what a file holds must be shown to lie within them."""
         slices, blocks, streams, _ = self.totals.shape
-        types = {"keys": np.int64, "tags": np.uint8, "weights": np.float64, "groups": np.int32}
         columns = piece.columns
         groups = columns.get("groups", np.zeros(1, int))
         if (
-            any(a.dtype != types[name] or a.shape != (piece.size,) for name, a in columns.items())
+            any(a.dtype != TYPES[name] or a.shape != (piece.size,) for name, a in columns.items())
             or piece.tags.max() >= 2 * blocks
             or not 0 <= groups.min() <= groups.max() < slices * streams
             or (piece.weights is not None and not piece.weights.min() > 0)

@@ -19,6 +19,8 @@ _STRIDE = 1024
 _PLACE = np.dtype([("group", np.int64), ("key", np.int64)])
 _LEAST, _MOST = np.iinfo(np.int64).min, np.iinfo(np.int64).max
 _WORTH_THREADS = 100_000
+TYPES = {"keys": np.int64, "tags": np.uint8, "weights": np.float64, "groups": np.int32}
+_ABSENT = {"weights": np.float64(1), "groups": np.int32(0)}
 
 
 @dataclass(frozen=True)
@@ -88,9 +90,25 @@ class Run:
         places["group"] = self.group_map[places["group"]]
         return places
 
-    def read(self, start: int, stop: int) -> Piece:
-        columns = {name: array.read(start, stop) for name, array in self.stored.items()}
-        return Piece(**columns, group_map=self.group_map, span=None)
+
+def gathered(spans: Sequence[tuple[Run, int, int]]) -> Piece:
+    """Some rows of each run, as one piece. There may be hundreds, of a few thousand rows each."""
+    names = {name for run, _, _ in spans for name in run.stored} | {"keys", "tags"}
+    if any(run.group_map is not None for run, _, _ in spans):
+        names.add("groups")
+    size, at = sum(stop - start for _, start, stop in spans), 0
+    whole = {name: np.empty(size, TYPES[name]) for name in names}
+    for run, start, stop in spans:
+        for name, array in whole.items():
+            into = array[at : at + stop - start]
+            if name in run.stored:
+                run.stored[name].read_into(start, into)
+            else:
+                into[:] = _ABSENT[name]
+            if name == "groups" and run.group_map is not None:
+                into[:] = run.group_map[into]
+        at += stop - start
+    return Piece(**whole, span=None)
 
 
 @dataclass(frozen=True)
@@ -130,11 +148,10 @@ class Chunk:
 
 def joined(pieces: Sequence[Piece]) -> Piece:
     each = [piece.columns for piece in pieces]
-    absent = {"weights": np.float64(1), "groups": np.int32(0)}
     whole = {
         name: np.concatenate(
             [
-                columns[name] if name in columns else np.full(piece.size, absent[name])
+                columns[name] if name in columns else np.full(piece.size, _ABSENT[name])
                 for piece, columns in zip(pieces, each, strict=True)
             ]
         )
@@ -168,16 +185,19 @@ def sorted_chunks(pieces: Sequence[Piece], runs: Sequence[Run], room: Room) -> I
         ranges = -(-size // rows)
     samples = [source.samples() for source in (runs or pieces)]
     edges = _edges(np.concatenate(samples), ranges, by_sign=size > _WORTH_THREADS)
-    found = [np.searchsorted(fences, edges) for fences in samples] if runs else []
+    # For each edge, the first fence of each run that lies at or past it.
+    found = np.array([np.searchsorted(fences, edges) for fences in samples]).T if runs else None
+    sizes = np.array([run.size for run in runs])
 
     def work(index: int) -> Chunk | None:
-        spans = [
-            (run, max(at[index] - 1, 0) * _STRIDE, min(at[index + 1] * _STRIDE, run.size))
-            for run, at in zip(runs, found, strict=True)
-        ]
-        parts = [run.read(start, stop) for run, start, stop in spans if start < stop]
         bounds = edges[index : index + 2].view(np.int64).reshape(2, 2)
-        return _sorted(parts or pieces, bounds)
+        if found is None:
+            return _sorted(pieces, bounds)
+        starts = np.maximum(found[index] - 1, 0) * _STRIDE
+        stops = np.minimum(found[index + 1] * _STRIDE, sizes)
+        spans = zip(runs, starts.tolist(), stops.tolist(), strict=True)
+        piece = gathered([span for span in spans if span[1] < span[2]])
+        return _sorted([piece], bounds) if piece.size else None
 
     return filter(None, mapped(work, list(range(edges.size - 1)), room.threads))
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import mmap
 import os
 import tempfile
 import threading
@@ -30,29 +29,32 @@ class SpillFile:
 
     @property
     def writable(self) -> bool:
-        """A forked process shares the file's position, so it may only read."""
+        """A forked process shares the file's position, so it may only read, by offset."""
         return self._process == os.getpid()
 
     def store(self, array: Array) -> Stored:
         with self._lock:
             try:
                 offset = self._file.seek(0, os.SEEK_END)
-                # Every array starts at a multiple of eight bytes.
-                for rest in (array.data.cast("B"), memoryview(bytes(-array.nbytes % 8))):
-                    while rest:
-                        rest = rest[self._file.write(rest) :]
+                rest = array.data.cast("B")
+                while rest:
+                    rest = rest[self._file.write(rest) :]
             except OSError as error:
                 raise _no_room(error) from None
         return Stored(self, offset, array.dtype)
 
-    def read(self, offset: int, count: int, dtype: np.dtype[Any]) -> Array:
-        """Map only what is asked for, so that the rest never counts as resident."""
-        slack = offset % mmap.ALLOCATIONGRANULARITY
-        length = slack + count * dtype.itemsize
-        mapped = mmap.mmap(
-            self._file.fileno(), length, offset=offset - slack, access=mmap.ACCESS_READ
-        )
-        return np.frombuffer(mapped, dtype, count, slack)
+    def read_into(self, offset: int, array: Array) -> None:
+        rest = array.data.cast("B")
+        while rest:
+            if hasattr(os, "preadv"):
+                count = os.preadv(self._file.fileno(), [rest], offset)
+            else:
+                with self._lock:
+                    self._file.seek(offset)
+                    count = self._file.readinto(rest)
+            if not count:
+                raise InputError("A temporary file was cut short while it was in use.")
+            rest, offset = rest[count:], offset + count
 
 
 @dataclass(frozen=True)
@@ -62,7 +64,12 @@ class Stored:
     dtype: np.dtype[Any]
 
     def read(self, start: int, stop: int) -> Array:
-        return self.file.read(self.offset + start * self.dtype.itemsize, stop - start, self.dtype)
+        array = np.empty(stop - start, self.dtype)
+        self.read_into(start, array)
+        return array
+
+    def read_into(self, start: int, array: Array) -> None:
+        self.file.read_into(self.offset + start * array.itemsize, array)
 
 
 def _no_room(error: OSError) -> InputError:
