@@ -30,7 +30,7 @@ class Workload:
     ours: Run
     peers: Mapping[str, Run]
     target: float = 1.0
-    """How many times as fast as the fastest peer we are to be."""
+    """How many times as fast as the fastest peer we are to be. Below 1, it caps a cost."""
     floor: Run | None = None
     """The least work that any solution does, on all cores."""
     tolerance: float | None = 1e-6
@@ -62,6 +62,10 @@ def duration(seconds: float) -> str:
     return f"{float(f'{seconds * scale:.3g}'):g} {unit}"
 
 
+def _times(ratio: float) -> str:
+    return f"{ratio:,.{0 if ratio >= 20 else 1 if ratio >= 2 else 2}f}x"
+
+
 def measure(workload: Workload) -> tuple[str, bool]:
     """A row of the table, and whether the target was met."""
     ours, answer = timed(workload.ours, workload.repeat)
@@ -77,16 +81,15 @@ def measure(workload: Workload) -> tuple[str, bool]:
             )
     fastest = min(peers, key=peers.__getitem__)
     ratio, reference = peers[fastest] / ours, peers.get("scikit-learn")
-    met = ratio >= workload.target
+    met, capped = ratio >= workload.target, workload.target < 1
     cells = [
         " ".join(filter(None, [workload.name, workload.remark()])),
         duration(ours),
         fastest,
         duration(peers[fastest]),
-        f"{ratio:,.{0 if ratio >= 100 else 1 if ratio >= 2 else 2}f}x"
-        + ("" if met else " (missed)"),
-        f"{workload.target:.3g}x",
-        f"{reference / ours:,.{0 if reference > 10 * ours else 1}f}x" if reference else "",
+        (f"{1 / ratio:.3g}x the time" if capped else _times(ratio)) + ("" if met else " (missed)"),
+        f"at most {1 / workload.target:.3g}x" if capped else f"{workload.target:.3g}x",
+        _times(reference / ours) if reference else "",
         f"{ours / timed(workload.floor)[0]:.1f}x" if workload.floor else "",
     ]
     return f"| {' | '.join(cells)} |", met

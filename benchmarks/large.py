@@ -1,4 +1,4 @@
-"""Larger than memory: whole processes, with 20 GB of temporary disk"""
+"""Larger than memory: whole processes, with 10 GB of temporary disk"""
 
 from __future__ import annotations
 
