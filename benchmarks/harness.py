@@ -18,8 +18,9 @@ HEADER = (
     "| scikit-learn | From floor |\n"
     "|---|--:|---|--:|--:|--:|--:|--:|"
 )
-_SECONDS_EACH = 1.5
-_MOST_RUNS = 40
+_TURNS = 6
+_SECONDS_A_TURN = 0.15
+_SECONDS_IN_ALL = 12
 
 
 @dataclass(frozen=True)
@@ -41,20 +42,20 @@ class Workload:
     """Anything else that was measured, to print beside the name."""
 
 
-def timed(run: Run, repeat: int = 1) -> tuple[float, Any]:
-    """The best time of several, and the answer. What takes many seconds runs once."""
-    times: list[float] = []
-    began = time.perf_counter()
-    while len(times) < _MOST_RUNS:
-        gc.collect(0)
-        start = time.perf_counter()
-        for _ in range(repeat):
-            answer = run()
-        times.append(time.perf_counter() - start)
-        spent = time.perf_counter() - began
-        if spent > 10 * _SECONDS_EACH or (spent > _SECONDS_EACH and len(times) >= 3):
-            break
-    return min(times) / repeat, answer
+def timed(runs: list[Run], repeat: int = 1) -> list[tuple[float, Any]]:
+    """Each one's best time, and its answer. They take turns, as a shared machine's speed drifts."""
+    times: list[list[float]] = [[] for _ in runs]
+    answers: list[Any] = [None] * len(runs)
+    for _ in range(_TURNS):
+        for at, (run, own) in enumerate(zip(runs, times, strict=True)):
+            first = len(own)
+            while sum(own) < _SECONDS_IN_ALL and sum(own[first:]) < _SECONDS_A_TURN:
+                gc.collect(0)
+                start = time.perf_counter()
+                for _ in range(repeat):
+                    answers[at] = run()
+                own.append(time.perf_counter() - start)
+    return [(min(own) / repeat, answer) for own, answer in zip(times, answers, strict=True)]
 
 
 def duration(seconds: float) -> str:
@@ -68,10 +69,11 @@ def _times(ratio: float) -> str:
 
 def measure(workload: Workload) -> tuple[str, bool]:
     """A row of the table, and whether the target was met."""
-    ours, answer = timed(workload.ours, workload.repeat)
+    runs = [workload.ours, *workload.peers.values(), *filter(None, [workload.floor])]
+    (ours, answer), *others = timed(runs, workload.repeat)
     peers = {}
-    for name, run in workload.peers.items():
-        peers[name], theirs = timed(run, workload.repeat)
+    for name, (seconds, theirs) in zip(workload.peers, others, strict=False):
+        peers[name] = seconds
         if workload.tolerance is not None:
             np.testing.assert_allclose(
                 np.asarray(answer, float),
@@ -90,7 +92,7 @@ def measure(workload: Workload) -> tuple[str, bool]:
         (f"{1 / ratio:.3g}x the time" if capped else _times(ratio)) + ("" if met else " (missed)"),
         f"at most {1 / workload.target:.3g}x" if capped else f"{workload.target:.3g}x",
         _times(reference / ours) if reference else "",
-        f"{ours / timed(workload.floor)[0]:.1f}x" if workload.floor else "",
+        f"{ours / others[-1][0]:.1f}x" if workload.floor else "",
     ]
     return f"| {' | '.join(cells)} |", met
 

@@ -13,7 +13,7 @@ from steelyard.inputs.coded import Coded
 from steelyard.inputs.column import Column
 from steelyard.inputs.form import Form
 from steelyard.inputs.labels import Label, encode_labels, in_order
-from steelyard.kernels.compiling import Array
+from steelyard.kernels.compiling import Array, longest_stretch
 from steelyard.kernels.counting import count_raw_bits, count_raw_classes
 from steelyard.kernels.threads import WORTH_SHARING, shared_out
 
@@ -95,7 +95,8 @@ def _counted(truth: Column, predictions: Mapping[str, Column], threads: int) -> 
     tables, size = {}, len(truth.data)
     for model, predicted in predictions.items():
         count = partial(_count, truth.data, predicted.data)
-        parts = shared_out(count, size, threads if size > WORTH_SHARING else 1)
+        longest = longest_stretch(truth.data, predicted.data)
+        parts = shared_out(count, size, threads if size > WORTH_SHARING else 1, longest)
         if not all(map(len, parts)):
             return {}
         tables[model] = np.zeros((max(map(len, parts)), 3), np.int64)

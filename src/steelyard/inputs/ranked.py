@@ -16,6 +16,7 @@ from steelyard.inputs.lazy import lazy
 from steelyard.inputs.rows import Rows, read_only
 from steelyard.kernels.compiling import Array
 from steelyard.kernels.counting import rank_columns
+from steelyard.kernels.threads import WORTH_SHARING, shared_out
 
 _SORTING_PAYS = 500
 """With this many relevant cells in a row, one sort beats a pass for each."""
@@ -76,7 +77,13 @@ def rank_matrix(rows: Rows, row: Array, column: Array) -> Ranked:
         np.put_along_axis(places, order, np.arange(1, scores.shape[1] + 1)[None], axis=1)
         rank = places[row, column]
     else:
-        unordered = rank_columns(scores, row, column, rank)
+        scores = np.ascontiguousarray(scores)
+        threads = rows.form.threads if scores.size > 4 * WORTH_SHARING else 1
+        unordered = any(
+            shared_out(
+                lambda at: rank_columns(scores, row[at], column[at], rank[at]), row.size, threads
+            )
+        )
     hits = Items(rows.size, row, rank, np.ones(row.size))
     empty = rows.size - np.count_nonzero(hits.count)
     if unordered or empty:

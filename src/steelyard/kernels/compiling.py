@@ -86,6 +86,11 @@ class Kernel:
             return numba.njit(signature, **settings)(loop)
 
 
+def longest_stretch(*arrays: Array) -> int | None:
+    """A kernel copies what is strided. So many rows at a time, the copies stay in cache."""
+    return None if all(array.flags.c_contiguous for array in arrays) else 1 << 16
+
+
 def _laid_out(array: Array) -> Array:
     flags = array.flags
     return array if flags.c_contiguous and flags.aligned else array.copy()

@@ -38,11 +38,16 @@ def _on_pool() -> bool:
     return threading.current_thread().name.startswith(_NAME)
 
 
-def shared_out(work: Callable[[slice], Value], size: int, threads: int) -> list[Value]:
+def shared_out(
+    work: Callable[[slice], Value], size: int, threads: int, longest: int | None = None
+) -> list[Value]:
     """Do stretches of a range on this thread and the pool's, each taking more as it is free."""
-    if threads < 2 or _on_pool():
+    threads = 1 if _on_pool() else threads
+    count = max(
+        min(size, _STRETCHES * threads) if threads > 1 else 1, size // (longest or size + 1)
+    )
+    if count < 2:
         return [work(slice(0, size))]
-    count = min(size, _STRETCHES * threads)
     waiting, done = iter(range(count)), {}
 
     def take() -> None:

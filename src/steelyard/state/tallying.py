@@ -37,12 +37,15 @@ def check_columns(plan: Plan, layout: Layout, columns: Columns) -> None:
 
 def _read_in_place(columns: Columns, plan: Plan) -> bool:
     """Whether the tallies will need no scratch of the batch's size."""
-    if not plan.light or columns.weight is not None or plan.form.drop_missing:
+    if plan.form.drop_missing or columns.weight is not None:
         return False
+    if plan.form.family == "topk":
+        return len(columns) <= _CHUNK_CELLS and all(
+            type(each.data) is np.ndarray and each.kind == "float" and each.data.flags.c_contiguous
+            for each in columns.scores.values()
+        )
     arrays = [column.data for column in (columns.truth, *columns.predictions.values())]
-    if not all(
-        type(each) is np.ndarray and each.ndim == 1 and each.flags.c_contiguous for each in arrays
-    ):
+    if not plan.light or not all(type(each) is np.ndarray and each.ndim == 1 for each in arrays):
         return False
     if plan.form.family == "regression":
         return all(each.dtype.kind == "f" and each.dtype == arrays[0].dtype for each in arrays)

@@ -8,7 +8,7 @@ import numpy as np
 
 from steelyard.inputs.cells import Cells
 from steelyard.inputs.targets import TargetRows, exact_difference
-from steelyard.kernels.compiling import Array
+from steelyard.kernels.compiling import Array, longest_stretch
 from steelyard.kernels.moments import WIDTH, sum_moments
 from steelyard.kernels.threads import WORTH_SHARING, shared_out
 from steelyard.tallies.scope import Scope
@@ -95,9 +95,13 @@ class MomentsSpec(Dense):
 
             def sum_runs(runs: slice) -> None:
                 edges = starts[runs.start : runs.stop + 1]
-                sum_moments(truth, predicted, weight, 0.0, self.of_error, edges, into[runs])
+                own = slice(edges[0], edges[-1])
+                sides = truth[own], predicted[own], None if weight is None else weight[own]
+                sum_moments(*sides, 0.0, self.of_error, edges - edges[0], into[runs])
 
-            shared_out(sum_runs, len(into), rows.form.threads if rows.size > WORTH_SHARING else 1)
+            threads = rows.form.threads if rows.size > WORTH_SHARING else 1
+            longest = longest_stretch(truth, predicted)
+            shared_out(sum_runs, len(into), threads, longest and longest // _RUN)
             return
         # Integers that a float would round: measure them from one that it holds exactly.
         base = np.array([int(truth[0]) >> 11 << 11], truth.dtype)
