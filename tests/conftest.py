@@ -19,6 +19,11 @@ settings.load_profile("quick")
 ROOT = Path(__file__).resolve().parent.parent
 
 
+def pytest_make_parametrize_id(val, argname):
+    """Packed bytes hold a time, and the workers must all name a test alike."""
+    return argname if isinstance(val, bytes) else None
+
+
 def pytest_sessionfinish(session):
     """CI installs everything, so a skip there means that something went untested."""
     reporter = session.config.pluginmanager.get_plugin("terminalreporter")
