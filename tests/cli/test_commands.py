@@ -197,3 +197,13 @@ def test_a_gate_takes_one_pred_and_one_score_as_one_model_unless_it_names_a_base
     line = "gate k.csv --true y --pred pred --score p --confidence none --require "
     assert steelyard(line + "'recall >= 0.9'").status == 1
     assert steelyard(line + "'recall > baseline'").status == 0
+
+
+def test_a_shard_whose_rows_are_all_dropped_still_saves_and_merges(steelyard):
+    for name, rows in {"a": "1,\n0,\n", "b": "1,0.9\n0,0.8\n"}.items():
+        Path(f"{name}.csv").write_text("y,p\n" + rows)
+        line = f"evaluate {name}.csv --true y --score p -m accuracy --missing drop"
+        assert steelyard(f"{line} --save {name}.state").status == 0
+    merged = json.loads(steelyard("merge a.state b.state --format json").out)
+    assert merged["estimates"][0]["value"] == 0.5
+    assert "Dropped 2 rows with a missing value." in merged["assumptions"]

@@ -94,3 +94,51 @@ def test_a_row_with_many_relevant_classes_ranks_them_with_ties_to_the_lower_id()
     assert sy.evaluate([relevant], y_score=[scores], metrics="map")["map"] == pytest.approx(
         expected
     )
+
+
+SHUFFLED = pd.DataFrame([[0.7, 0.2, 0.1], [0.1, 0.2, 0.7], [0.2, 0.7, 0.1]], columns=[2, 0, 1])
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_named_top_k_columns_take_single_ids_and_lists_in_either_order(order):
+    evaluator = sy.Evaluator("recall@1")
+    for ids in ([[2], [1], [-1]], [[2, 1], [1], [0]])[::order]:
+        evaluator.update(ids, y_score=SHUFFLED)
+    assert evaluator.compute()["recall@1"] == (1 + 1 + 0 + 0.5 + 1 + 1) / 6
+
+
+@pytest.mark.parametrize("metric", ["recall@1", "accuracy"])
+def test_a_tie_goes_to_the_lower_id_wherever_its_column_stands(metric):
+    tied = pd.DataFrame([[0.5, 0.5, 0]], columns=[2, 0, 1])
+    assert sy.evaluate([0], y_score=tied, metrics=metric)[metric] == 1
+
+
+@pytest.mark.parametrize("names", [[2, 0, 1], ["c", "a", "b"]])
+def test_each_models_named_columns_may_come_in_an_order_of_their_own(names):
+    scores = SHUFFLED.set_axis(names, axis=1)
+    models = {"a": scores, "b": scores[sorted(names)]}
+    result = sy.evaluate(y_true=[names[0], names[2], names[1]], y_score=models, metrics="log_loss")
+    assert result["log_loss"] == pytest.approx({"a": -np.log(0.7), "b": -np.log(0.7)})
+    assert "paired" not in str(result.assumptions)
+
+
+def test_lists_of_text_match_score_columns_by_name():
+    scores = SHUFFLED.set_axis(list("cab"), axis=1)
+    result = sy.evaluate(y_true=[["c"], ["b", "a"], ["b"]], y_score=scores, metrics="recall@1")
+    assert result["recall@1"] == 0.5
+
+
+def test_a_frames_columns_may_be_named_by_numbers():
+    frame = SHUFFLED.assign(y=[2, 1, 1])
+    assert sy.evaluate(frame, "y", y_score=[2, 0, 1], metrics="accuracy")["accuracy"] == 2 / 3
+
+
+@pytest.mark.parametrize("function", [sy.evaluate, sy.compare])
+def test_of_tables_with_one_header_the_first_is_the_truth(function):
+    rows = {"solution": [1, 0, 1], "old": [0, 0, 0], "new": [1, 0, 0]}
+    tables = {name: pd.DataFrame({"id": [7, 8, 9], "y": y}) for name, y in rows.items()}
+    result = function(tables, "y", "y", id="id", metrics="accuracy")
+    assert result["accuracy"] == {"old": 1 / 3, "new": 2 / 3}
+    assert any('"solution"' in each for each in result.assumptions)
+    with pytest.raises(sy.InputError, match="no other role"):
+        function(tables, "y", "y", id="id", by="y")

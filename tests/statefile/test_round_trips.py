@@ -168,3 +168,11 @@ def test_saving_one_state_twice_writes_the_same_bytes(tmp_path):
     evaluator.save(tmp_path / "a")
     sy.Evaluator.load(tmp_path / "a").save(tmp_path / "b")
     assert (tmp_path / "a").read_bytes() == (tmp_path / "b").read_bytes()
+
+
+def test_kept_rows_load_after_later_batches_brought_other_slices(path):
+    evaluator = sy.Evaluator("spearman")
+    evaluator.update([1.0, 2, 3], [1.0, 3, 2], by=list("bbc"))
+    evaluator.update([4.0, 5, 6], [5.0, 4, 6], by=list("aab"))
+    result = reloaded(evaluator, path).compute()
+    assert [result.estimate("spearman", slice={"by": each}).value for each in "ab"] == [-1, 1]

@@ -46,6 +46,10 @@ def roles_of(request: Request, options: Options) -> Roles:
 
 
 def _names(role: str, value: Any) -> Names:
+    # pandas numbers the columns that it is given no names for.
+    several = value if isinstance(value, list | tuple) else [value]
+    if several and all(type(each) is int for each in several) and len(set(several)) == len(several):
+        return tuple(map(str, several))
     if isinstance(value, Mapping) or not names_columns(value):
         raise InputError(
             f"With a table, {option(role)} names columns. It cannot be a {type(value).__name__} "
@@ -159,24 +163,49 @@ def _joined(
     assert request.id is not None
     # With one name for the model's column, each table is a model. Otherwise they only pool columns.
     apart = request.apart and len(roles.predictions | roles.scores) == 1  # type: ignore[operator]
-    outputs = (*roles.predictions.values(), *roles.scores.values())
-    own = {name: kinds.pop(name) for names in outputs for name in names if apart}
+    outputs = [
+        name for names in (*roles.predictions.values(), *roles.scores.values()) for name in names
+    ]
+    # A competition's solution and submissions share one header, and the solution comes first.
+    shared_header = len(tables) > 1 and roles.truth == tuple(outputs)
+    solution = next(iter(tables)) if shared_header else None
+    if not (apart or solution):
+        return sources.join_by_id(tables, request.id, kinds, {}, reading), roles
+    crossed = (name for names in roles.by for name in names)
+    for name in (
+        roles.weight,
+        roles.unit,
+        roles.query,
+        roles.item,
+        *crossed,
+        *roles.others,
+        request.id,
+        *(() if solution else roles.truth),
+    ):
+        if name in outputs:
+            raise InputError(
+                f"Each model has its own {quoted(name)}, so it can have no other role."
+            )
+    own = {name: kinds.pop(name) for name in dict.fromkeys(outputs)}
     table = sources.join_by_id(tables, request.id, kinds, own, reading)
-    if not apart:
-        return table, roles
 
     def each(models: Mapping[str, Names]) -> dict[str, Names]:
         return {
             model: tuple(own_key(model, name) for name in names)
             for model in tables
             for names in models.values()
-            if own_key(model, names[0]) in table.columns
+            if model != solution and own_key(model, names[0]) in table.columns
         }
 
     written = {own_key(model, name): name for model in tables for name in own}
-    return table, replace(
+    roles = replace(
         roles, predictions=each(roles.predictions), scores=each(roles.scores), written=written
     )
+    if solution is None:
+        return table, roles
+    said = f"The truth is that of {quoted(solution)}, which comes first."
+    truth = tuple(own_key(solution, name) for name in roles.truth)
+    return replace(table, assumptions=(*table.assumptions, said)), replace(roles, truth=truth)
 
 
 def _runs(

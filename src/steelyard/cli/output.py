@@ -125,9 +125,8 @@ def deliver(result: Result, output: Output) -> None:
     if output.save:
         from steelyard.statefile import save
 
-        if findings.reader is None:
-            raise InputError("There are no rows, so there is no state to save.")
-        state = findings.reader.given
+        state = findings.state
+        assert state
         save(state if state.shards else state.as_shard(), output.save)
     if output.report:
         result.report(output.report)

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from steelyard.errors import counted, listed, option, quoted
 from steelyard.estimation.findings import Estimates
 from steelyard.estimation.reader import Reader
-from steelyard.inputs.labels import lookalikes
+from steelyard.inputs.labels import lookalikes, places_by_name
 from steelyard.plan.settling import task_name
 
 _OF_ALL = {
@@ -65,7 +65,10 @@ def _pairings(reader: Reader) -> Iterator[str]:
     layout, form = reader.plan.layout, reader.plan.form
     for model, shape in (*layout.predictions, *layout.scores):
         places = tuple(map(str, form.columns))
-        if len(shape.names) == len(places) > 1 and shape.names != places:
+        by_name = form.family in ("classification", "topk") and places_by_name(
+            shape.names, form.columns
+        )
+        if len(shape.names) == len(places) > 1 and shape.names != places and not by_name:
             pairs = [
                 f"{quoted(a)} with {quoted(b)}"
                 for a, b in zip(form.columns, shape.names, strict=True)
@@ -90,7 +93,9 @@ def _labels(reader: Reader) -> Iterator[str]:
             f"{option('pos_label')}."
         )
     if form.family == "classification" and form.columns:
-        yield f"The score columns stand for {listed(form.columns, 12)}, in that order."
+        named = all(places_by_name(each.names, form.columns) for _, each in plan.layout.scores)
+        how = "by name" if named else "in that order"
+        yield f"The score columns stand for {listed(form.columns, 12)}, {how}."
     if not form.labels and any(
         call.keywords.get("weights", "none") != "none" for call in reader.calls
     ):

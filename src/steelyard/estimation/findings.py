@@ -12,6 +12,7 @@ from steelyard.inputs.cells import Slice
 from steelyard.inputs.labels import Label
 from steelyard.kernels.compiling import Array
 from steelyard.metrics.names import Call
+from steelyard.state import State
 
 SMALL = 30
 """A slice of fewer rows is marked, and gets no interval but an exact one."""
@@ -167,6 +168,8 @@ class Findings:
     """Of a gate."""
     threshold: float | None = None
     """That `choose_threshold` chose."""
+    state: State | None = None
+    """As it was tallied. The reader's may have the positive label added."""
 
     @property
     def noun(self) -> tuple[str, str]:

@@ -22,7 +22,7 @@ from steelyard.tallies.moments import Moments
 
 def gather(state: State) -> Findings:
     if not state.breakdowns:
-        return _before_any_row(state)
+        return replace(_before_any_row(state), state=state)
     reader, confidence = Reader(state), state.options.confidence
     models, calls = reader.plan.layout.models, reader.calls
     estimates: list[Estimates] = []
@@ -50,7 +50,7 @@ def gather(state: State) -> Findings:
         tuple(assumptions(reader, estimates)),
         tuple(warnings(reader)),
     )
-    return replace(findings, conclusion=conclusion(findings))
+    return replace(findings, conclusion=conclusion(findings), state=state)
 
 
 def bare_values(state: State) -> dict[str, float]:

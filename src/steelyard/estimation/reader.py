@@ -21,8 +21,6 @@ class Reader:
 
     def __init__(self, state: State) -> None:
         assert state.plan and state.breakdowns
-        self.given = state
-        """As it was tallied. `state` may have the positive label added."""
         self.plan, form = state.plan, state.plan.form
         self.task = self.plan.task(state.labels)
         binary = self.task == "binary"

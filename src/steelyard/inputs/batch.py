@@ -22,7 +22,7 @@ from steelyard.inputs.coding import Coding
 from steelyard.inputs.column import Column
 from steelyard.inputs.columns import Columns
 from steelyard.inputs.form import Form
-from steelyard.inputs.labels import Label, in_order
+from steelyard.inputs.labels import Label, in_order, places_by_name
 from steelyard.inputs.lazy import lazy
 from steelyard.inputs.queries import Queries, QueryRows
 from steelyard.inputs.ranked import TopRows, class_ids
@@ -96,6 +96,9 @@ class Batch:
 def read_batch(columns: Columns, form: Form, known: tuple[Label, ...] = ()) -> Batch:
     """Check a batch. `known` are the labels of earlier ones. Its size may come to zero."""
     facts: Counter[str] = Counter()
+    if form.family in ("classification", "topk") and form.columns:
+        scores = {model: _by_class(column, form) for model, column in columns.scores.items()}
+        columns = replace(columns, scores=scores)
     if form.drop_missing:
         absent = np.zeros(len(columns), bool)
         for column in columns.required():
@@ -121,6 +124,14 @@ def read_batch(columns: Columns, form: Form, known: tuple[Label, ...] = ()) -> B
             for model in (*columns.predictions, *columns.scores)
         }
     return batch
+
+
+def _by_class(score: Column, form: Form) -> Column:
+    places = places_by_name(score.names or score.parts, form.columns)
+    if places is None or places == sorted(places):
+        return score
+    parts = tuple(score.parts[at] for at in places)
+    return replace(score, data=score.data.take(places, axis=1), parts=parts, names=())
 
 
 def _without(columns: Columns, unwanted: Array, facts: Counter[str], fact: str) -> Columns:
@@ -196,7 +207,8 @@ def _regression(batch: Batch, weight: Array | None, _: Any) -> Builder:
 
 
 def _topk(batch: Batch, weight: Array | None, _: Any) -> Builder:
-    ids = class_ids(batch.columns.truth, batch.form)
+    score = next(iter(batch.columns.scores.values()))
+    ids = class_ids(batch.columns.truth, batch.form, score.names or score.parts)
     return lambda _, **shared: TopRows(**shared, weight=weight, y_true=ids)
 
 

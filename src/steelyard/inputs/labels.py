@@ -47,6 +47,15 @@ def label_like(value: Label, *, text: bool) -> Label:
     return int(whole) if plain else value
 
 
+def places_by_name(names: tuple[str, ...], classes: tuple[Label, ...]) -> list[int] | None:
+    """Where each class's column stands, if the columns are named after the classes."""
+    if not classes or len(names) != len(classes):
+        return None
+    text = isinstance(classes[0], str)
+    place = {label_like(name, text=text): at for at, name in enumerate(names)}
+    return [place[label] for label in classes] if place.keys() == set(classes) else None
+
+
 def encode_labels(column: Column) -> Coded:
     # Coding a million fractions would take long, and the first rows nearly always show one.
     if len(column.data) > 4096 and column.kind == "float":

@@ -122,7 +122,7 @@ def _by_name(column: Column, names: tuple[Label, ...]) -> Column:
     return replace(column, data=places)
 
 
-def class_ids(column: Column, form: Form) -> Array:
+def class_ids(column: Column, form: Form, headings: tuple[str, ...]) -> Array:
     """The score columns that are relevant in each row, each once, padded with -1."""
     names, classes, matrix = form.columns, len(form.columns), column.width > 1
     named = names != tuple(range(classes))
@@ -130,9 +130,13 @@ def class_ids(column: Column, form: Form) -> Array:
         if (absent := column.missing()).any():
             column.refuse_missing(absent)
         lists = [list(ids) if is_nested(ids) else [ids] for ids in column.data]
+        if headings and not named and any(isinstance(ids[0], str) for ids in lists if ids):
+            names, named = headings, True
         longest = max(1, *map(len, lists))
         padded = [ids + [-1] * (longest - len(ids)) for ids in lists]
         column = replace(column, data=np.array(padded, object if named else None), parts=())
+    if column.kind == "text" and headings and not named:
+        names, named = headings, True
     if named:
         text = type(column.data) is not np.ndarray
         column = _by_name(replace(column, data=objects_of(column.data)) if text else column, names)

@@ -102,8 +102,7 @@ def _family(options: Options, layout: Layout) -> Family:
     if several and score and "topk" in tasks and (ranked or truth.width != score.width):
         return "topk"
     if ranked and not several:
-        named = score and _named_labels(score, text=False) not in (None, tuple(range(score.width)))
-        return "classification" if truth.kind == "text" or options.labels or named else "topk"
+        return "topk"
     labelled: Family = "multilabel" if several or tasks == {"multilabel"} else "classification"
     if "regression" not in tasks or not tasks & {"binary", "multiclass", "multilabel"}:
         return "regression" if "regression" in tasks else labelled
@@ -179,24 +178,24 @@ def _named_labels(score: Shape, *, text: bool) -> tuple[Label, ...] | None:
 
 
 def _classes(layout: Layout, labels: tuple[Label, ...]) -> tuple[Label, ...]:
-    text, found = layout.truth.kind == "text", set()
+    """What the score columns stand for, in the order that a batch's are put into."""
+    text, found = layout.truth.kind == "text", []
     for _, score in layout.scores:
         named = _named_labels(score, text=text)
         if named and set(labels) <= set(named):
-            found.add(named)
+            # Ties go to the lower id. Text keeps its order, which may be that of grades.
+            found.append((named if text else in_order(named), True))
         elif len(labels) == score.width or not (labels or text):
-            found.add(labels or tuple(range(score.width)))
+            found.append((labels or tuple(range(score.width)), False))
         else:
             raise InputError(
                 f"{option('y_score')} has {score}. Say which label each stands for: list all "
                 f"{score.width} in {option('labels')}, or name the columns after them."
             )
-    if len(found) > 1:
-        raise InputError(
-            "The models' score columns do not stand for the same labels in the same order. "
-            f"List them in the order of {option('labels')}."
-        )
-    return found.pop()
+    classes = next((own for own, by_name in found if not by_name), found[0][0])
+    if any(set(own) != set(classes) for own, _ in found):
+        raise InputError("The models' score columns do not stand for the same labels.")
+    return classes
 
 
 def _outputs(truth: Shape, labels: tuple[Label, ...], family: Family) -> tuple[Label, ...]:

@@ -27,7 +27,8 @@ class Kept(Spec):
     def moved(self, data: Pieces, move: Move) -> Pieces:
         if move.slices is None:
             return data
-        return tuple({**piece, "slice": move.slices[piece["slice"]]} for piece in data)
+        places = move.slices.astype(np.int32)
+        return tuple({**piece, "slice": places[piece["slice"]]} for piece in data)
 
     def merged(self, left: Pieces, right: Pieces) -> Pieces:
         pieces = [*left, *right]
