@@ -37,7 +37,7 @@ _CAPTIONS = {
     "threshold": "What each threshold would give. A higher one flags fewer rows.",
     "scatter": "Each mark is a row. Those above the dashed line were predicted too high.",
     "residuals": "An even band is healthy. A slope, a bend or a funnel is a pattern in the errors.",
-    "along": "Where the lines part, the model is off.",
+    "along": "Where actual and predicted part, the model is off.",
     "k": "How the value changes as more of each ranked list counts.",
     "slices": "The worst slices are at the top. A long bar means that the slice has too few rows "
     "to say much.",
