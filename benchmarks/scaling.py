@@ -28,6 +28,11 @@ def _streamed(
     return run
 
 
+def _ten_times(run: Run) -> Run:
+    """Both sides then take about as long, so that neither is likelier to meet a quiet moment."""
+    return lambda: [run() for _ in range(10)]
+
+
 def workloads() -> Iterator[Workload]:
     y, p = samples.labelled()
     counted = (
@@ -41,6 +46,7 @@ def workloads() -> Iterator[Workload]:
         {"one metric": ours(["f1"], y, y_pred=p)},
         1 / 1.2,
         tolerance=None,
+        repeat=20,
     )
     cases = {
         "Four counts": (BINARY, "y_pred", (y, p)),
@@ -52,8 +58,8 @@ def workloads() -> Iterator[Workload]:
         yield Workload(
             f"{name}; 10M rows",
             ours(metrics, truth, **{role: other}),
-            {"1M rows": tenth},
-            1 / 12,
+            {"1M rows, ten times": _ten_times(tenth)},
+            1 / 1.2,
             tolerance=None,
         )
         many, few = (
@@ -62,7 +68,7 @@ def workloads() -> Iterator[Workload]:
         yield Workload(
             f"{name}; 300 batches, `compute` after every 5",
             many,
-            {"30 batches": few},
-            1 / 12,
+            {"30 batches, ten times": _ten_times(few)},
+            1 / 1.2,
             tolerance=None,
         )

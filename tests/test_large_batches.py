@@ -71,3 +71,18 @@ def test_counts_and_moments_copy_no_large_batch(metric, dtype):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < y.nbytes / 20
+
+
+@pytest.mark.parametrize("distinct", [3, 4096, 4097])
+def test_heavily_tied_scores_are_exact_beside_distinct_ones(distinct):
+    random = np.random.default_rng(3)
+    y = random.integers(2, size=200_000)
+    tied = np.minimum(random.integers(distinct, size=y.size) + y, distinct - 1) - 1.0
+    evaluator = sy.Evaluator(["roc_auc", "average_precision"])
+    scores = np.append(tied, random.normal(y[:5000], 2))
+    truth = np.append(y, y[:5000])
+    for part in (slice(0, y.size), slice(y.size, None)):
+        evaluator.update(truth[part], y_score=scores[part])
+        so_far = truth[: part.stop], scores[: part.stop]
+        expected = sklearn.roc_auc_score(*so_far), sklearn.average_precision_score(*so_far)
+        assert tuple(dict(evaluator.compute()).values()) == pytest.approx(expected, rel=1e-12)

@@ -89,6 +89,24 @@ def count_indicators(
             counts[where, label, truth[row, label], predicted[row, label]] += amount
 
 
+@kernel(writes=("slots", "counts"), cost=2.0)
+def count_few_keys(keys: Array, bits: Array, free: int, slots: Array, counts: Array) -> bool:
+    """Add to `counts[slot, bit]` in a hash table of keys, unless that gets a quarter full."""
+    mask, room = np.uint64(slots.size - 1), slots.size // 4
+    for row in range(keys.size):
+        key = keys[row]
+        slot = ((np.uint64(key) * np.uint64(0x9E3779B97F4A7C15)) >> np.uint64(50)) & mask
+        while slots[slot] != key:
+            if slots[slot] != free:
+                slot = (slot + np.uint64(1)) & mask
+            elif room:
+                slots[slot], room = key, room - 1
+            else:
+                return False
+        counts[slot, np.uint64(bits[row])] += 1
+    return True
+
+
 @kernel(writes=("ranks",), cost=lambda scores, rows, *_: 0.6 * rows.size * scores.shape[1])
 def rank_columns(scores: Array, rows: Array, columns: Array, ranks: Array) -> bool:
     """Rank the given cells within their rows, from 1, and say whether those rows hold a NaN."""

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from steelyard.kernels.compiling import Array
+from steelyard.kernels.counting import count_few_keys
 from steelyard.kernels.ordering import ordering, select_range, sorted_with_bit
 from steelyard.kernels.threads import mapped
 from steelyard.kernels.walks import pool_ties
@@ -19,6 +20,7 @@ _STRIDE = 1024
 _PLACE = np.dtype([("group", np.int64), ("key", np.int64)])
 _LEAST, _MOST = np.iinfo(np.int64).min, np.iinfo(np.int64).max
 _WORTH_THREADS = 100_000
+_SLOTS = 1 << 14
 TYPES = {"keys": np.int64, "tags": np.uint8, "weights": np.float64, "groups": np.int32}
 _ABSENT = {"weights": np.float64(1), "groups": np.int32(0)}
 
@@ -144,6 +146,18 @@ class Chunk:
         rows = rows[:count]
         groups = self.group_of(rows).astype(np.int32) if self.groups.any() else None
         return Piece(self.keys[rows], tags[:count].copy(), weights[:count].copy(), groups)
+
+
+def counted_ties(piece: Piece) -> Piece:
+    """A large plain piece of few distinct keys, as one weighted row for each key and class."""
+    if piece.size < _WORTH_THREADS or not piece.plain:
+        return piece
+    # No float has the least integer as its key.
+    slots, counts = np.full(_SLOTS, _LEAST), np.zeros((_SLOTS, 2))
+    if not count_few_keys(piece.keys, piece.tags, _LEAST, slots, counts):
+        return piece
+    slot, tags = np.nonzero(counts)
+    return Piece(slots[slot], tags.astype(np.uint8), counts[slot, tags])
 
 
 def joined(pieces: Sequence[Piece]) -> Piece:

@@ -17,7 +17,7 @@ from steelyard.kernels.ordering import holds_nan, keys_of
 from steelyard.tallies.coarse import coarse, truncated
 from steelyard.tallies.folds import Curve, Quantiles
 from steelyard.tallies.pile import Pile
-from steelyard.tallies.runs import Piece
+from steelyard.tallies.runs import Piece, counted_ties
 from steelyard.tallies.scope import Scope
 from steelyard.tallies.spec import Move, Room, Spec, zeros
 from steelyard.tallies.sums import RowFunction
@@ -78,7 +78,7 @@ class Sorted(Spec):
         totals = totals.reshape(slices, streamed.count, blocks, 2).swapaxes(1, 2)
         keys, span = keyed
         piece = Piece(keys, tags, None if weights is None else weights.copy(), group, span=span)
-        pile = Pile(totals, (piece,), (), self.approximate)
+        pile = Pile(totals, (counted_ties(piece),), (), self.approximate)
         return pile.pooled() if self.approximate and keys.size > 4096 else pile
 
     def moved(self, data: Pile, move: Move) -> Pile:
