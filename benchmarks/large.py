@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 
 from benchmarks import samples
@@ -35,8 +36,36 @@ def _write(folder: Path, parts: range) -> None:
         pl.DataFrame({"y": y, "s": s}).write_parquet(folder / f"{part // 5}-{part}.parquet")
 
 
+def _regrouping(name: str, command: str) -> Workload:
+    """Spilling against holding everything. The point is the memory, so the cap on time is loose."""
+    spilling, holding = (
+        Process(["-m", "steelyard", *command.split(), "--format", "json", "--memory-limit", limit])
+        for limit in ("128MB", "16GB")
+    )
+    return Workload(
+        f"{name} in 128MB",
+        spilling,
+        {"the same in memory": holding},
+        1 / 3,
+        remark=lambda: f"({spilling.megabytes:.0f} MB resident; {holding.megabytes:.0f} MB)",
+    )
+
+
+def _regroupings(folder: str) -> Iterator[Workload]:
+    y, s = samples.scored(20_000_000)
+    ids = np.random.default_rng(7).permutation(y.size)
+    pl.DataFrame({"id": ids, "y": y, "s": s, "q": ids // 100}).write_parquet(f"{folder}/a.parquet")
+    pl.DataFrame({"id": ids[::-1], "t": s[::-1]}).write_parquet(f"{folder}/b.parquet")
+    start = f"evaluate {folder}/a.parquet --true y"
+    yield _regrouping("nDCG of 20M shuffled rows", f"{start} --score s --query q -m ndcg@10")
+    yield _regrouping(
+        "F1 of 20M rows joined by id", f"{start} {folder}/b.parquet --id id --score t -m f1"
+    )
+
+
 def workloads() -> Iterator[Workload]:
     with tempfile.TemporaryDirectory() as name:
+        yield from _regroupings(name)
         first = f"{name}/0-*.parquet"
         _write(Path(name), range(5))
         few, duckdb = _auc(first), Process(["-c", _DUCKDB, first, f"{name}/duckdb"])
@@ -48,7 +77,7 @@ def workloads() -> Iterator[Workload]:
             remark=lambda: f"({few.megabytes:.0f} MB resident; DuckDB {duckdb.megabytes:.0f} MB)",
         )
         _write(Path(name), range(5, 50))
-        many = _auc(f"{name}/*.parquet")
+        many = _auc(f"{name}/*-*.parquet")
         yield Workload(
             "The same of 500M rows",
             many,

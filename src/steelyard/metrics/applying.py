@@ -105,7 +105,10 @@ def _values(call: Call, subject: Any, others: list[Any], trivial: bool, scope: S
     low, high = call.metric.range
     if call.metric.built_in:
         # Only rounding can take it outside.
-        return _shaped(_formula(call, subject, others, trivial), subject).clip(low, high)
+        values = _shaped(_formula(call, subject, others, trivial), subject)
+        return (
+            values if values.size == 1 and low <= values.item() <= high else values.clip(low, high)
+        )
     with blaming(call):
         values = _shaped(_formula(call, subject, others, trivial), subject)
         if scope.whole and not trivial:

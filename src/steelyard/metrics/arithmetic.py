@@ -11,7 +11,7 @@ from steelyard.kernels.compiling import Array
 
 def ratio(top: Any, bottom: Any) -> Array:
     """A quotient that is undefined, rather than infinite, over zero."""
-    return top / np.where(bottom == 0, np.nan, bottom)
+    return top / np.where(bottom, bottom, np.nan)
 
 
 def geometric_mean(left: Array, right: Array) -> Array:

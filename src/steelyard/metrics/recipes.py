@@ -33,6 +33,7 @@ RANKED = ("topk", "ranking")
 TASKS = (*LABELLED, "regression", *RANKED)
 _BY_LABEL = ("macro", "weighted", "micro", "none")
 _BY_OUTPUT = ("macro", "none")
+_COUNTS = CountsSpec()
 
 
 @dataclass(frozen=True)
@@ -132,7 +133,7 @@ def _counts(call: Call, setting: Setting) -> Spec:
             call.metric.name + "_samples", {**call.keywords, "threshold": call.threshold}
         )
         return SumsSpec(RowFunction(title, partial(_row_counts, call), 2))
-    return CountsSpec(call.threshold)
+    return _COUNTS if call.threshold is None else CountsSpec(call.threshold)
 
 
 def _agreement(call: Call, setting: Setting) -> Spec:

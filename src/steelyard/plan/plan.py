@@ -140,16 +140,18 @@ class Plan:
         return slots
 
     def _needed(self) -> Iterator[Slot]:
+        more = self.form.blocks or self.form.family == "ranking"
         for index, model in enumerate(self.layout.models):
-            for call in self.calls:
-                specs = self.specs(call, model)
-                yield from (Slot(model, spec) for spec in specs)
+            specs = {spec.key: spec for call in self.calls for spec in self.specs(call, model)}
+            yield from (Slot(model, spec) for spec in specs.values())
+            for call in self.calls if more else ():
+                spec = self.specs(call, model)[0]
                 if index and self.uses_mcnemar(call):
-                    yield Slot(model, specs[0], joint=True)
+                    yield Slot(model, spec, joint=True)
                 if self.uses_delong(call):
                     yield Slot(model, DELONG_ROWS)
-                if self.form.family == "ranking" and isinstance(specs[0], SumsSpec):
-                    yield Slot(model, PerQuerySpec(specs[0].terms), sliced=False)
+                if self.form.family == "ranking" and isinstance(spec, SumsSpec):
+                    yield Slot(model, PerQuerySpec(spec.terms), sliced=False)
 
     def _pictured(self) -> Iterator[Slot]:
         form = self.form

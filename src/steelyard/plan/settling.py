@@ -238,8 +238,9 @@ def _positive(options: Options, layout: Layout, one_score: bool) -> Label | None
 def check_call(call: Call, form: Form, layout: Layout, task: str | None) -> None:
     """Refuse a metric that these columns cannot give."""
     name, recipe = call.spelling, call.metric.recipe
-    unscored = [model for model in layout.models if model not in dict(layout.scores)]
-    if unscored and (recipe.scores or call.threshold is not None):
+    needs_scores = recipe.scores or call.threshold is not None
+    if needs_scores and len(layout.scores) < len(layout.models):
+        unscored = [model for model in layout.models if model not in dict(layout.scores)]
         whose = f" for {listed(unscored)}" if len(layout.models) > 1 else ""
         raise InputError(
             f"{name} needs scores, not predicted labels. Pass {option('y_score')}{whose}."
