@@ -80,7 +80,7 @@ def _merged(left: State, right: State) -> State:
         raise InputError(
             f"The table's partitions differ in {difference}. Give each column one type in them all."
         )
-    if split := sorted(each for old in left.queries for new in right.queries for each in old & new):
+    if split := left.queries_shared_with(right):
         raise InputError(
             f"The query {listed(split, 3)} has rows in more than one file, and "
             f"{option('scheduler')} gives each file to a worker. Leave that out, or pass a Dask "

@@ -181,6 +181,9 @@ def known(value: Any) -> float | None:
     return None if math.isnan(value) else float(value)
 
 
+def slice_value(value: Any) -> str:
+    return "(missing)" if value is None else str(value) or '""'
+
+
 def slice_name(values: dict[str, Any]) -> str:
-    shown = {None: "(missing)", "": '""'}
-    return ", ".join(f"{name} = {shown.get(value, value)}" for name, value in values.items())
+    return ", ".join(f"{name} = {slice_value(value)}" for name, value in values.items())

@@ -18,6 +18,7 @@ from steelyard.plan.plan import Key, Plan, option_difference
 from steelyard.state import breakdown
 from steelyard.state.breakdown import Breakdown
 from steelyard.state.tallying import check_columns, split, tallied
+from steelyard.tallies.compacting import compacted
 from steelyard.tallies.ledger import Ledger
 from steelyard.tallies.pile import BUFFER_SHARE, Pile
 
@@ -100,10 +101,13 @@ class State:
             classes,
             labels,
             self.facts + other.facts if other.facts else self.facts,
-            _joined_queries(self.queries, other.queries),
+            _joined_queries(self, other),
             self.position + other.position,
             self.shards | other.shards,
         )._within_memory()
+
+    def queries_shared_with(self, other: State) -> list[str]:
+        return sorted(query for old in self.queries for new in other.queries for query in old & new)
 
     def _check_merge(self, other: State) -> None:
         if self.plan and other.plan:
@@ -176,17 +180,12 @@ def _state_of(plan: Plan, columns: Columns, known: tuple[Label, ...]) -> State:
     )
 
 
-def _joined_queries(
-    left: tuple[frozenset[str], ...], right: tuple[frozenset[str], ...]
-) -> tuple[frozenset[str], ...]:
-    if not right:
-        return left
-    if again := sorted(query for old in left for new in right for query in old & new):
+def _joined_queries(left: State, right: State) -> tuple[frozenset[str], ...]:
+    if not right.queries:
+        return left.queries
+    if again := left.queries_shared_with(right):
         raise InputError(
             f"The query {listed(again, 3)} has been seen already. Give each query's rows in one "
             "batch, or pass the whole table to evaluate, which regroups them."
         )
-    sets = [*left, *right]
-    while len(sets) > 1 and len(sets[-2]) <= 2 * len(sets[-1]):
-        sets[-2:] = [sets[-2] | sets[-1]]
-    return tuple(sets)
+    return compacted(left.queries + right.queries, len, lambda pair: pair[0] | pair[1])

@@ -13,6 +13,7 @@ from steelyard.inputs.queries import QueryRows
 from steelyard.inputs.rows import Rows
 from steelyard.inputs.targets import TargetRows
 from steelyard.kernels.compiling import Array
+from steelyard.tallies.compacting import compacted
 from steelyard.tallies.scope import Scope
 from steelyard.tallies.spec import Fields, Move, Room, Spec
 from steelyard.tallies.sums import RowFunction
@@ -31,10 +32,7 @@ class Kept(Spec):
         return tuple({**piece, "slice": places[piece["slice"]]} for piece in data)
 
     def merged(self, left: Pieces, right: Pieces) -> Pieces:
-        pieces = [*left, *right]
-        while len(pieces) > 1 and _size(pieces[-2]) <= 2 * _size(pieces[-1]):
-            pieces[-2:] = [_joined(pieces[-2:])]
-        return tuple(pieces)
+        return compacted(left + right, _size, _joined)
 
     def view(self, data: Pieces, scope: Scope) -> Any:
         return _joined(data)

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from steelyard.kernels.compiling import Array
+from steelyard.tallies.compacting import compacted
 from steelyard.tallies.runs import (
     TYPES,
     Chunk,
@@ -65,15 +66,8 @@ class Pile:
         return Pile(totals, pieces, runs, self.approximate)
 
     def merged(self, other: Pile) -> Pile:
-        pieces = [*self.pieces, *other.pieces]
-        # Joining small pieces of like size keeps them few, and copies a row only a few times.
-        while len(pieces) > 1 and pieces[-2].size <= min(2 * pieces[-1].size, _SMALL):
-            if pieces[-1].size > _SMALL:
-                break
-            pieces[-2:] = [joined(pieces[-2:])]
-        pile = Pile(
-            self.totals + other.totals, tuple(pieces), self.runs + other.runs, self.approximate
-        )
+        pieces = compacted(self.pieces + other.pieces, lambda piece: piece.size, joined, _SMALL)
+        pile = Pile(self.totals + other.totals, pieces, self.runs + other.runs, self.approximate)
         later = sum(piece.size for piece in pieces[1:]) if self.approximate else 0
         return pile.pooled() if later and later >= max(pieces[0].size, _SMALL // 8) else pile
 

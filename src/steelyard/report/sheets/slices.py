@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from steelyard.estimation.findings import SMALL, Difference, Findings, Grid
+from steelyard.estimation.findings import SMALL, Difference, Findings, Grid, slice_value
 from steelyard.kernels.compiling import Array
 from steelyard.report.sheets.rounding import of_entry
 from steelyard.report.sheets.sheet import ELSEWHERE, MOST_ROWS, Cell, Sheet, named
@@ -21,7 +21,7 @@ def breakdowns(findings: Findings) -> list[tuple[str, ...]]:
 
 
 def slice_values(grid: Grid, index: int) -> list[str]:
-    return ["(missing)" if value is None else str(value) or '""' for value in grid.slices[index]]
+    return list(map(slice_value, grid.slices[index]))
 
 
 def merit(grid: Grid, place: int) -> Array:
