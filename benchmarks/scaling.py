@@ -11,7 +11,7 @@ import steelyard as sy
 from benchmarks import samples
 from benchmarks.harness import Run, Workload
 from benchmarks.peers import BINARY, REGRESSION, ours
-from steelyard.metrics import catalogue
+from steelyard.metrics import registry
 
 
 def _streamed(
@@ -36,7 +36,7 @@ def _ten_times(run: Run) -> Run:
 def workloads() -> Iterator[Workload]:
     y, p = samples.labelled()
     counted = (
-        each.name for each in catalogue.metrics() if each.recipe.thresholded and not each.table
+        each.name for each in registry.metrics() if each.recipe.thresholded and not each.table
     )
     thirty = list(islice(counted, 30))
     assert len(thirty) == 30

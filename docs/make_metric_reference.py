@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from steelyard.metrics.explaining import AVERAGES, by_family, facts_of
+from steelyard.metrics.explain import AVERAGES, by_family, facts_of
 
 _INTRODUCTION = """\
 # Metric reference

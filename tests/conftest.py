@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from steelyard.metrics import catalogue
+from steelyard.metrics import registry
 
 settings.register_profile(
     "quick",
@@ -36,9 +36,9 @@ def pytest_sessionfinish(session):
 @pytest.fixture(autouse=True)
 def own_catalogue(monkeypatch):
     """Metrics that a test declares are forgotten after it."""
-    monkeypatch.setattr(catalogue, "_by_name", dict(catalogue._by_name))
+    monkeypatch.setattr(registry, "_by_name", dict(registry._by_name))
     yield
-    catalogue._declared.append("")
+    registry._declared.append("")
 
 
 @pytest.fixture(scope="session")

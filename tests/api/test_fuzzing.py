@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 import steelyard as sy
-from steelyard.metrics import catalogue
+from steelyard.metrics import registry
 
-NAMES = sorted(name for name in catalogue.spellings() if catalogue.find(name).built_in)
+NAMES = sorted(name for name in registry.spellings() if registry.find(name).built_in)
 NUMBERS = ["0", "1", "2", "0.5", "0.9", ".1", "-1", "-0", "1e-320", "1e308", "1e999", "nan", "inf"]
 NUMBERS += ["1000000000", "9" * 30, "1_0", "٣", "²", ""]
 WORDS = ["macro", "micro", "weighted", "samples", "none", "ovo", "binary", "linear", "true", "'x'"]
@@ -32,7 +32,7 @@ def spoiled(text, dice):
 
 def metric_name(dice):
     name = dice.choice(NAMES)
-    keys = [*catalogue.find(name).parameters] * 3 + ["average", "threshold"]
+    keys = [*registry.find(name).parameters] * 3 + ["average", "threshold"]
     options = [
         f"{key}={dice.choice(WORDS if key in ('average', 'weights') else NUMBERS)}"
         for key in dice.choices(keys, k=dice.choice([0, 0, 1, 1, 2]))

@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 from sklearn import metrics as sk
 
-from steelyard.metrics import catalogue
+from steelyard.metrics import registry
 
 COMMANDS = ["evaluate", "compare", "threshold", "gate", "merge", "explain", "metrics"]
 CANCER = "cancer.csv --true diagnosis --pos-label malignant"
@@ -139,7 +139,7 @@ def test_threshold_exits_with_1_when_none_meets_the_requirement(steelyard):
 
 
 def test_metrics_lists_each_metric_once_in_every_format(steelyard):
-    names = [each.name for each in catalogue.metrics()]
+    names = [each.name for each in registry.metrics()]
     assert [each["name"] for each in json.loads(steelyard("metrics --format json").out)] == names
     rows = csv.DictReader(io.StringIO(steelyard("metrics --format csv").out))
     assert [row["metric"] for row in rows] == names

@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 import steelyard as sy
-from steelyard.metrics import catalogue
+from steelyard.metrics import registry
 
 
 def compared(scored, models=("old", "new"), **options):
@@ -80,7 +80,7 @@ def test_interval_p_and_verdict_agree_or_the_note_says_why_not(confidence):
         assert gap.p <= gap.p_adjusted, gap
         assert excludes == alone == decided or (gap.note and not decided), gap
         if decided:
-            rises = catalogue.find(gap.metric).best == "highest"
+            rises = registry.find(gap.metric).best == "highest"
             assert gap.p_adjusted < 1 - confidence, gap
             assert (gap.verdict == "better") == ((gap.low > 0) == rises), gap
     assert {(True, True, True), (True, True, False), (True, False, False)} <= seen

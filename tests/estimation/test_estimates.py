@@ -4,7 +4,7 @@ from scipy import stats
 from sklearn import metrics as sk
 
 import steelyard as sy
-from steelyard.metrics import catalogue
+from steelyard.metrics import registry
 
 METRICS = ["accuracy", "f1", "roc_auc", "average_precision", "log_loss", "ks"]
 
@@ -16,7 +16,7 @@ def ends(result):
 def numbers_of(task):
     return [
         each.name
-        for each in catalogue.metrics()
+        for each in registry.metrics()
         if each.built_in
         and task in each.tasks
         and not each.table
@@ -43,7 +43,7 @@ def test_every_value_has_a_named_interval_around_it_and_in_range_or_a_reason(tas
         sample_weight=random.uniform(0.5, 2, rows) if weighted else None,
     )
     for each in result.estimates:
-        least, most = catalogue.find(each.metric).range
+        least, most = registry.find(each.metric).range
         if each.low is None:
             assert each.note and each.method is None, each
             assert rows < 400 or each.metric == "max_error", each

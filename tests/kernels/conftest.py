@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
 
-from steelyard.kernels import compiling
+from steelyard.kernels import compiler
 
 
 @pytest.fixture(params=["interpreted", "compiled"])
 def both_ways(request, monkeypatch):
-    monkeypatch.setattr(compiling, "forced", request.param)
+    monkeypatch.setattr(compiler, "forced", request.param)
 
 
 @pytest.fixture

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from steelyard.inputs.coded import encode
-from steelyard.inputs.columns import from_arrays
-from steelyard.kernels.coding import copy_within
+from steelyard.inputs.factorize import encode
+from steelyard.inputs.raw_batch import from_arrays
+from steelyard.kernels.codes import copy_within
 
 
 def decoded(values):

@@ -5,7 +5,7 @@ import sys
 import numpy as np
 import pytest
 
-from steelyard.kernels import compiling
+from steelyard.kernels import compiler
 
 LOOP = """
 def total(values):
@@ -19,10 +19,10 @@ def total(values):
 @pytest.fixture
 def total(monkeypatch):
     """A kernel with no source file, so that Numba has nowhere to keep it: a read-only install."""
-    monkeypatch.setattr(compiling, "forced", None)
+    monkeypatch.setattr(compiler, "forced", None)
     names = {"__name__": __name__}
     exec(LOOP, names)
-    return compiling.kernel(cost=1.0)(names["total"])
+    return compiler.kernel(cost=1.0)(names["total"])
 
 
 def test_a_loop_is_compiled_once_it_has_done_enough_work_even_with_no_cache(total):

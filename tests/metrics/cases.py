@@ -7,11 +7,11 @@ from itertools import permutations
 
 import numpy as np
 
-from steelyard.metrics import catalogue
+from steelyard.metrics import registry
 from tests.metrics.oracles import CLASSES, CURVE, LABEL, ORACLES, QUERY, SCORES, TABLE, Query
 from tests.metrics.samples import SAMPLES
 
-BUILT_IN = {metric.name: metric for metric in catalogue.metrics() if metric.built_in}
+BUILT_IN = {metric.name: metric for metric in registry.metrics() if metric.built_in}
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ import pytest
 from scipy import stats
 
 import steelyard as sy
-from steelyard.metrics import catalogue
+from steelyard.metrics import registry
 
 
 def profit(counts, *, margin=40):
@@ -113,7 +113,7 @@ def test_the_gate_holds_it_to_a_limit(right, rows):
 
 
 def test_it_is_explained_by_its_docstring(right, rows):
-    meaning = catalogue.find("mine").function.__doc__
+    meaning = registry.find("mine").function.__doc__
     assert meaning in sy.explain("mine")
     assert meaning in sy.evaluate(rows, y_pred="new", **ROLES).explain()
 
@@ -222,7 +222,7 @@ def test_a_name_that_is_taken_is_refused(name):
         sy.metric(tally=sy.Mean, best="lowest", name=name)(lost)
     with pytest.raises(sy.InputError, match="already taken"):
         sy.metric(tally=sy.Mean, best="lowest", aliases=name)(lost)
-    assert catalogue.find("lost") is None
+    assert registry.find("lost") is None
 
 
 def test_the_same_declaration_may_run_twice():

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import steelyard as sy
-from steelyard.metrics.explaining import by_family
-from steelyard.metrics.names import split
+from steelyard.metrics.explain import by_family
+from steelyard.metrics.parse import split
 from tests.metrics.cases import BUILT_IN
 from tests.metrics.samples import SAMPLES
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 import steelyard as sy
-from steelyard.metrics import catalogue
+from steelyard.metrics import registry
 
 VERSION_1 = Path(__file__).parent / "version1"
 ROWS = pd.read_csv(VERSION_1 / "rows.csv")
@@ -18,7 +18,7 @@ ANIMALS = ["bird", "cat", "dog"]
 
 
 def every(task):
-    listed = [each for each in catalogue.metrics() if each.built_in and task in each.tasks]
+    listed = [each for each in registry.metrics() if each.built_in and task in each.tasks]
     return [each.name.replace("@k", "@2") for each in listed]
 
 

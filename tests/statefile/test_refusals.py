@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 import steelyard as sy
-from steelyard.metrics import catalogue
+from steelyard.metrics import registry
 from tests.statefile.cases import CASES, EARLY, LATE
 from tests.statefile.tampering import as_npy, header_only, packed, unpacked
 
@@ -155,7 +155,7 @@ def test_a_sorted_tally_with_totals_but_no_rows_is_refused(content, refusal):
 
 def test_a_custom_metric_must_be_declared_as_it_was(path, monkeypatch):
     CASES["custom"].of(EARLY).save(path)
-    monkeypatch.delitem(catalogue._by_name, "southern_error")
+    monkeypatch.delitem(registry._by_name, "southern_error")
     with pytest.raises(sy.InputError, match=r'monday\.state .*custom metric "southern_error"'):
         sy.Evaluator.load(path)
 

@@ -12,7 +12,7 @@ from scipy.special import expit
 from sklearn import metrics as sklearn
 
 import steelyard as sy
-from steelyard.tallies.coarse import coarse, moved
+from steelyard.tallies.sorted.quantize import coarse, moved
 
 OF_CURVES = [
     "roc_auc", "average_precision", "gini", "partial_auc(max_fpr=0.4)", "ks", "equal_error_rate",

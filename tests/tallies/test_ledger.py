@@ -5,9 +5,9 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 import steelyard as sy
-from steelyard.kernels import compiling
+from steelyard.kernels import compiler
 from steelyard.kernels.ordering import count_before
-from steelyard.tallies import pile
+from steelyard.tallies.sorted import store
 
 
 def rows(size, decimals, seed=0):
@@ -20,7 +20,7 @@ def rows(size, decimals, seed=0):
 @pytest.mark.parametrize("mode", ["compiled", "interpreted"])
 @pytest.mark.parametrize("spread", [1, 5, 10_000])
 def test_pairs_are_counted_as_by_comparing_each(monkeypatch, mode, spread):
-    monkeypatch.setattr(compiling, "forced", mode)
+    monkeypatch.setattr(compiler, "forced", mode)
     random = np.random.default_rng(spread)
     for sizes in [(0, 3), (3, 0), (1, 1), (33, 2), (100, 7), (70, 900), (200, 200)]:
         few, many = (np.sort(random.integers(-spread, spread, size)) for size in sizes)
@@ -44,7 +44,7 @@ def test_later_readings_do_not_sort_every_row_again(monkeypatch):
     evaluator = sy.Evaluator("gini")
     evaluator.update(truth[:200], y_score=score[:200])
     evaluator.compute()
-    monkeypatch.delattr(pile, "sorted_chunks")
+    monkeypatch.delattr(store, "sorted_chunks")
     evaluator.update(truth[200:], y_score=score[200:])
     assert evaluator.compute()["gini"] == pytest.approx(2 * roc_auc_score(truth, score) - 1)
 

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from steelyard.errors import InputError, quoted
-from steelyard.metrics.names import Call, parse
+from steelyard.metrics.parse import Call, parse
 
 _NUMBER = r"(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?"
 _LIMIT = re.compile(

@@ -1,9 +1,9 @@
 from __future__ import annotations
 
-from steelyard.api.evaluating import evaluate
+from steelyard.api.evaluate import evaluate
 from steelyard.cli.flags import Data, Output
 from steelyard.cli.output import run
-from steelyard.cli.spreading import with_flags
+from steelyard.cli.shared_options import with_flags
 
 
 @with_flags

@@ -4,11 +4,11 @@ from typing import Annotated
 
 import typer
 
-from steelyard.api.gating import gate
+from steelyard.api.gate import gate
 from steelyard.api.requirements import requirements_of
 from steelyard.cli.flags import Data, Output
 from steelyard.cli.output import run
-from steelyard.cli.spreading import with_flags
+from steelyard.cli.shared_options import with_flags
 
 _STATUS = {"passed": 0, "failed": 1, "inconclusive": 3}
 

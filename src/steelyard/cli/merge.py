@@ -5,12 +5,12 @@ from typing import Annotated
 
 import typer
 
+from steelyard.api.result import Result
 from steelyard.cli.flags import MemoryLimit, Output, Threads
 from steelyard.cli.output import check_targets, deliver
-from steelyard.cli.spreading import with_flags
+from steelyard.cli.shared_options import with_flags
 from steelyard.errors import InputError
-from steelyard.estimation.gathering import gather
-from steelyard.result import Result
+from steelyard.estimation.summarize import gather
 
 
 @with_flags

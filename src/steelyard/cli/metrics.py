@@ -5,8 +5,8 @@ import json
 from steelyard.cli.flags import Format, Formats, Plugins
 from steelyard.cli.output import emit, show_columns
 from steelyard.cli.plugins import load_plugins
-from steelyard.metrics import catalogue
-from steelyard.metrics.explaining import by_family, described
+from steelyard.metrics import registry
+from steelyard.metrics.explain import by_family, described
 from steelyard.report.text import wrapped
 
 
@@ -18,7 +18,7 @@ def command(format: Formats = Format.table, plugin: Plugins = None) -> None:
       steelyard metrics --format json
     """
     load_plugins(plugin)
-    metrics = catalogue.metrics()
+    metrics = registry.metrics()
     if format is Format.json:
         emit(json.dumps([described(metric) for metric in metrics], indent=1))
     elif format is not Format.table:

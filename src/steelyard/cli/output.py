@@ -12,13 +12,13 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from steelyard.api.result import Result, findings_of
 from steelyard.cli.flags import Data, Format, Output
 from steelyard.engines.job import Progress
 from steelyard.errors import InputError, quoted
 from steelyard.report import markdown, records, text
-from steelyard.report.sheets.rounding import rounded
-from steelyard.report.sheets.sheet import Cell, Sheet
-from steelyard.result import Result, findings_of
+from steelyard.report.tables.rounding import rounded
+from steelyard.report.tables.table import Cell, Sheet
 
 if TYPE_CHECKING:
     import rich.progress

@@ -6,10 +6,10 @@ from typing import Annotated, Any
 import typer
 from typer import Option
 
-from steelyard.api.thresholds import choose_threshold
+from steelyard.api.threshold import choose_threshold
 from steelyard.cli.flags import Data, Output
 from steelyard.cli.output import run
-from steelyard.cli.spreading import with_flags
+from steelyard.cli.shared_options import with_flags
 
 _NO_USE = [
     "pred",

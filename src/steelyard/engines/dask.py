@@ -9,9 +9,9 @@ from typing import Any
 
 from steelyard.engines.job import Job, Progress
 from steelyard.engines.partitions import Selection
-from steelyard.engines.tasks import FAN_IN, Outcome, Tasks, accepted, brought_home
+from steelyard.engines.workers import FAN_IN, Outcome, Tasks, accepted, brought_home
 from steelyard.errors import InputError, counted, option, quoted
-from steelyard.sources import Part
+from steelyard.io import Part
 from steelyard.state import State
 
 _CONNECT_SECONDS = 10

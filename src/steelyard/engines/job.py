@@ -6,13 +6,13 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
 from steelyard.errors import InputError, quoted
-from steelyard.inputs.arrays import as_array, side_by_side
 from steelyard.inputs.column import Column
-from steelyard.inputs.columns import Columns
-from steelyard.plan.layout import Layout
+from steelyard.inputs.convert import as_array, side_by_side
+from steelyard.inputs.raw_batch import Columns
+from steelyard.inputs.schema import Layout
+from steelyard.io import Chunk, Part
+from steelyard.plan import Plan
 from steelyard.plan.options import Options
-from steelyard.plan.plan import Plan
-from steelyard.sources import Chunk, Part
 from steelyard.state import State
 
 Names = tuple[str, ...]

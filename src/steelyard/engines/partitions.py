@@ -6,11 +6,11 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
-from steelyard import sources
-from steelyard.engines.tasks import Outcome, Tasks
+from steelyard import io
+from steelyard.engines.workers import Outcome, Tasks
 from steelyard.inputs.origin import InMemory
-from steelyard.sources import Chunk, Kind, Part, Reading, Table
-from steelyard.sources.names import Asked
+from steelyard.io import Chunk, Kind, Part, Reading, Table
+from steelyard.io.column_names import Asked
 
 
 def engine_of(data: object) -> Literal["dask", "spark"] | None:
@@ -39,7 +39,7 @@ class Selection:
         place = f"Partition {index:,} (counting from 0)"
         if self.query:
             table = Table([part], typed=True, columns=tuple(self.kinds))
-            (part,) = sources.whole_queries(table, self.query, self.reading).parts
+            (part,) = io.whole_queries(table, self.query, self.reading).parts
             place += ", after the shuffle by query"
         return tasks.tally(part, index, f"{place}: ")
 
@@ -52,7 +52,7 @@ class _Frames:
     def chunks(self) -> Iterator[Chunk]:
         start = 0
         for frame in filter(len, self.frames):
-            table = sources.open_table(frame, self.selection.kinds, self.selection.reading)
+            table = io.open_table(frame, self.selection.kinds, self.selection.reading)
             for chunk in table.parts[0].chunks():
                 position = start + int(chunk.position)
                 yield replace(chunk, position=position, origin=InMemory(position, table=True))

@@ -8,7 +8,7 @@ from typing import Any
 
 from steelyard.engines.job import Job
 from steelyard.engines.partitions import Selection
-from steelyard.engines.tasks import FAN_IN, Outcome, Tasks, brought_home
+from steelyard.engines.workers import FAN_IN, Outcome, Tasks, brought_home
 from steelyard.errors import InputError
 from steelyard.state import State
 

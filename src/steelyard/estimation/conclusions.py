@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 
+from steelyard._typing import Array
 from steelyard.errors import counted
-from steelyard.estimation.findings import Differences, Estimates, Findings, slice_name
 from steelyard.estimation.rounding import number, written
-from steelyard.kernels.compiling import Array
+from steelyard.estimation.summaries import Differences, Estimates, Findings, slice_name
 
 _HEADLINES = ("roc_auc", "f1", "ndcg", "rmse")
 

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import numpy as np
 
-from steelyard.estimation.estimates import Measured, first_reason, flaws
-from steelyard.estimation.findings import Differences
-from steelyard.kernels.compiling import Array
+from steelyard._typing import Array
+from steelyard.estimation.estimator import Measured, first_reason, flaws
+from steelyard.estimation.intervals import formulas
+from steelyard.estimation.summaries import Differences
 from steelyard.metrics.arithmetic import flagged, together
-from steelyard.uncertainty import intervals
 
 
 def differences(own: Measured, baseline: Measured) -> Differences:
@@ -60,10 +60,10 @@ def _tested(
         swapped = (one - other) * value < 0
         gained, lost = np.where(swapped, other, one), np.where(swapped, one, other)
         reason = first_reason([(own.trials == 0, "no rows count towards it")], value.shape)
-        return *intervals.mcnemar(gained, lost, own.trials, confidence), "mcnemar", reason
+        return *formulas.mcnemar(gained, lost, own.trials, confidence), "mcnemar", reason
     if own.method == "delong":
         placed = own.placements[0] - baseline.placements[0]
-        spread, method = intervals.delong(value, placed, *own.placements[1:]), "delong"
+        spread, method = formulas.delong(value, placed, *own.placements[1:]), "delong"
         reason = first_reason([], value.shape)
     else:
         reason = np.where(own.too_few.astype(bool), own.too_few, baseline.too_few)
@@ -101,7 +101,7 @@ def _leaning(own: Measured, baseline: Measured, low: Array, high: Array) -> tupl
 
 def judge(grids: list[Differences], confidence: float) -> None:
     """Adjust a family of differences for their number, and give each its verdict."""
-    adjusted = intervals.holm(np.concatenate([grid.p.ravel() for grid in grids]))
+    adjusted = formulas.holm(np.concatenate([grid.p.ravel() for grid in grids]))
     tests, level = int(np.count_nonzero(~np.isnan(adjusted))), 1 - confidence
     ends = np.cumsum([grid.p.size for grid in grids])[:-1]
     for grid, own in zip(grids, np.split(adjusted, ends), strict=True):

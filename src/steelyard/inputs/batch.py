@@ -9,7 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from steelyard.inputs.cells import (
+from steelyard._lazy import lazy
+from steelyard._typing import Array
+from steelyard.inputs.column import Column
+from steelyard.inputs.groups import (
     Cells,
     blocks_of,
     encode_keys,
@@ -17,18 +20,15 @@ from steelyard.inputs.cells import (
     identities,
     scrambled,
 )
-from steelyard.inputs.classes import ClassRows, MultilabelRows, indicators
-from steelyard.inputs.coding import Coding
-from steelyard.inputs.column import Column
-from steelyard.inputs.columns import Columns
-from steelyard.inputs.form import Form
+from steelyard.inputs.label_encoder import Coding
 from steelyard.inputs.labels import Label, in_order, places_by_name
-from steelyard.inputs.lazy import lazy
-from steelyard.inputs.queries import Queries, QueryRows
-from steelyard.inputs.ranked import TopRows, class_ids
-from steelyard.inputs.rows import Rows
-from steelyard.inputs.targets import TargetRows
-from steelyard.kernels.compiling import Array
+from steelyard.inputs.raw_batch import Columns
+from steelyard.inputs.rows.base import Rows
+from steelyard.inputs.rows.classes import ClassRows, MultilabelRows, indicators
+from steelyard.inputs.rows.queries import Queries, QueryRows
+from steelyard.inputs.rows.ranked import TopRows, class_ids
+from steelyard.inputs.rows.targets import TargetRows
+from steelyard.inputs.task_config import Form
 
 _HEAVIEST = 1e280
 

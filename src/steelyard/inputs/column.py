@@ -9,10 +9,10 @@ from typing import Any, NoReturn
 
 import numpy as np
 
+from steelyard._typing import Array
 from steelyard.errors import InputError, option, quoted
-from steelyard.inputs.arrays import is_nested, library_of, objects_of
+from steelyard.inputs.convert import is_nested, library_of, objects_of
 from steelyard.inputs.origin import Origin
-from steelyard.kernels.compiling import Array
 
 EXACT_INTEGERS = 2**53
 """Floats hold every whole number up to here."""

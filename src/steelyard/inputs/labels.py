@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from steelyard.errors import InputError, listed, option, quoted
-from steelyard.inputs.coded import Coded, encode
 from steelyard.inputs.column import Column, is_missing
+from steelyard.inputs.factorize import Coded, encode
 
 Label = int | str
 MOST_LABELS = 100_000

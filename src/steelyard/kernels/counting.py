@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from steelyard.kernels.compiling import Array, kernel
+from steelyard._typing import Array
+from steelyard.kernels.compiler import kernel
 
 
 @kernel(cost=1.2)

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from steelyard.kernels.compiling import Array, kernel
+from steelyard._typing import Array
+from steelyard.kernels.compiler import kernel
 
 EPSILON = float(np.finfo(np.float64).eps)
 NEAR_ZERO = 1e-6

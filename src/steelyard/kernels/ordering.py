@@ -8,7 +8,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from steelyard.kernels.compiling import Array, kernel
+from steelyard._typing import Array
+from steelyard.kernels.compiler import kernel
 from steelyard.kernels.sorting import sort_words
 
 _MAGNITUDE = 0x7FFF_FFFF_FFFF_FFFF

@@ -8,7 +8,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from steelyard.kernels.compiling import Array, kernel
+from steelyard._typing import Array
+from steelyard.kernels.compiler import kernel
 
 _WINDOW = 256
 """NumPy sorts this many values with the network alone."""

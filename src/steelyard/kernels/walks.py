@@ -9,7 +9,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from steelyard.kernels.compiling import Array, kernel
+from steelyard._typing import Array
+from steelyard.kernels.compiler import kernel
 
 
 @kernel(writes=("sums",), cost=2.5)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from steelyard.kernels.compiling import Array
+from steelyard._typing import Array
 
 
 def ratio(top: Any, bottom: Any) -> Array:

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from steelyard.kernels.compiling import Array
+from steelyard._typing import Array
 from steelyard.metrics.arithmetic import flagged, geometric_mean, near_one, ratio
-from steelyard.metrics.catalogue import FROM_ZERO, HIGHEST, LOWEST, SIGNED, UNIT, elsewhere, metric
 from steelyard.metrics.recipes import Agreement
+from steelyard.metrics.registry import FROM_ZERO, HIGHEST, LOWEST, SIGNED, UNIT, elsewhere, metric
 from steelyard.tallies.counts import ClassCounts, Counts
 
 _ONE_LABEL = ("binary", "multiclass")

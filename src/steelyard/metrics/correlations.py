@@ -4,18 +4,18 @@ from __future__ import annotations
 
 import numpy as np
 
-from steelyard.kernels.compiling import Array
+from steelyard._typing import Array
 from steelyard.metrics.arithmetic import geometric_mean, ratio
-from steelyard.metrics.catalogue import (
+from steelyard.metrics.magnitudes import held
+from steelyard.metrics.registry import (
     HIGHEST,
     SIGNED,
     elsewhere,
     metric,
 )
-from steelyard.metrics.magnitudes import held
-from steelyard.tallies.kept import JointRows
 from steelyard.tallies.moments import Covariance
-from steelyard.uncertainty.ranks import Ranking
+from steelyard.tallies.ranks import Ranking
+from steelyard.tallies.rows import JointRows
 
 _EITHER_CONSTANT = "the target or the prediction is constant"
 

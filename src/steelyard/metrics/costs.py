@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import numpy as np
 
-from steelyard.inputs.classes import ClassRows
-from steelyard.kernels.compiling import Array
-from steelyard.metrics.catalogue import FROM_ZERO, LOWEST, Metric
-from steelyard.metrics.names import Call
+from steelyard._typing import Array
+from steelyard.inputs.rows.classes import ClassRows
+from steelyard.metrics.parse import Call
 from steelyard.metrics.recipes import CostCurve, Sum
+from steelyard.metrics.registry import FROM_ZERO, LOWEST, Metric
 
 Price = float | str
 """A fixed cost, or the column that holds each row's."""

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from steelyard.kernels.compiling import Array
+from steelyard._typing import Array
 from steelyard.metrics.arithmetic import flagged, ratio, together
-from steelyard.metrics.catalogue import FROM_ZERO, HIGHEST, LOWEST, SIGNED, UNIT, elsewhere, metric
 from steelyard.metrics.magnitudes import held
-from steelyard.tallies.folds import SLACK, Curve, Steps
+from steelyard.metrics.registry import FROM_ZERO, HIGHEST, LOWEST, SIGNED, UNIT, elsewhere, metric
+from steelyard.tallies.sorted.curves import SLACK, Curve, Steps
 
 _ONE_CLASS = "the truth has only one class"
 _NO_POSITIVES = "no row is positive"

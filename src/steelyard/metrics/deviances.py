@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from steelyard._typing import Array
 from steelyard.errors import InputError
-from steelyard.inputs.targets import TargetRows
-from steelyard.kernels.compiling import Array
+from steelyard.inputs.rows.targets import TargetRows
 from steelyard.metrics.arithmetic import ratio
-from steelyard.metrics.catalogue import (
+from steelyard.metrics.recipes import Mean, quantiles_of, sums_of
+from steelyard.metrics.registry import (
     FROM_ZERO,
     HIGHEST,
     LOWEST,
@@ -19,10 +20,9 @@ from steelyard.metrics.catalogue import (
     elsewhere,
     metric,
 )
-from steelyard.metrics.recipes import Mean, quantiles_of, sums_of
 from steelyard.metrics.regression import CONSTANT, FINITE, no_skill, r2
-from steelyard.tallies.folds import Quantiles
 from steelyard.tallies.moments import Moments
+from steelyard.tallies.sorted.curves import Quantiles
 from steelyard.tallies.sums import Sums
 
 _TASK = "regression"

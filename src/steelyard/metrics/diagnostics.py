@@ -6,10 +6,10 @@ import math
 
 import numpy as np
 
-from steelyard.kernels.compiling import Array
+from steelyard._typing import Array
 from steelyard.metrics.arithmetic import ratio
-from steelyard.metrics.catalogue import FROM_ZERO, HIGHEST, LOWEST, SIGNED, UNIT, elsewhere, metric
 from steelyard.metrics.classification import precision, recall, specificity
+from steelyard.metrics.registry import FROM_ZERO, HIGHEST, LOWEST, SIGNED, UNIT, elsewhere, metric
 from steelyard.tallies.counts import Counts
 
 

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from steelyard.kernels.compiling import Array
-from steelyard.tallies.folds import Curve
+from steelyard._typing import Array
 from steelyard.tallies.moments import Covariance, Moments
+from steelyard.tallies.sorted.curves import Curve
 
 OUT_OF_RANGE = (
     "Undefined: it multiplies values or weights so large or so small that a float cannot hold the "

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import numpy as np
 
-from steelyard.inputs.classes import ROUNDING, ClassRows, ScoredRows
-from steelyard.kernels.compiling import Array
+from steelyard._typing import Array
+from steelyard.inputs.rows.classes import ROUNDING, ClassRows, ScoredRows
 from steelyard.kernels.moments import EPSILON
 from steelyard.metrics.arithmetic import ratio
-from steelyard.metrics.catalogue import FROM_ZERO, LOWEST, UNIT, elsewhere, metric
 from steelyard.metrics.recipes import LABELLED, Prevalence, ScoreMean, sums_of
+from steelyard.metrics.registry import FROM_ZERO, LOWEST, UNIT, elsewhere, metric
 from steelyard.tallies.sums import Bins, Sums
 
 

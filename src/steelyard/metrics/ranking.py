@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import numpy as np
 
-from steelyard.inputs.queries import QueryRows
-from steelyard.inputs.ranked import Items
-from steelyard.inputs.rows import Rows
-from steelyard.kernels.compiling import Array
-from steelyard.metrics.catalogue import FROM_ZERO, HIGHEST, UNIT, elsewhere, metric
+from steelyard._typing import Array
+from steelyard.inputs.rows.base import Rows
+from steelyard.inputs.rows.queries import QueryRows
+from steelyard.inputs.rows.ranked import Items
 from steelyard.metrics.recipes import QueryMean, QueryRatio
+from steelyard.metrics.registry import FROM_ZERO, HIGHEST, UNIT, elsewhere, metric
 
 _GAINS = {"gain": ("linear", "exponential")}
 _POOLED = "which pools the counts over rows rather than averaging them"

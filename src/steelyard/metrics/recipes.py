@@ -10,23 +10,23 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from steelyard._typing import Array
 from steelyard.errors import InputError
-from steelyard.inputs.classes import MultilabelRows
-from steelyard.inputs.form import Form
-from steelyard.inputs.rows import Rows
-from steelyard.kernels.compiling import Array
+from steelyard.inputs.rows.base import Rows
+from steelyard.inputs.rows.classes import MultilabelRows
+from steelyard.inputs.task_config import Form
 from steelyard.metrics.arithmetic import ratio
 from steelyard.metrics.subsets import over_subsets
+from steelyard.tallies.base import Spec
 from steelyard.tallies.counts import ClassCounts, ConfusionSpec, Counts, CountsSpec, PrevalenceSpec
-from steelyard.tallies.folds import Curve
-from steelyard.tallies.kept import JointRows, RowsSpec
 from steelyard.tallies.moments import Covariance, Moments, MomentsSpec
-from steelyard.tallies.sorted import ScoresSpec, Streams, ValuesSpec
-from steelyard.tallies.spec import Spec
+from steelyard.tallies.rows import JointRows, RowsSpec
+from steelyard.tallies.sorted.curves import Curve
+from steelyard.tallies.sorted.specs import ScoresSpec, Streams, ValuesSpec
 from steelyard.tallies.sums import Bins, BinsSpec, LargestSpec, RowFunction, SumsSpec
 
 if TYPE_CHECKING:
-    from steelyard.metrics.names import Call
+    from steelyard.metrics.parse import Call
 
 LABELLED = ("binary", "multiclass", "multilabel")
 RANKED = ("topk", "ranking")

@@ -6,10 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from steelyard.inputs.targets import TargetRows
-from steelyard.kernels.compiling import Array
+from steelyard._typing import Array
+from steelyard.inputs.rows.targets import TargetRows
 from steelyard.metrics.arithmetic import flagged, ratio
-from steelyard.metrics.catalogue import (
+from steelyard.metrics.magnitudes import held
+from steelyard.metrics.recipes import Largest, Mean, quantiles_of, sums_of
+from steelyard.metrics.registry import (
     FROM_ZERO,
     HIGHEST,
     LOWEST,
@@ -18,10 +20,8 @@ from steelyard.metrics.catalogue import (
     elsewhere,
     metric,
 )
-from steelyard.metrics.magnitudes import held
-from steelyard.metrics.recipes import Largest, Mean, quantiles_of, sums_of
-from steelyard.tallies.folds import Quantiles
 from steelyard.tallies.moments import Moments
+from steelyard.tallies.sorted.curves import Quantiles
 from steelyard.tallies.sums import Sums
 
 _TASK = "regression"

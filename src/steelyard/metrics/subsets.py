@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from steelyard._typing import Array
 from steelyard.errors import InputError, option, quoted
-from steelyard.kernels.compiling import Array
-from steelyard.tallies.kept import JointRows
+from steelyard.tallies.rows import JointRows
 
 if TYPE_CHECKING:
-    from steelyard.metrics.names import Call
+    from steelyard.metrics.parse import Call
 
 
 class Subset:

@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
+from steelyard._typing import Array
 from steelyard.errors import quoted
 from steelyard.inputs.labels import Label
-from steelyard.kernels.compiling import Array
 from steelyard.metrics.arithmetic import ratio
-from steelyard.metrics.catalogue import elsewhere, metric
 from steelyard.metrics.recipes import Confusion, CurvePoints
+from steelyard.metrics.registry import elsewhere, metric
 from steelyard.tallies.counts import ClassCounts, Counts
-from steelyard.tallies.folds import Curve
+from steelyard.tallies.sorted.curves import Curve
 from steelyard.tallies.sums import Bins
 
 

@@ -12,9 +12,9 @@ from typing import Any, Literal, TypedDict
 from steelyard.errors import InputError, listed, option, quoted
 from steelyard.inputs.labels import Label, as_label, in_order
 from steelyard.kernels.threads import default_threads
-from steelyard.metrics.names import Call, parse
+from steelyard.metrics.parse import Call, parse
 from steelyard.metrics.recipes import TASKS
-from steelyard.tallies.spec import Room
+from steelyard.tallies.base import Room
 
 METHODS = ("auto", "jackknife", "wilson", "exact", "delong")
 DEFAULT_MEMORY = 2 * 10**9

@@ -5,10 +5,10 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 
-from steelyard.estimation.findings import Findings
+from steelyard.estimation.summaries import Findings
 from steelyard.report.records import printable
-from steelyard.report.sheets import heading, remarks, sheets
-from steelyard.report.sheets.sheet import Cell, Sheet
+from steelyard.report.tables import heading, remarks, sheets
+from steelyard.report.tables.table import Cell, Sheet
 
 _MARKUP = re.compile(
     r"""[\\`*\[\]<>|~$&!\#]

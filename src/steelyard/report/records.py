@@ -8,7 +8,7 @@ import math
 import re
 from typing import Any
 
-from steelyard.estimation.findings import Findings, Grid, slice_name
+from steelyard.estimation.summaries import Findings, Grid, slice_name
 from steelyard.metrics.tables import ConfusionMatrix
 
 SCHEMA = 1

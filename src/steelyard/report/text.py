@@ -10,12 +10,12 @@ from itertools import zip_longest
 import numpy as np
 from rich.cells import cell_len, chop_cells
 
-from steelyard.estimation.findings import Findings
-from steelyard.metrics.explaining import worked
+from steelyard.estimation.summaries import Findings
+from steelyard.metrics.explain import worked
 from steelyard.report.records import printable, titled
-from steelyard.report.sheets import heading, remarks, sheets
-from steelyard.report.sheets.rounding import counts_things, rounded
-from steelyard.report.sheets.sheet import Cell, Sheet
+from steelyard.report.tables import heading, remarks, sheets
+from steelyard.report.tables.rounding import counts_things, rounded
+from steelyard.report.tables.table import Cell, Sheet
 
 _GAP = "  "
 _NARROWEST, _WIDEST_PROSE = 40, 100

@@ -9,18 +9,18 @@ from dataclasses import dataclass, field, replace
 
 from steelyard.errors import InputError, listed
 from steelyard.inputs.batch import read_batch
-from steelyard.inputs.columns import Columns
 from steelyard.inputs.labels import Label, in_order
+from steelyard.inputs.raw_batch import Columns
+from steelyard.inputs.schema import Layout
 from steelyard.kernels.threads import mapped
-from steelyard.plan.layout import Layout
+from steelyard.plan import Key, Plan, option_difference
 from steelyard.plan.options import Options
-from steelyard.plan.plan import Key, Plan, option_difference
 from steelyard.state import breakdown
+from steelyard.state.batches import check_columns, split, tallied
 from steelyard.state.breakdown import Breakdown
-from steelyard.state.tallying import check_columns, split, tallied
-from steelyard.tallies.compacting import compacted
-from steelyard.tallies.ledger import Ledger
-from steelyard.tallies.pile import BUFFER_SHARE, Pile
+from steelyard.tallies.compaction import compacted
+from steelyard.tallies.sorted.incremental_auc import Ledger
+from steelyard.tallies.sorted.store import BUFFER_SHARE, Pile
 
 
 @dataclass(frozen=True)

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from steelyard._typing import Array
 from steelyard.errors import InputError, listed
-from steelyard.inputs.cells import Slice, check_slice_count, union_of_slices
+from steelyard.inputs.groups import Slice, check_slice_count, union_of_slices
 from steelyard.inputs.labels import Label
-from steelyard.kernels.compiling import Array
-from steelyard.plan.plan import Key, Plan
-from steelyard.tallies.spec import Move, TooLarge
+from steelyard.plan import Key, Plan
+from steelyard.tallies.base import Move, TooLarge
 
 
 @dataclass(frozen=True)

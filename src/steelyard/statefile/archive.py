@@ -14,8 +14,8 @@ from typing import IO, Any
 import numpy as np
 from numpy.lib import format as npy
 
+from steelyard._typing import Array
 from steelyard.errors import InputError, quoted
-from steelyard.kernels.compiling import Array
 
 FORMAT, VERSION = "steelyard-state", 1
 MANIFEST = "manifest.json"

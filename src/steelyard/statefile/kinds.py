@@ -5,12 +5,12 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from steelyard.plan.plan import Slot
+from steelyard.plan import Slot
+from steelyard.tallies.base import Spec
 from steelyard.tallies.counts import ConfusionSpec, CountsSpec, PrevalenceSpec
-from steelyard.tallies.kept import PerQuerySpec, RowsSpec, SampleSpec
 from steelyard.tallies.moments import MomentsSpec
-from steelyard.tallies.sorted import ScoresSpec, ValuesSpec
-from steelyard.tallies.spec import Spec
+from steelyard.tallies.rows import PerQuerySpec, RowsSpec, SampleSpec
+from steelyard.tallies.sorted.specs import ScoresSpec, ValuesSpec
 from steelyard.tallies.sums import BinsSpec, LargestSpec, SumsSpec
 
 

@@ -7,15 +7,15 @@ from dataclasses import replace
 from typing import Any
 
 from steelyard.errors import InputError, option, quoted
-from steelyard.metrics import catalogue
-from steelyard.metrics.names import Call
-from steelyard.plan.layout import Layout, Shape
+from steelyard.inputs.schema import Layout, Shape
+from steelyard.metrics import registry
+from steelyard.metrics.parse import Call
+from steelyard.plan import Plan
+from steelyard.plan.inference import possible_tasks
 from steelyard.plan.options import Keywords, Options, options_of
-from steelyard.plan.plan import Plan
-from steelyard.plan.settling import possible_tasks
 from steelyard.statefile.archive import Damaged
 from steelyard.statefile.kinds import scalar
-from steelyard.statefile.schema import FLOAT_OPTIONS, MOST_COLUMNS, MOST_PAIRS, OPTIONS
+from steelyard.statefile.manifest import FLOAT_OPTIONS, MOST_COLUMNS, MOST_PAIRS, OPTIONS
 
 
 def described(options: Options, plan: Plan | None) -> dict[str, Any]:
@@ -71,7 +71,7 @@ def restored_options(manifest: dict[str, Any], room: Keywords) -> Options:
     saved = manifest["metrics"]
     _check_size(len(saved), 1)
     for metric in saved:
-        if metric["custom"] and not catalogue.find(metric["name"]):
+        if metric["custom"] and not registry.find(metric["name"]):
             raise InputError(
                 f"It needs the custom metric {quoted(metric['name'])}, whose code no state file "
                 "holds. Declare it first: import the file that does, or name that with --plugin."

@@ -7,15 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from steelyard.inputs.form import Form
-from steelyard.kernels.compiling import Array
+from steelyard._typing import Array
+from steelyard.inputs.task_config import Form
 from steelyard.kernels.moments import WIDTH
-from steelyard.plan.plan import Slot
+from steelyard.plan import Slot
+from steelyard.tallies.base import Fields
 from steelyard.tallies.counts import ConfusionSpec, CountsSpec, PrevalenceSpec
-from steelyard.tallies.kept import PerQuerySpec, RowsSpec, SampleSpec
 from steelyard.tallies.moments import MomentsSpec
-from steelyard.tallies.sorted import ScoresSpec, ValuesSpec
-from steelyard.tallies.spec import Fields
+from steelyard.tallies.rows import PerQuerySpec, RowsSpec, SampleSpec
+from steelyard.tallies.sorted.specs import ScoresSpec, ValuesSpec
 from steelyard.tallies.sums import BinsSpec, LargestSpec, SumsSpec
 
 _FLOAT, _AMOUNT, _ANY = ("f8",), ("i8", "f8"), ()

@@ -12,20 +12,20 @@ from typing import IO, Any
 
 import numpy as np
 
+from steelyard._typing import Array
 from steelyard.errors import InputError
-from steelyard.inputs.cells import BLOCKS, slice_key
+from steelyard.inputs.groups import BLOCKS, slice_key
 from steelyard.inputs.labels import in_order
-from steelyard.kernels.compiling import Array
+from steelyard.plan import Key, Plan
 from steelyard.plan.options import Keywords
-from steelyard.plan.plan import Key, Plan
 from steelyard.state import Breakdown, State
 from steelyard.statefile.archive import Damaged, Reader, Writer
 from steelyard.statefile.kinds import heading
+from steelyard.statefile.manifest import check_form
 from steelyard.statefile.plans import described, restored_options, restored_plan
-from steelyard.statefile.schema import check_form
 from steelyard.statefile.shapes import Axes, Wanted, check_tally
-from steelyard.tallies.sorted import Sorted
-from steelyard.tallies.spec import Room
+from steelyard.tallies.base import Room
+from steelyard.tallies.sorted.specs import Sorted
 
 
 def write(state: State, stream: IO[bytes]) -> None:

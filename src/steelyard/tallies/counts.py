@@ -7,14 +7,14 @@ from typing import ClassVar
 
 import numpy as np
 
-from steelyard.inputs.cells import Cells
-from steelyard.inputs.classes import ClassRows, ScoredRows
-from steelyard.inputs.coding import two_classes
-from steelyard.inputs.lazy import lazy
+from steelyard._lazy import lazy
+from steelyard._typing import Array
+from steelyard.inputs.groups import Cells
+from steelyard.inputs.label_encoder import two_classes
+from steelyard.inputs.rows.classes import ClassRows, ScoredRows
 from steelyard.kernels import counting
-from steelyard.kernels.compiling import Array
+from steelyard.tallies.base import Dense, Fields, Move, counters
 from steelyard.tallies.scope import Scope
-from steelyard.tallies.spec import Dense, Fields, Move, counters
 
 MOST_PICTURED = 300
 """Classes in a confusion matrix that only a plot asked for."""

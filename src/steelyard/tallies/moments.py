@@ -6,13 +6,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from steelyard.inputs.cells import Cells
-from steelyard.inputs.targets import TargetRows, exact_difference
-from steelyard.kernels.compiling import Array, longest_stretch
+from steelyard._typing import Array
+from steelyard.inputs.groups import Cells
+from steelyard.inputs.rows.targets import TargetRows, exact_difference
+from steelyard.kernels.compiler import longest_stretch
 from steelyard.kernels.moments import WIDTH, sum_moments
 from steelyard.kernels.threads import WORTH_SHARING, shared_out
+from steelyard.tallies.base import Dense, Fields, zeros
 from steelyard.tallies.scope import Scope
-from steelyard.tallies.spec import Dense, Fields, zeros
 
 # The columns that `sum_moments` writes. A mean is kept as an anchor and a small remainder, so
 # that the gap between two means is exact however large they are.

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from steelyard.inputs.cells import BLOCKS
-from steelyard.inputs.lazy import lazy
-from steelyard.kernels.compiling import Array
+from steelyard._lazy import lazy
+from steelyard._typing import Array
+from steelyard.inputs.groups import BLOCKS
 
 if TYPE_CHECKING:
-    from steelyard.tallies.spec import Room
+    from steelyard.tallies.base import Room
 
 WHOLE = np.ones((BLOCKS, 1))
 """A design is a matrix of blocks by replicates. This one has a single replicate, of all rows."""

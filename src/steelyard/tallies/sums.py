@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from steelyard.inputs.cells import Cells
-from steelyard.inputs.classes import ClassRows
-from steelyard.inputs.rows import Rows
-from steelyard.kernels.compiling import Array
+from steelyard._typing import Array
+from steelyard.inputs.groups import Cells
+from steelyard.inputs.rows.base import Rows
+from steelyard.inputs.rows.classes import ClassRows
+from steelyard.tallies.base import Dense, Fields, zeros
 from steelyard.tallies.scope import Scope
-from steelyard.tallies.spec import Dense, Fields, zeros
 
 
 @dataclass(frozen=True)

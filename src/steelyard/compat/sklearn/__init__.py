@@ -17,7 +17,6 @@ from steelyard.compat.sklearn.classification import (
     matthews_corrcoef,
     zero_one_loss,
 )
-from steelyard.compat.sklearn.complaints import undefined_category as _undefined_category
 from steelyard.compat.sklearn.curves import det_curve, precision_recall_curve, roc_curve
 from steelyard.compat.sklearn.deviances import (
     d2_absolute_error_score,
@@ -59,6 +58,7 @@ from steelyard.compat.sklearn.regression import (
 )
 from steelyard.compat.sklearn.report import classification_report
 from steelyard.compat.sklearn.scorers import scorer as scorer
+from steelyard.compat.sklearn.validation import undefined_category as _undefined_category
 
 __all__ = [
     "accuracy_score",

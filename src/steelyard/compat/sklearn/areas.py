@@ -8,29 +8,29 @@ from typing import Any
 
 import numpy as np
 
+from steelyard._typing import Array
 from steelyard.compat.sklearn import reading
-from steelyard.compat.sklearn.complaints import (
-    check_choice,
-    check_pos_label,
-    refusal,
-    warn,
-    warn_undefined,
-)
 from steelyard.compat.sklearn.curves import NO_POSITIVES
-from steelyard.compat.sklearn.tallying import (
+from steelyard.compat.sklearn.native import (
     formula,
     multilabel_rows,
     scored_rows,
     view_of,
     weighty,
 )
+from steelyard.compat.sklearn.validation import (
+    check_choice,
+    check_pos_label,
+    refusal,
+    warn,
+    warn_undefined,
+)
 from steelyard.errors import InputError, listed, quoted
-from steelyard.inputs.coded import Coded
 from steelyard.inputs.column import Column
-from steelyard.kernels.compiling import Array
+from steelyard.inputs.factorize import Coded
 from steelyard.metrics.arithmetic import near_one
-from steelyard.tallies.folds import Curve
-from steelyard.tallies.sorted import ScoresSpec
+from steelyard.tallies.sorted.curves import Curve
+from steelyard.tallies.sorted.specs import ScoresSpec
 
 _AVERAGES = ("micro", "macro", "weighted", "samples", None)
 _EACH_LABEL = "one for each label"

@@ -8,7 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from steelyard.compat.sklearn.complaints import (
+from steelyard._typing import Array
+from steelyard.compat.sklearn.native import formula
+from steelyard.compat.sklearn.predictions import are_whole, read, read_single
+from steelyard.compat.sklearn.validation import (
     check_choice,
     check_flag,
     check_number,
@@ -17,10 +20,7 @@ from steelyard.compat.sklearn.complaints import (
     warn,
     warn_undefined,
 )
-from steelyard.compat.sklearn.predictions import are_whole, read, read_single
-from steelyard.compat.sklearn.tallying import formula
 from steelyard.errors import InputError, listed, quoted
-from steelyard.kernels.compiling import Array
 from steelyard.tallies.counts import Counts
 
 _LIKELIHOOD_RANGES = {"LR+": (1.0, math.inf), "LR-": (0.0, 1.0)}

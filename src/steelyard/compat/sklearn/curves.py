@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 
+from steelyard._typing import Array
 from steelyard.compat.sklearn import reading
-from steelyard.compat.sklearn.complaints import check_flag, check_pos_label, warn, warn_undefined
-from steelyard.compat.sklearn.tallying import formula, scored_rows, view_of, weighty
+from steelyard.compat.sklearn.native import formula, scored_rows, view_of, weighty
+from steelyard.compat.sklearn.validation import check_flag, check_pos_label, warn, warn_undefined
 from steelyard.errors import InputError, listed
 from steelyard.inputs.labels import has_usual_positive
-from steelyard.kernels.compiling import Array
 from steelyard.metrics.arithmetic import ratio
 from steelyard.metrics.tables import Where, sweep
 from steelyard.tallies.counts import Counts
-from steelyard.tallies.sorted import ScoresSpec
+from steelyard.tallies.sorted.specs import ScoresSpec
 
 NO_POSITIVES = "No row is positive, so recall counts as 1 at every threshold."
 

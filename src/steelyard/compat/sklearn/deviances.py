@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from steelyard.compat.sklearn.complaints import check_number, refusal
+from steelyard.compat.sklearn.native import measure
 from steelyard.compat.sklearn.outputs import read, skill
-from steelyard.compat.sklearn.tallying import measure
+from steelyard.compat.sklearn.validation import check_number, refusal
 
 
 def mean_pinball_loss(

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from steelyard._typing import Array
 from steelyard.compat.sklearn import reading
-from steelyard.compat.sklearn.complaints import WrongType, check_choice, warn_undefined
-from steelyard.compat.sklearn.tallying import fields, measure
+from steelyard.compat.sklearn.native import fields, measure
+from steelyard.compat.sklearn.validation import WrongType, check_choice, warn_undefined
 from steelyard.errors import counted
-from steelyard.inputs.form import Form
-from steelyard.inputs.targets import TargetRows
-from steelyard.kernels.compiling import Array
+from steelyard.inputs.rows.targets import TargetRows
+from steelyard.inputs.task_config import Form
 
 _REGRESSION = Form("regression")
 

@@ -10,7 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from steelyard.compat.sklearn.complaints import (
+from steelyard._typing import Array
+from steelyard.compat.sklearn.native import formula
+from steelyard.compat.sklearn.predictions import Predictions, are_whole, by_label, places_of, read
+from steelyard.compat.sklearn.validation import (
     check_choice,
     check_flag,
     check_number,
@@ -20,10 +23,7 @@ from steelyard.compat.sklearn.complaints import (
     warn,
     warn_undefined,
 )
-from steelyard.compat.sklearn.predictions import Predictions, are_whole, by_label, places_of, read
-from steelyard.compat.sklearn.tallying import formula
 from steelyard.errors import InputError, listed, quoted
-from steelyard.kernels.compiling import Array
 from steelyard.tallies.counts import Counts
 
 _NEITHER = "nothing is positive, in truth or in prediction"

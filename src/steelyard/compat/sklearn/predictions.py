@@ -8,16 +8,16 @@ from typing import Any
 
 import numpy as np
 
+from steelyard._lazy import lazy
+from steelyard._typing import Array
 from steelyard.compat.sklearn import reading
-from steelyard.compat.sklearn.tallying import CLASSIFICATION, fields, multilabel_rows, view_of
+from steelyard.compat.sklearn.native import CLASSIFICATION, fields, multilabel_rows, view_of
 from steelyard.errors import InputError, listed
-from steelyard.inputs.classes import ClassRows
-from steelyard.inputs.coding import Coding
 from steelyard.inputs.column import EXACT_INTEGERS, Column
-from steelyard.inputs.lazy import lazy
-from steelyard.kernels.compiling import Array
+from steelyard.inputs.label_encoder import Coding
+from steelyard.inputs.rows.classes import ClassRows
+from steelyard.tallies.base import MOST_NUMBERS
 from steelyard.tallies.counts import ClassCounts, ConfusionSpec, Counts, CountsSpec
-from steelyard.tallies.spec import MOST_NUMBERS
 
 _CELLS_AT_ONCE = 1 << 22
 _LIMB = 22

@@ -8,23 +8,23 @@ from typing import Any
 
 import numpy as np
 
+from steelyard._typing import Array
 from steelyard.compat.sklearn import reading
-from steelyard.compat.sklearn.complaints import (
-    check_flag,
-    check_pos_label,
-    warn,
-    warn_undefined,
-)
-from steelyard.compat.sklearn.tallying import (
+from steelyard.compat.sklearn.native import (
     call_of,
     measure,
     multilabel_rows,
     scored_rows,
 )
+from steelyard.compat.sklearn.validation import (
+    check_flag,
+    check_pos_label,
+    warn,
+    warn_undefined,
+)
 from steelyard.errors import InputError, listed
 from steelyard.inputs.column import Column
 from steelyard.inputs.labels import has_usual_positive
-from steelyard.kernels.compiling import Array
 from steelyard.kernels.moments import EPSILON
 
 _EACH_LABEL = "one for each label. If y_true lacks some, list them all in labels"

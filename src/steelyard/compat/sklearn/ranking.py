@@ -8,15 +8,15 @@ from typing import Any
 
 import numpy as np
 
+from steelyard._typing import Array
 from steelyard.compat.sklearn import reading
-from steelyard.compat.sklearn.complaints import check_count, check_flag, refusal, warn_undefined
-from steelyard.compat.sklearn.tallying import fields, measure, scored_rows
+from steelyard.compat.sklearn.native import fields, measure, scored_rows
+from steelyard.compat.sklearn.validation import check_count, check_flag, refusal, warn_undefined
 from steelyard.errors import InputError
 from steelyard.inputs.column import Column
-from steelyard.inputs.form import Form
-from steelyard.inputs.ranked import Items, Ranked
-from steelyard.inputs.rows import Rows
-from steelyard.kernels.compiling import Array
+from steelyard.inputs.rows.base import Rows
+from steelyard.inputs.rows.ranked import Items, Ranked
+from steelyard.inputs.task_config import Form
 from steelyard.kernels.ordering import keys_of, ordering
 
 _TOP_K = Form("topk")

@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from steelyard.compat.sklearn.complaints import WrongType, refusal
+from steelyard._typing import Array
+from steelyard.compat.sklearn.validation import WrongType, refusal
 from steelyard.errors import InputError, counted, listed
-from steelyard.inputs.arrays import as_array, library_of
-from steelyard.inputs.coded import Coded
 from steelyard.inputs.column import Column
+from steelyard.inputs.convert import as_array, library_of
+from steelyard.inputs.factorize import Coded
 from steelyard.inputs.labels import Label, NotLabels, as_label, encode_labels, in_order, label_like
 from steelyard.inputs.origin import InMemory
-from steelyard.kernels.compiling import Array
 
 ORIGIN = InMemory()
 

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from steelyard.compat.sklearn.complaints import check_flag
+from steelyard._typing import Array
+from steelyard.compat.sklearn.native import measure
 from steelyard.compat.sklearn.outputs import Outputs, read, skill
-from steelyard.compat.sklearn.tallying import measure
-from steelyard.kernels.compiling import Array
+from steelyard.compat.sklearn.validation import check_flag
 
 
 def mean_absolute_error(

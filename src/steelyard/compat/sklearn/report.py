@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from steelyard.compat.sklearn.complaints import check_count, check_flag, warn
 from steelyard.compat.sklearn.per_label import averaging, typed_counts
 from steelyard.compat.sklearn.predictions import Indicators, Predictions, by_label, places_of, read
 from steelyard.compat.sklearn.reading import check_array, encoded
+from steelyard.compat.sklearn.validation import check_count, check_flag, warn
 from steelyard.errors import InputError, counted
 
 _HEADINGS = ("precision", "recall", "f1-score", "support")

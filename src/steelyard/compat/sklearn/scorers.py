@@ -8,14 +8,14 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from steelyard.compat.sklearn.complaints import check_choice
+from steelyard.api.evaluator import Evaluator
+from steelyard.compat.sklearn.validation import check_choice
 from steelyard.errors import InputError, listed, quoted
-from steelyard.evaluator import Evaluator
-from steelyard.inputs.arrays import column_names
+from steelyard.inputs.convert import column_names
 from steelyard.inputs.labels import has_usual_positive
-from steelyard.metrics.names import Call, parse
+from steelyard.metrics.parse import Call, parse
 from steelyard.plan.options import Keywords
-from steelyard.tallies.folds import Curve
+from steelyard.tallies.sorted.curves import Curve
 
 _PREDICT, _PROBABILITIES, _MARGINS = "predict", "predict_proba", "decision_function"
 

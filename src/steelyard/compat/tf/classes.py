@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
+from steelyard._typing import Array
 from steelyard.compat.tf.arguments import whole
 from steelyard.compat.tf.counts import cross_table
 from steelyard.compat.tf.means import over_positive
 from steelyard.compat.tf.streaming import Definition, Metric, Variables
 from steelyard.compat.tf.tensors import checked_weights, numbers, refuse, spread
 from steelyard.errors import InputError
-from steelyard.kernels.compiling import Array
 from steelyard.metrics.classification import jaccard
 from steelyard.tallies.counts import ClassCounts
 

@@ -8,15 +8,15 @@ from typing import Any
 
 import numpy as np
 
+from steelyard._typing import Array
 from steelyard.compat.tf.streaming import Definition, Metric, Variables
 from steelyard.compat.tf.tensors import paired, spread
-from steelyard.inputs.cells import Cells
-from steelyard.inputs.coding import two_classes
-from steelyard.kernels.compiling import Array
+from steelyard.inputs.groups import Cells
+from steelyard.inputs.label_encoder import two_classes
 from steelyard.kernels.counting import count_pairs, count_two_classes
 from steelyard.metrics import classification
+from steelyard.tallies.base import counters
 from steelyard.tallies.counts import Counts
-from steelyard.tallies.spec import counters
 
 TP, FP, FN, TN = "true_positives", "false_positives", "false_negatives", "true_negatives"
 

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from steelyard._typing import Array
 from steelyard.compat.tf.arguments import choice, share, whole
 from steelyard.compat.tf.counts import FN, FP, TN, TP, as_counts
 from steelyard.compat.tf.means import over_positive
 from steelyard.compat.tf.streaming import Metric, Variables
 from steelyard.compat.tf.thresholds import EPSILON, checked_thresholds, rate, thresholded, written
-from steelyard.kernels.compiling import Array
 
 MOST_THRESHOLDS = 10_000_000
 """On a finer grid, neighbours near 1 would be the same float32."""

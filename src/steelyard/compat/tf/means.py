@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
+from steelyard._typing import Array
 from steelyard.compat.tf.arguments import real, whole
 from steelyard.compat.tf.streaming import Definition, Metric, Variables
 from steelyard.compat.tf.tensors import matched, numbers, paired, spread, tensor, total
 from steelyard.errors import InputError
-from steelyard.inputs.targets import exact_difference
-from steelyard.kernels.compiling import Array
+from steelyard.inputs.rows.targets import exact_difference
 
 
 def mean(*, name: str | None = None) -> Metric:

@@ -9,10 +9,10 @@ from typing import Any, NoReturn
 
 import numpy as np
 
+from steelyard._typing import Array
 from steelyard.errors import InputError, quoted
-from steelyard.inputs.arrays import as_array, converted, objects_of
-from steelyard.inputs.cells import Cells
-from steelyard.kernels.compiling import Array
+from steelyard.inputs.convert import as_array, converted, objects_of
+from steelyard.inputs.groups import Cells
 
 
 def tensor(data: Any, name: str) -> Array:

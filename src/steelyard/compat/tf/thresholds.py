@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
+from steelyard._typing import Array
 from steelyard.compat.tf.counts import FN, FP, TN, TP, bits, cross_table
 from steelyard.compat.tf.streaming import Definition, Metric, Variables
 from steelyard.compat.tf.tensors import numbers, paired, refuse, spread
 from steelyard.errors import InputError
-from steelyard.kernels.compiling import Array
 
 EPSILON = 1e-7
 

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from steelyard._typing import Array
 from steelyard.compat.tf.arguments import whole
 from steelyard.compat.tf.counts import FN, FP, TP, as_counts
 from steelyard.compat.tf.ids import Ids, read_ids
@@ -16,11 +17,10 @@ from steelyard.compat.tf.streaming import Definition, Metric, Variables
 from steelyard.compat.tf.tensors import numbers, refuse, spread, total
 from steelyard.errors import InputError
 from steelyard.inputs.column import Column
-from steelyard.inputs.form import Form
 from steelyard.inputs.origin import InMemory
-from steelyard.inputs.ranked import rank_matrix
-from steelyard.inputs.rows import Rows
-from steelyard.kernels.compiling import Array
+from steelyard.inputs.rows.base import Rows
+from steelyard.inputs.rows.ranked import rank_matrix
+from steelyard.inputs.task_config import Form
 from steelyard.metrics.classification import precision, recall
 from steelyard.metrics.ranking import mean_average_precision
 

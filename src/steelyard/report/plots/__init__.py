@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from steelyard.errors import InputError, listed, quoted
-from steelyard.estimation.findings import Findings
+from steelyard.estimation.summaries import Findings
 from steelyard.report.plots import calibration, confusion, curves, cuts, errors, intervals, labels
 from steelyard.report.plots.canvas import Canvas
 from steelyard.report.plots.subject import NoPlot, Subject

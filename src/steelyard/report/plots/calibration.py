@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from steelyard.errors import option
-from steelyard.metrics.names import parse
+from steelyard.metrics.parse import parse
 from steelyard.metrics.tables import Where
 from steelyard.report.plots.canvas import GUIDE, Canvas, colour, dots, line
 from steelyard.report.plots.subject import NoPlot, Subject

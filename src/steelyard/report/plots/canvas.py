@@ -16,7 +16,7 @@ from matplotlib.ticker import EngFormatter, ScalarFormatter
 from matplotlib.transforms import ScaledTranslation, Transform, blended_transform_factory
 from rich.cells import cell_len
 
-from steelyard.inputs.lazy import lazy
+from steelyard._lazy import lazy
 from steelyard.report.plots.lettering import distinct, make_literal, shortened
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart. Dashes and markers differ

@@ -8,10 +8,10 @@ import numpy as np
 from matplotlib import colormaps
 from rich.cells import cell_len
 
+from steelyard._typing import Array
 from steelyard.errors import option
 from steelyard.estimation.rounding import number
-from steelyard.kernels.compiling import Array
-from steelyard.metrics.names import parse
+from steelyard.metrics.parse import parse
 from steelyard.metrics.tables import ConfusionMatrix, Where
 from steelyard.report.plots.canvas import INK, Canvas
 from steelyard.report.plots.lettering import distinct, shortened

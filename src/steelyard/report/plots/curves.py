@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from matplotlib.lines import Line2D
 
+from steelyard._typing import Array
 from steelyard.errors import InputError
 from steelyard.estimation.rounding import number
-from steelyard.kernels.compiling import Array
 from steelyard.metrics.costs import cost_calls
-from steelyard.metrics.names import Call, parse
+from steelyard.metrics.parse import Call, parse
 from steelyard.metrics.tables import Where, sweep
 from steelyard.report.plots.canvas import GUIDE, INK, Canvas, colour, line
 from steelyard.report.plots.lettering import shortened

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from steelyard.errors import InputError, listed, option, quoted
-from steelyard.metrics.names import parse
-from steelyard.plan.plan import PICTURED_CUTS, PICTURED_METRICS
+from steelyard.metrics.parse import parse
+from steelyard.plan import PICTURED_CUTS, PICTURED_METRICS
 from steelyard.report.plots.canvas import Canvas, dots, line
 from steelyard.report.plots.subject import NoPlot, Subject
 

@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
-from steelyard.kernels.compiling import Array
+from steelyard._typing import Array
 from steelyard.report.plots.canvas import GUIDE, INK, Canvas, dots, line
 from steelyard.report.plots.lettering import shortened
 from steelyard.report.plots.subject import Subject, checked_most, place_of
-from steelyard.tallies.kept import SAMPLE, SampleSpec
+from steelyard.tallies.rows import SAMPLE, SampleSpec
 
 _ISO_TIME = re.compile(r"[12]\d{3}-\d\d-\d\d([T ][\d:.]+)?")
 

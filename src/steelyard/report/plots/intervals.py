@@ -9,14 +9,14 @@ import numpy as np
 
 from steelyard.errors import InputError, listed, option, quoted
 from steelyard.estimation.conclusions import headline
-from steelyard.estimation.findings import SMALL, Grid
-from steelyard.metrics.names import Call, parse
+from steelyard.estimation.summaries import SMALL, Grid
+from steelyard.metrics.parse import Call, parse
 from steelyard.report.plots.canvas import GUIDE, RULE, Canvas, colour, dots
 from steelyard.report.plots.lettering import shortened
 from steelyard.report.plots.subject import NoPlot, Subject, checked_most, place_of
-from steelyard.report.sheets.rounding import of_entry
-from steelyard.report.sheets.sheet import BETTER, level
-from steelyard.report.sheets.slices import slice_values, small_give_way, worst_first
+from steelyard.report.tables.rounding import of_entry
+from steelyard.report.tables.slices import slice_values, small_give_way, worst_first
+from steelyard.report.tables.table import BETTER, level
 
 
 def by_model(

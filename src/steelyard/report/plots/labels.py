@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from steelyard._typing import Array
 from steelyard.errors import option
-from steelyard.kernels.compiling import Array
-from steelyard.metrics.names import parse
+from steelyard.metrics.parse import parse
 from steelyard.report.plots.canvas import INK, RULE, Canvas
 from steelyard.report.plots.lettering import shortened
 from steelyard.report.plots.subject import NoPlot, Subject, checked_most

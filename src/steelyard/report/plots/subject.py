@@ -8,10 +8,10 @@ from numbers import Integral
 from typing import Any
 
 from steelyard.errors import InputError, listed, option, quoted
-from steelyard.estimation.findings import Findings
-from steelyard.estimation.reader import Reader
+from steelyard.estimation.state_reader import Reader
+from steelyard.estimation.summaries import Findings
 from steelyard.inputs.labels import Label
-from steelyard.tallies.spec import Spec
+from steelyard.tallies.base import Spec
 
 
 class NoPlot(InputError):

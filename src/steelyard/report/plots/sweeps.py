@@ -7,20 +7,20 @@ from typing import Any
 
 import numpy as np
 
+from steelyard._typing import Array
 from steelyard.errors import InputError, option
-from steelyard.estimation.reader import Reader
-from steelyard.inputs.columns import ONLY_MODEL, from_arrays
-from steelyard.kernels.compiling import Array
-from steelyard.metrics.applying import apply
-from steelyard.metrics.names import Call, parse
+from steelyard.estimation.state_reader import Reader
+from steelyard.inputs.raw_batch import ONLY_MODEL, from_arrays
+from steelyard.metrics.compute import apply
+from steelyard.metrics.parse import Call, parse
 from steelyard.metrics.tables import Where, sweep
 from steelyard.plan.options import Options
 from steelyard.report.plots.subject import NoPlot, Subject, place_of
 from steelyard.state import State
 from steelyard.tallies.counts import ClassCounts, Counts, CountsSpec
-from steelyard.tallies.folds import Curve
-from steelyard.tallies.kept import SampleSpec
-from steelyard.tallies.sorted import ScoresSpec
+from steelyard.tallies.rows import SampleSpec
+from steelyard.tallies.sorted.curves import Curve
+from steelyard.tallies.sorted.specs import ScoresSpec
 
 POINTS = 1000
 _MOST_LABELS = 5

@@ -1,0 +1,116 @@
+"""The data arguments that `evaluate`, `compare`, `gate` and `choose_threshold` share."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from steelyard.engines.job import Progress
+from steelyard.engines.partitions import engine_of
+from steelyard.errors import InputError
+from steelyard.inputs.convert import column_names
+from steelyard.plan.options import Keywords, Metrics, Options, options_of
+
+
+class Arguments(Keywords, total=False):
+    """With a table, the first six name columns. Without one they are arrays."""
+
+    y_score: Any
+    sample_weight: Any
+    by: Any
+    unit: Any
+    query: Any
+    item: Any
+    columns: Mapping[str, Any] | None
+    id: str | None
+    qrels: Any
+    encoding: str | None
+    separator: str | None
+    decimal: str | None
+    sheet: str | None
+    scheduler: Any
+
+
+@dataclass(frozen=True)
+class Request:
+    table: Any
+    """None if the other arguments are arrays."""
+    y_true: Any = None
+    y_pred: Any = None
+    y_score: Any = None
+    sample_weight: Any = None
+    by: Any = None
+    unit: Any = None
+    query: Any = None
+    item: Any = None
+    columns: Mapping[str, Any] | None = None
+    id: str | None = None
+    qrels: Any = None
+    encoding: str | None = None
+    separator: str | None = None
+    decimal: str | None = None
+    sheet: str | None = None
+    scheduler: Any = None
+    apart: bool = False
+    """Each of several tables is a model of its own."""
+    progress: Progress | None = None
+    command: str | None = None
+
+
+_OWN = Arguments.__annotations__.keys() - Keywords.__annotations__.keys()
+_OF_TABLES = ("id", "qrels", "scheduler", "encoding", "separator", "decimal", "sheet")
+
+
+def request_of(
+    data: Any, y_true: Any, y_pred: Any, metrics: Metrics, arguments: Mapping[str, Any]
+) -> tuple[Request, Options]:
+    """The command line adds `_terminal`: the `progress` and `command` of a `Request`."""
+    arguments = dict(arguments)
+    terminal, y_score = arguments.pop("_terminal", {}), arguments.get("y_score")
+    # Scores are never text, so text there names columns.
+    named = terminal or names_columns(y_score) or isinstance(y_pred, str)
+    # As in scikit-learn, the truth and the predictions may come first.
+    if data is not None and not named:
+        if y_true is None and y_pred is not None and not _is_table(data, None, y_pred):
+            data, y_true = None, data
+        elif y_pred is None and not _is_table(data, y_true, y_score, arguments.get("qrels")):
+            data, y_true, y_pred = None, data, y_true
+        elif y_pred is not None and not (names_columns(y_true) or _is_table(data, y_true, y_pred)):
+            raise InputError(
+                "Three arrays were given. After y_true and y_pred, name each argument."
+            )
+    own = {name: value for name, value in arguments.items() if name in _OWN}
+    options: Any = {name: value for name, value in arguments.items() if name not in _OWN}
+    if data is None and (stray := [name for name in _OF_TABLES if own.get(name) is not None]):
+        raise InputError(f"{stray[0]} needs a table, as the first argument.")
+    if data is not None and own.get("columns") is not None:
+        raise InputError("columns is for arrays. A table's own columns are read by their names.")
+    checked = options_of(metrics, {"confidence": 0.95, "plots": True, **options})
+    return Request(data, y_true, y_pred, **own, **terminal), checked
+
+
+def _is_table(data: Any, y_true: Any = None, y_score: Any = None, qrels: Any = None) -> bool:
+    if (
+        isinstance(data, str | os.PathLike | Mapping)
+        or engine_of(data)
+        or qrels is not None
+        or isinstance(y_true, str)
+    ):
+        return True
+    if isinstance(data, list | tuple):
+        paths = bool(data) and isinstance(data[0], str | os.PathLike) and os.path.exists(data[0])
+        return paths and names_columns(y_true) and not os.path.exists(y_true[0])
+    # A frame that comes first is the truth only if what follows is no column's name.
+    named = [value for value in (y_true, y_score) if value is not None]
+    framed = bool(column_names(data)) or not hasattr(data, "__array__")
+    return framed and all(map(names_columns, named))
+
+
+def names_columns(value: Any) -> bool:
+    if isinstance(value, Mapping):
+        return all(map(names_columns, value.values()))
+    if isinstance(value, list | tuple):
+        return bool(value) and all(isinstance(each, str) for each in value)
+    return isinstance(value, str)

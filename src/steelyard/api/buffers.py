@@ -1,0 +1,128 @@
+"""Gathering small batches, so that a training loop pays for Python once in many updates.
+
+A batch must be refused at once or never. Every rule on values allows an interval of them, so a
+batch that lies within what has already been accepted cannot be refused, and can wait.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from steelyard._typing import Array
+from steelyard.inputs.column import Column
+from steelyard.inputs.convert import as_array, library_of
+from steelyard.inputs.raw_batch import Columns, from_arrays
+from steelyard.kernels.codes import copy_within
+from steelyard.state import State
+
+_SMALL = 4096
+_CAPACITY = 1 << 16
+# Beyond this, integers round on their way to the comparison, and squares may overflow.
+_TAME = 1e15
+
+
+@dataclass(slots=True)
+class _Lane:
+    buffer: Array
+    low: float
+    high: float
+    ends: bool = False
+    """Only `low` and `high` themselves are allowed: they are the two labels."""
+    copy: Any = None
+
+
+@dataclass(slots=True)
+class Stage:
+    lanes: list[_Lane | None]
+    """For y_true, y_pred, y_score and sample_weight."""
+    filled: int = 0
+
+    def admit(self, arrays: tuple[Any, ...]) -> bool:
+        """Copy a batch in, or say that it needs the full checks."""
+        at, size = self.filled, -1
+        for lane, data in zip(self.lanes, arrays, strict=False):
+            if lane is None or data is None:
+                if lane is data:
+                    continue
+                return False
+            if type(data) is not np.ndarray:
+                if library_of(data) != "torch" or data.ndim != 1:
+                    return False
+                data = as_array(data, "")
+            buffer = lane.buffer
+            if size < 0:
+                size = data.size
+            if data.shape != (size,) or data.dtype != buffer.dtype or at + size > _CAPACITY:
+                return False
+            copy = lane.copy if lane.copy and data.flags.carray else copy_within
+            if not copy(data, buffer, at, lane.low, lane.high, lane.ends):
+                return False
+            if not lane.copy and data.flags.carray:
+                lane.copy = copy_within.compiled_for(
+                    data, buffer, at, lane.low, lane.high, lane.ends
+                )
+        self.filled = at + size
+        return True
+
+    def columns(self) -> Columns:
+        arrays: list[Any] = [lane and lane.buffer[: self.filled] for lane in self.lanes]
+        return from_arrays(*arrays)
+
+
+def stage_after(columns: Columns, state: State, earlier: Stage | None) -> Stage | None:
+    """An empty stage for batches like this one, which `state` has just accepted."""
+    plan = state.plan
+    if plan is None or not 0 < len(columns) <= _SMALL or state.position == len(columns):
+        return None
+    layout = plan.layout
+    plain = not (layout.by or layout.unit or layout.query or columns.others) and layout.models == (
+        "model",
+    )
+    simple = plan.form.family in ("classification", "regression")
+    if not (plain and simple and all(call.metric.built_in for call in plan.calls)):
+        return None
+    roles = (
+        columns.truth,
+        columns.predictions.get("model"),
+        columns.scores.get("model"),
+        columns.weight,
+    )
+    if not all(_is_plain(column) for column in roles if column):
+        return None
+    # Rows of no weight were never checked, so they vouch for nothing.
+    checked = slice(None) if columns.weight is None else columns.weight.data > 0
+    lanes: list[_Lane | None] = []
+    for index, column in enumerate(roles):
+        before = earlier.lanes[index] if earlier else None
+        lanes.append(_lane(column.data[checked], before) if column else None)
+        if lane := lanes[-1]:
+            if index < 2 and plan.form.family == "classification":
+                _allow_labels(lane, state.labels)
+            if index == 3:
+                lane.low, lane.high = 0.0, _TAME
+            if not -_TAME <= lane.low <= lane.high <= _TAME or state.facts["", "dropped"]:
+                return None
+    return Stage(lanes)
+
+
+def _is_plain(column: Column) -> bool:
+    data = column.data
+    return type(data) is np.ndarray and data.ndim == 1 and data.dtype.kind in "biuf"
+
+
+def _lane(values: Array, before: _Lane | None) -> _Lane:
+    low, high = (float(values.min()), float(values.max())) if values.size else (np.inf, -np.inf)
+    if before is None or before.buffer.dtype != values.dtype:
+        return _Lane(np.empty(_CAPACITY, values.dtype), low, high)
+    return _Lane(before.buffer, min(low, before.low), max(high, before.high), copy=before.copy)
+
+
+def _allow_labels(lane: _Lane, labels: tuple[Any, ...]) -> None:
+    lane.low, lane.high, lane.ends = np.inf, -np.inf, len(labels) <= 2
+    if labels and abs(labels[0]) + abs(labels[-1]) < _TAME:
+        unbroken = labels[-1] - labels[0] == len(labels) - 1 and lane.buffer.dtype.kind != "f"
+        if lane.ends or unbroken:
+            lane.low, lane.high = float(labels[0]), float(labels[-1])

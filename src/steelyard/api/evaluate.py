@@ -1,0 +1,65 @@
+"""`evaluate` and `compare`."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any, Unpack
+
+from steelyard.api.arguments import Arguments, request_of
+from steelyard.api.result import Result
+from steelyard.api.run import run
+from steelyard.errors import InputError, on_command_line, option
+from steelyard.plan.options import Metrics
+
+
+def evaluate(
+    data: Any = None,
+    y_true: Any = None,
+    y_pred: Any = None,
+    *,
+    metrics: Metrics = None,
+    **arguments: Unpack[Arguments],
+) -> Result:
+    """Work out metrics, with intervals, in one pass.
+
+        evaluate(y_true=y, y_pred=p, metrics=["accuracy", "f1"])["f1"]
+        evaluate("predictions.parquet", y_true="label", y_score="p", by="country")
+
+    `data` is a path, glob or folder, or a pandas, Polars, Arrow, Dask or Spark frame. With it,
+    `y_true`, `y_pred`, `y_score`, `sample_weight`, `by`, `unit`, `query` and `item` name columns;
+    without it they are arrays. With no `metrics`, the usual ones for the task are chosen.
+
+    The options are `task`, `labels`, `pos_label`, `threshold`, `logits`, `zero_division`,
+    `missing`, `confidence`, `method`, `seed`, `approximate`, `memory_limit`, `threads`,
+    `min_relevance`, `plots` and `order`; for files `encoding`, `separator`, `decimal`, `sheet`,
+    `id`, `qrels` and `scheduler`. Bad input raises `InputError`.
+    """
+    return Result(run(*request_of(data, y_true, y_pred, metrics, arguments)).findings())
+
+
+def compare(
+    data: Any = None,
+    y_true: Any = None,
+    y_pred: Any = None,
+    *,
+    metrics: Metrics = None,
+    **arguments: Unpack[Arguments],
+) -> Result:
+    """Evaluate several models on the same rows, and test each against the first.
+
+        compare(frame, y_true="label", y_score={"old": "p1", "new": "p2"}, unit="user")
+        compare({"old": "a.csv", "new": "b.csv"}, id="id", y_true="label", y_score="p")
+        compare({"bm25": "a.run", "dense": "b.run"}, qrels="qrels.txt")
+
+    It takes the arguments of `evaluate`.
+    """
+    request, options = request_of(data, y_true, y_pred, metrics, arguments)
+    findings = run(replace(request, apart=True), options).findings()
+    if findings.n and len(findings.models) < 2:
+        several = "--score A --score B" if on_command_line() else 'y_score={"old": a, "new": b}'
+        raise InputError(
+            f"A comparison needs two models or more. Give them as in {several}, and so for "
+            f"{option('y_pred')}; or a file for each, and the column that joins them as "
+            f"{option('id')}."
+        )
+    return Result(findings)

@@ -1,0 +1,182 @@
+"""Metrics over a stream of batches."""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, Unpack
+
+from steelyard.api.buffers import Stage, stage_after
+from steelyard.api.result import Result, result_of
+from steelyard.errors import InputError, counted
+from steelyard.estimation.summarize import variables
+from steelyard.inputs.raw_batch import Columns, from_arrays
+from steelyard.plan import Key
+from steelyard.plan.inference import possible_tasks
+from steelyard.plan.options import Keywords, Metrics, options_of
+from steelyard.state import State
+from steelyard.tallies.sorted.incremental_auc import Ledger
+
+
+class Evaluator:
+    """Keeps the tallies of the rows that it is given, and never the rows' arrays.
+
+        evaluator = Evaluator(["precision", "recall"])
+        for y_true, y_pred in batches:
+            evaluator.update(y_true, y_pred)
+        evaluator.compute()["precision"]
+
+    It takes the options of `evaluate`, but gives no intervals unless `confidence` is set, and
+    gathers nothing for plots unless `plots` is. A refused call changes nothing. Threads may share
+    one, and it pickles.
+    """
+
+    def __init__(self, metrics: Metrics = None, **options: Unpack[Keywords]) -> None:
+        checked = options_of(metrics, options)
+        possible_tasks(checked)
+        self._start(State(checked))
+
+    def _start(self, state: State) -> None:
+        # One attribute, so that an interrupt cannot come between changing the two.
+        self._held: tuple[State, Stage | None] = (state, None)
+        self._lock = threading.Lock()
+        self._ledgers: dict[Key, Ledger] = {}
+        self._marked = False
+        """Whether the state holds an id for the rows that this very object was given."""
+
+    def update(
+        self,
+        y_true: Any,
+        y_pred: Any = None,
+        *,
+        y_score: Any = None,
+        sample_weight: Any = None,
+        by: Any = None,
+        unit: Any = None,
+        query: Any = None,
+        item: Any = None,
+        columns: Mapping[str, Any] | None = None,
+    ) -> None:
+        """Add a batch. `columns` holds, by name, any others that custom metrics read."""
+        with self._lock:
+            stage = self._held[1]
+            plain = (
+                by is None and unit is None and query is None and item is None and columns is None
+            )
+            if not (stage and plain and stage.admit((y_true, y_pred, y_score, sample_weight))):
+                self._add(
+                    from_arrays(
+                        y_true, y_pred, y_score, sample_weight, by, unit, query, item, columns
+                    )
+                )
+
+    def step(
+        self,
+        y_true: Any,
+        y_pred: Any = None,
+        *,
+        y_score: Any = None,
+        sample_weight: Any = None,
+        by: Any = None,
+        unit: Any = None,
+        query: Any = None,
+        item: Any = None,
+        columns: Mapping[str, Any] | None = None,
+    ) -> Result:
+        """Add a batch, and return the result of that batch alone."""
+        batch = from_arrays(y_true, y_pred, y_score, sample_weight, by, unit, query, item, columns)
+        with self._lock:
+            before = self._held, self._marked
+            own = self._add(batch)
+            try:
+                return result_of(own.knowing(self._held[0]))
+            except InputError:
+                self._held, self._marked = before
+                raise
+
+    def _add(self, columns: Columns) -> State:
+        state = self._current()
+        own = state.of([columns.at(state.position)])
+        if own.position:
+            state = state.merged(own if self._marked else own.as_shard())
+            self._held = (state, stage_after(columns, state, self._held[1]))
+            self._marked = True
+        return own
+
+    def _current(self) -> State:
+        """The state with the staged rows in it."""
+        state, stage = self._held
+        if not stage or not stage.filled:
+            return state
+        return state.merged(state.of([stage.columns().at(state.position)]))
+
+    def _snapshot(self) -> State:
+        with self._lock:
+            return self._current()
+
+    def compute(self, *, all_ranks: Any = False) -> Result:
+        """The result of all the rows so far. It changes nothing.
+
+        Under `torch.distributed`, `all_ranks=True` gives every rank the result of all their rows,
+        and a process group gives that of its members. Each of them must make the call.
+        """
+        if all_ranks is False:
+            with self._lock:
+                state, ledgers = self._current(), self._ledgers
+            return result_of(state.counted_on(ledgers))
+        from steelyard.engines.torch_distributed import over_ranks
+
+        return result_of(over_ranks(self._snapshot, None if all_ranks is True else all_ranks))
+
+    def state(self) -> dict[str, Any]:
+        """The running variables by name, such as tp and fp."""
+        return variables(self._snapshot())
+
+    def merge(self, other: Evaluator) -> None:
+        """Add the rows of another evaluator with the same metrics and options."""
+        if not isinstance(other, Evaluator):
+            raise InputError(f"Only an Evaluator can be merged, not {type(other).__name__}.")
+        theirs = other._snapshot()
+        with self._lock:
+            self._held = (self._current().merged(theirs), None)
+
+    def reset(self) -> None:
+        """Forget every row."""
+        with self._lock:
+            self._held = (State(replace(self._held[0].options, attempt=None)), None)
+            self._marked, self._ledgers = False, {}
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a state file. An earlier file of that name stays whole until this one is."""
+        from steelyard.statefile import save
+
+        save(self._snapshot(), path)
+
+    @classmethod
+    def load(
+        cls,
+        path: str | os.PathLike[str],
+        *,
+        memory_limit: int | str | None = None,
+        threads: int | None = None,
+    ) -> Evaluator:
+        """Read a state file, to compute, merge or continue. It runs no code."""
+        from steelyard.statefile import load
+
+        evaluator = cls.__new__(cls)
+        evaluator._start(load(path, memory_limit=memory_limit, threads=threads))
+        return evaluator
+
+    def __getstate__(self) -> State:
+        return self._snapshot()
+
+    def __setstate__(self, state: State) -> None:
+        self._start(state)
+
+    def __repr__(self) -> str:
+        state, stage = self._held
+        names = ", ".join(call.spelling for call in state.options.calls) or "the default metrics"
+        rows = state.position + (stage.filled if stage else 0)
+        return f"<Evaluator of {names}: {counted(rows, 'row')}>"

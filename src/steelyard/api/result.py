@@ -1,0 +1,303 @@
+"""The result that users hold."""
+
+from __future__ import annotations
+
+import math
+import os
+from bisect import bisect_left
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from steelyard._lazy import lazy
+from steelyard.errors import InputError, listed, option, quoted
+from steelyard.estimation.summaries import (
+    Check,
+    Difference,
+    Differences,
+    Estimate,
+    Estimates,
+    Findings,
+    Grid,
+)
+from steelyard.estimation.summarize import bare_values, gather
+from steelyard.inputs.groups import slice_key
+from steelyard.inputs.labels import as_label, label_like
+from steelyard.metrics.parse import Call, parse
+from steelyard.report import records
+from steelyard.state import State
+from steelyard.tallies.rows import PerQuerySpec
+from steelyard.tallies.sums import SumsSpec
+
+if TYPE_CHECKING:
+    import pandas
+    import polars
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+
+class NotInResult(InputError, KeyError):
+    def __str__(self) -> str:
+        return str(self.args[0])
+
+
+class Result:
+    """Values with their intervals and notes. `result["f1"]` is a float; `print` gives a table."""
+
+    def __init__(
+        self, findings: Findings | Callable[[], Findings], values: dict[str, float] | None = None
+    ) -> None:
+        self._given, self._values = findings, values or {}
+
+    @lazy
+    def _findings(self) -> Findings:
+        return self._given() if callable(self._given) else self._given
+
+    def __getitem__(self, metric: str) -> Any:
+        """The value on all rows: by label with `average=none`, and by model among several."""
+        if metric in self._values:
+            return self._values[metric]
+        call, values = self._call(metric), {}
+        for model in self._findings.models:
+            if call.metric.table and self._findings.reader:
+                values[model] = self.table(metric, model=model)
+                continue
+            grid = self._grid(self._findings.estimates, call, model, ())
+            by_label = dict(zip(grid.labels, grid.value[0].tolist(), strict=True))
+            values[model] = by_label.get(None, by_label)
+        return values if len(values) > 1 else values.popitem()[1]
+
+    def __contains__(self, metric: str) -> bool:
+        try:
+            self._call(metric)
+        except InputError:
+            return False
+        return True
+
+    def keys(self) -> list[str]:
+        """The metrics, as they were spelled."""
+        return [call.spelling for call in self._findings.calls]
+
+    def __iter__(self) -> Any:
+        return iter(self.keys())
+
+    def estimate(
+        self,
+        metric: str,
+        *,
+        model: str | None = None,
+        slice: dict[str, Any] | None = None,
+        label: Any = None,
+    ) -> Estimate:
+        """One value, with its interval, its count of rows and its note."""
+        call, findings = self._call(metric), self._findings
+        if call.metric.table and findings.reader:
+            raise NotInResult(f"{metric} is not a number. Get it as result[{quoted(metric)}].")
+        grid: Estimates = self._grid(
+            findings.estimates, call, self._model(model, findings.models), slice or ()
+        )
+        return grid.at(_index(grid.by, grid.slices, slice), _place(grid, label))
+
+    def difference(
+        self,
+        metric: str,
+        *,
+        model: str | None = None,
+        slice: dict[str, Any] | None = None,
+        label: Any = None,
+    ) -> Difference:
+        """A model's value less the baseline's, with its interval, p and verdict."""
+        findings = self._findings
+        if not findings.differences:
+            raise NotInResult("There are no differences: they need rows, and two models or more.")
+        model = self._model(model, findings.models[1:])
+        grid: Differences = self._grid(findings.differences, self._call(metric), model, slice or ())
+        return grid.at(_index(grid.by, grid.slices, slice), _place(grid, label))
+
+    def table(
+        self, metric: str, *, model: str | None = None, slice: dict[str, Any] | None = None
+    ) -> Any:
+        """A confusion matrix or a curve that was asked for, on all rows or on a slice."""
+        call, reader = self._call(metric), self._findings.reader
+        if not call.metric.table or not reader:
+            raise NotInResult(f"{metric} is no matrix or curve, or there are no rows yet.")
+        breakdowns = [set(by) for by in reader.plan.layout.breakdowns]
+        if set(slice or ()) not in breakdowns:
+            raise NotInResult(f"There is no breakdown by {listed(slice or ())}.")
+        at = breakdowns.index(set(slice or ()))
+        index = _index(reader.plan.layout.breakdowns[at], reader.state.breakdowns[at].slices, slice)
+        try:
+            return reader.table(call, self._model(model, self._findings.models), at, index)
+        finally:
+            reader.forget()
+
+    def per_query(self, metric: str, *, model: str | None = None) -> dict[Any, float]:
+        """Each query's own value, for ranking from a long table."""
+        call, reader = self._call(metric), self._findings.reader
+        model = self._model(model, self._findings.models)
+        spec = reader.plan.specs(call, model)[0] if reader and reader.task == "ranking" else None
+        if not reader or not isinstance(spec, SumsSpec):
+            raise NotInResult(f"Values by query need a long table, with {option('query')}.")
+        columns = reader.view(PerQuerySpec(spec.terms), model)
+        values = zip(columns["query"].tolist(), columns["value"].tolist(), strict=True)
+        return dict(sorted(values, key=lambda pair: slice_key(pair[:1])))
+
+    @lazy
+    def estimates(self) -> list[Estimate]:
+        return [grid.at(*at) for grid in self._findings.estimates for at in grid.places()]
+
+    @lazy
+    def differences(self) -> list[Difference]:
+        return [grid.at(*at) for grid in self._findings.differences for at in grid.places()]
+
+    @property
+    def assumptions(self) -> list[str]:
+        """Whatever was assumed about the data, or done to it."""
+        return [*self._findings.assumptions, *self._findings.warnings]
+
+    @property
+    def warnings(self) -> list[str]:
+        """What may make the values on all rows mislead."""
+        return records.warnings(self._findings)
+
+    @property
+    def conclusion(self) -> str:
+        return self._findings.conclusion
+
+    def explain(self) -> str:
+        """Each metric's meaning, and its formula with the numbers of these rows in it."""
+        from steelyard.metrics.explain import Explanation
+        from steelyard.report.text import workings
+
+        return Explanation(workings(self._findings))
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `--format json` prints. An undefined value is None."""
+        return records.as_dict(self._findings)
+
+    def to_floats(self) -> dict[str, float]:
+        """A flat dict for an experiment tracker. Keys are [model/]metric[/label][/column=value]."""
+        return records.as_floats(self._findings)
+
+    def to_pandas(self) -> pandas.DataFrame:
+        """One row for each estimate."""
+        import pandas
+
+        return pandas.DataFrame(records.as_columns(self._findings))
+
+    def to_polars(self) -> polars.DataFrame:
+        """One row for each estimate."""
+        import polars
+
+        return polars.DataFrame(records.as_columns(self._findings), strict=False)
+
+    def plot(self, kind: str | None = None, *, ax: Axes | None = None, **choices: Any) -> Figure:
+        """Draw one of the plots that `docs/reports.md` lists, or the first that suits the task."""
+        from steelyard.report.plots import plot
+
+        return plot(self._findings, kind, ax=ax, **choices)
+
+    def report(self, path: str | os.PathLike[str]) -> None:
+        """Write one self-contained HTML page."""
+        from steelyard.report.html import write_report
+
+        write_report(self._findings, path)
+
+    def __repr__(self) -> str:
+        from steelyard.report.text import as_text
+
+        return as_text(self._findings)
+
+    def _repr_html_(self) -> str:
+        from steelyard.report.html import as_fragment
+
+        return as_fragment(self._findings)
+
+    def _call(self, metric: str) -> Call:
+        calls = self._findings.calls
+        for call in calls:
+            if call.spelling == metric:
+                return call
+        try:
+            identity = parse(metric).identity
+        except InputError as error:
+            raise NotInResult(str(error)) from None
+        for call in calls:
+            if call.identity == identity:
+                return call
+        raise NotInResult(
+            f"{quoted(metric)} was not worked out. The result has: "
+            f"{', '.join(self.keys()) or 'nothing'}."
+        )
+
+    def _model(self, model: str | None, choices: tuple[str, ...]) -> str:
+        if model is None and len(choices) == 1:
+            return choices[0]
+        if str(model) not in choices:
+            raise NotInResult(f"Say which model, with model=. There are: {listed(choices)}.")
+        return str(model)
+
+    def _grid(self, grids: Any, call: Call, model: str, by: Any) -> Any:
+        for grid in grids:
+            if grid.call is call and grid.model == model and set(grid.by) == set(by):
+                return grid
+        raise NotInResult(f"There is no breakdown by {listed(by)}.")
+
+
+def findings_of(result: Result) -> Findings:
+    return result._findings
+
+
+def result_of(state: State) -> Result:
+    """A training loop mostly reads values alone, so their notes wait until they are wanted."""
+    values = bare_values(state)
+    return Result(partial(gather, state), values) if values else Result(gather(state))
+
+
+def _index(by: tuple[str, ...], slices: tuple[Any, ...], wanted: dict[str, Any] | None) -> int:
+    values = [(wanted or {})[name] for name in by]
+    whole = [
+        int(value) if isinstance(value, float) and value.is_integer() else value for value in values
+    ]
+    key = slice_key(
+        tuple(None if isinstance(value, float) and math.isnan(value) else value for value in whole)
+    )
+    index = bisect_left(slices, key, key=slice_key)
+    if index == len(slices) or slice_key(slices[index]) != key:
+        raise NotInResult(f"There is no slice {wanted}.")
+    return index
+
+
+def _place(grid: Grid, label: Any) -> int:
+    if label is not None and (usable := as_label(label)) is not None:
+        label = label_like(usable, text=isinstance(grid.labels[0], str))
+    if label in grid.labels:
+        return grid.labels.index(label)
+    if grid.labels == (None,):
+        raise NotInResult(f"For a value by label, ask for {grid.call.metric.name}(average=none).")
+    raise NotInResult(f"Say which label, with label=. There are: {listed(grid.labels)}.")
+
+
+class GateResult(Result):
+    """A result, and whether it meets the requirements."""
+
+    @property
+    def outcome(self) -> str:
+        """`passed`, `failed` or `inconclusive`."""
+        return self._findings.outcome or ""
+
+    @property
+    def checks(self) -> list[Check]:
+        return list(self._findings.checks)
+
+    def __bool__(self) -> bool:
+        return self.outcome == "passed"
+
+
+class ThresholdResult(Result):
+    """The metrics at the chosen threshold."""
+
+    @property
+    def threshold(self) -> float | None:
+        """None if no threshold meets the requirements."""
+        return self._findings.threshold

@@ -1,0 +1,115 @@
+"""One pass over a request's data, started again if a late row overturns how it was being read."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+from steelyard.api.arguments import Request
+from steelyard.api.tables import check_engine, kinds_of, opened, roles_of
+from steelyard.engines import dask, spark
+from steelyard.engines.forks import with_polars
+from steelyard.engines.job import Job
+from steelyard.engines.partitions import Selection, engine_of
+from steelyard.estimation.summaries import Findings
+from steelyard.estimation.summarize import gather
+from steelyard.inputs.labels import NotLabels
+from steelyard.inputs.raw_batch import from_arrays
+from steelyard.io import Reading, Reread
+from steelyard.io.files import keeping_pipes
+from steelyard.plan.inference import possible_tasks
+from steelyard.plan.options import Options
+from steelyard.state import State
+
+
+@dataclass(frozen=True)
+class Pass:
+    state: State
+    request: Request
+    inputs: tuple[str, ...] = ()
+    assumptions: tuple[str, ...] = ()
+    """About how the files were read."""
+
+    def findings(self) -> Findings:
+        found = gather(self.state)
+        assumptions = (*found.assumptions, *self.assumptions)
+        return replace(
+            found, assumptions=assumptions, inputs=self.inputs, command=self.request.command
+        )
+
+
+def run(request: Request, options: Options) -> Pass:
+    if request.table is None:
+        arrays = (
+            request.y_true,
+            request.y_pred,
+            request.y_score,
+            request.sample_weight,
+            request.by,
+        )
+        columns = from_arrays(*arrays, request.unit, request.query, request.item, request.columns)
+        return Pass(
+            _attempted(lambda each: State(each).of([columns]), options, typed=True), request
+        )
+    if engine_of(request.table) or request.scheduler is not None:
+        return _read(request, options)
+    return with_polars(partial(_read, request, options))
+
+
+@keeping_pipes()
+def _read(request: Request, options: Options) -> Pass:
+    reading = Reading(
+        request.encoding, request.separator, request.decimal, request.sheet, options.memory_limit,
+        labels=frozenset(map(str, {*options.labels, options.pos_label} - {None})),
+    )  # fmt: skip
+    check_engine(request)
+    over = _over_partitions if engine_of(request.table) else _over_table
+    with dask.connected(request.scheduler) as client:
+        while True:
+            try:
+                return over(request, options, reading, client)
+            except Reread as again:
+                reading = again.reading
+
+
+def _over_table(request: Request, options: Options, reading: Reading, client: Any) -> Pass:
+    table, roles = opened(request, options, reading)
+
+    def tally(each: Options) -> State:
+        if client:
+            return dask.tally_files(Job(each, roles), table.parts, client, request.progress)
+        return Job(each, roles).run(table.parts, request.progress)
+
+    state = _attempted(tally, options, typed=table.typed)
+    return Pass(state, request, tuple(table.inputs), tuple(table.assumptions))
+
+
+def _over_partitions(request: Request, options: Options, reading: Reading, client: Any) -> Pass:
+    frame, roles = request.table, roles_of(request, options)
+    selection = Selection(kinds_of(roles, options), reading, roles.query)
+
+    def tally(each: Options) -> State:
+        if engine_of(frame) == "spark":
+            return spark.tally_frame(Job(each, roles), frame, selection)
+        return dask.tally_frame(Job(each, roles), frame, selection, client, request.progress)
+
+    return Pass(_attempted(tally, options, typed=True), request)
+
+
+def _attempted(tally: Callable[[Options], State], options: Options, *, typed: bool) -> State:
+    """Where nothing says whether numbers are labels or amounts, all the rows decide.
+
+    In a text file they are labels unless there is a fraction. In a column of floats they are
+    amounts unless they are only 0 and 1.
+    """
+    if not {"regression", "binary"} <= possible_tasks(options):
+        return tally(options)
+    try:
+        return tally(replace(options, attempt="two labels" if typed else "labels"))
+    except NotLabels as refusal:
+        try:
+            return tally(replace(options, attempt="regression"))
+        except NotLabels:
+            raise refusal from None

@@ -1,0 +1,246 @@
+"""From a request's table and column names to an open table and the roles of its columns."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import PurePath
+from typing import Any
+
+from steelyard import io
+from steelyard.api.arguments import Request, names_columns
+from steelyard.engines.job import Names, Roles
+from steelyard.engines.partitions import engine_of
+from steelyard.errors import InputError, option, quoted
+from steelyard.inputs.raw_batch import ONLY_MODEL
+from steelyard.io import Kind, Reading, Table, own_key
+from steelyard.io.files import names_files
+from steelyard.plan.inference import possible_tasks
+from steelyard.plan.options import Options
+
+
+def roles_of(request: Request, options: Options) -> Roles:
+    if request.qrels is None and (
+        request.y_true is None or (request.y_pred is None and request.y_score is None)
+    ):
+        raise InputError(
+            f"Name the column of the truth with {option('y_true')}, and the model's with "
+            f"{option('y_pred')} or {option('y_score')}."
+        )
+    predictions, scores = _models("y_pred", request.y_pred), _models("y_score", request.y_score)
+    if len(predictions) == len(scores) == 1 and not isinstance(request.y_score, Mapping):
+        scores = dict(zip(predictions, scores.values(), strict=True))
+    by = [] if request.by is None else request.by if isinstance(request.by, list) else [request.by]
+    return Roles(
+        () if request.y_true is None else _names("y_true", request.y_true),
+        predictions,
+        scores,
+        _name("sample_weight", request.sample_weight),
+        _name("unit", request.unit),
+        _name("query", request.query),
+        _name("item", request.item),
+        by=tuple(dict.fromkeys(_names("by", crossed) for crossed in by)),
+        others=options.columns,
+    )
+
+
+def _names(role: str, value: Any) -> Names:
+    # pandas numbers the columns that it is given no names for.
+    several = value if isinstance(value, list | tuple) else [value]
+    if several and all(type(each) is int for each in several) and len(set(several)) == len(several):
+        return tuple(map(str, several))
+    if isinstance(value, Mapping) or not names_columns(value):
+        raise InputError(
+            f"With a table, {option(role)} names columns. It cannot be a {type(value).__name__} "
+            "like this."
+        )
+    return (value,) if isinstance(value, str) else tuple(value)
+
+
+def _name(role: str, value: Any) -> str | None:
+    if value is not None and not isinstance(value, str):
+        raise InputError(
+            f"With a table, {option(role)} names one column. It cannot be a {type(value).__name__}."
+        )
+    return value
+
+
+def _models(role: str, value: Any) -> dict[str, Names]:
+    if isinstance(value, Mapping):
+        return {str(model): _names(role, names) for model, names in value.items()}
+    if value is None:
+        return {}
+    names = _names(role, value)
+    return {names[0] if len(names) == 1 else ONLY_MODEL: names}
+
+
+def kinds_of(roles: Roles, options: Options) -> dict[str, Kind]:
+    """A column with two roles is read as the more demanding one needs."""
+    tasks = possible_tasks(options)
+    truth = Kind.NUMBER if roles.query or tasks == {"regression"} else Kind.LABEL
+    ranked = options.calls and all(call.is_ranked for call in options.calls)
+    if not roles.query and (options.task == "topk" or ranked):
+        truth = Kind.CLASS_IDS
+    by_kind = [
+        (Kind.KEY, [roles.unit, roles.query, *(name for crossed in roles.by for name in crossed)]),
+        (Kind.ITEM, [roles.item]),
+        (Kind.OTHER, roles.others),
+        (Kind.NUMBER, [roles.weight, *(name for names in roles.scores.values() for name in names)]),
+        (truth, [*roles.truth, *(name for names in roles.predictions.values() for name in names)]),
+    ]
+    kinds = {name: kind for kind, names in by_kind for name in names if name is not None}
+    return dict(reversed(kinds.items()))
+
+
+def check_engine(request: Request) -> None:
+    """Refuse what no cluster is asked to do, before connecting to one."""
+    table, scheduler = request.table, option("scheduler")
+    several = table.values() if isinstance(table, Mapping) else table
+    inner = several if isinstance(table, Mapping | list | tuple) else ()
+    joined = request.id is not None or request.qrels is not None
+    if any(map(engine_of, (*inner, request.qrels))) or (joined and engine_of(table)):
+        raise InputError(
+            "A Dask or Spark frame must be the only table. Join it to the others there, and name "
+            "the columns of the joined frame."
+        )
+    if request.scheduler is None:
+        return
+    if joined:
+        raise InputError(
+            f"{scheduler} gives each file to a worker, so it cannot join files, as "
+            f"{option('id' if request.qrels is None else 'qrels')} does. Leave it out: a join on "
+            "one machine spills to disk."
+        )
+    if engine_of(table) != "dask" and not names_files(table):
+        raise InputError(f"{scheduler} is for files or a Dask frame. Leave it out for this table.")
+
+
+def opened(request: Request, options: Options, reading: Reading) -> tuple[Table, Roles]:
+    roles = roles_of(request, options)
+    kinds = kinds_of(roles, options)
+    if request.qrels is not None:
+        return _runs(request, roles, kinds, reading)
+    if request.id is not None:
+        table, roles = _joined(request, roles, kinds, reading)
+    else:
+        table = io.open_table(request.table, kinds, reading)
+    if not roles.query:
+        return table, roles
+    # A cluster's workers regroup a file each.
+    groups = [table.parts] if request.scheduler is None else [[part] for part in table.parts]
+    tables = [io.whole_queries(replace(table, parts=g), roles.query, reading) for g in groups]
+    return replace(table, parts=[part for each in tables for part in each.parts]), roles
+
+
+def _by_model(data: Any) -> dict[str, Any]:
+    """Each model's table. A file's model is named after it, by as much of its path as it takes."""
+    if isinstance(data, Mapping) and not all(
+        getattr(value, "ndim", None) == 1 or isinstance(value, list) for value in data.values()
+    ):
+        return {str(model): table for model, table in data.items()}
+    tables = list(data) if isinstance(data, list | tuple) else [data]
+    if not all(isinstance(table, str | os.PathLike) for table in tables):
+        return {
+            ONLY_MODEL if len(tables) == 1 else f"model {at + 1}": table
+            for at, table in enumerate(tables)
+        }
+    paths = [PurePath(table) for table in tables]
+    for names in (
+        [path.stem for path in paths],
+        [path.name for path in paths],
+        list(map(str, paths)),
+    ):
+        if len(set(names)) == len(names):
+            return dict(zip(names, tables, strict=True))
+    raise InputError("The same file is given twice. Each model needs its own.")
+
+
+def _joined(
+    request: Request, roles: Roles, kinds: dict[str, Kind], reading: Reading
+) -> tuple[Table, Roles]:
+    tables = _by_model(request.table)
+    assert request.id is not None
+    # With one name for the model's column, each table is a model. Otherwise they only pool columns.
+    apart = request.apart and len(roles.predictions | roles.scores) == 1  # type: ignore[operator]
+    outputs = [
+        name for names in (*roles.predictions.values(), *roles.scores.values()) for name in names
+    ]
+    # A competition's solution and submissions share one header, and the solution comes first.
+    shared_header = len(tables) > 1 and roles.truth == tuple(outputs)
+    solution = next(iter(tables)) if shared_header else None
+    if not (apart or solution):
+        return io.join_by_id(tables, request.id, kinds, {}, reading), roles
+    crossed = (name for names in roles.by for name in names)
+    for name in (
+        roles.weight,
+        roles.unit,
+        roles.query,
+        roles.item,
+        *crossed,
+        *roles.others,
+        request.id,
+        *(() if solution else roles.truth),
+    ):
+        if name in outputs:
+            raise InputError(
+                f"Each model has its own {quoted(name)}, so it can have no other role."
+            )
+    own = {name: kinds.pop(name) for name in dict.fromkeys(outputs)}
+    table = io.join_by_id(tables, request.id, kinds, own, reading)
+
+    def each(models: Mapping[str, Names]) -> dict[str, Names]:
+        return {
+            model: tuple(own_key(model, name) for name in names)
+            for model in tables
+            for names in models.values()
+            if model != solution and own_key(model, names[0]) in table.columns
+        }
+
+    written = {own_key(model, name): name for model in tables for name in own}
+    roles = replace(
+        roles, predictions=each(roles.predictions), scores=each(roles.scores), written=written
+    )
+    if solution is None:
+        return table, roles
+    said = f"The truth is that of {quoted(solution)}, which comes first."
+    truth = tuple(own_key(solution, name) for name in roles.truth)
+    return replace(table, assumptions=(*table.assumptions, said)), replace(roles, truth=truth)
+
+
+def _runs(
+    request: Request, roles: Roles, kinds: dict[str, Kind], reading: Reading
+) -> tuple[Table, Roles]:
+    if roles.predictions or len(roles.scores) > 1 or len(roles.truth) > 1 or request.id:
+        raise InputError(
+            f"With {option('qrels')}, each run is a table of its own, with one column of scores."
+        )
+    runs = _by_model(request.table)
+    if len(runs) > 1 and not request.apart and not isinstance(request.table, Mapping):
+        runs = {ONLY_MODEL: request.table}
+    score = next((names[0] for names in roles.scores.values()), None)
+    relevance = roles.truth[0] if roles.truth else None
+    alike = {roles.query or "query": "query"}
+    extra = {
+        name: kind
+        for name, kind in kinds.items()
+        if name not in (*alike, roles.item, score, relevance)
+    }
+    if clash := {"query", "item", "relevance"} & extra.keys():
+        raise InputError(
+            f"Beside {option('qrels')}, no other column can be called {quoted(clash.pop())}."
+        )
+    table = io.open_runs(
+        runs, request.qrels, query=roles.query, item=roles.item, score=score, relevance=relevance,
+        extra=extra, reading=reading,
+    )  # fmt: skip
+    return table, replace(
+        roles,
+        truth=("relevance",),
+        scores={model: (own_key(model, "score"),) for model in runs},
+        query="query",
+        item="item",
+        unit=roles.unit and alike.get(roles.unit, roles.unit),
+        by=tuple(tuple(alike.get(name, name) for name in crossed) for crossed in roles.by),
+        judged=True,
+    )

@@ -1,0 +1,188 @@
+"""`choose_threshold`: the request, the two passes, and what is said of the choice."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from numbers import Real
+from typing import Any, Unpack
+
+from steelyard.api.arguments import Arguments, Request, request_of
+from steelyard.api.requirements import Requirement, requirements_of
+from steelyard.api.result import ThresholdResult
+from steelyard.api.run import Pass, run
+from steelyard.api.threshold_sweep import Sweep
+from steelyard.errors import InputError, counted, option, quoted
+from steelyard.estimation.conclusions import joined
+from steelyard.estimation.rounding import number
+from steelyard.estimation.state_reader import Reader
+from steelyard.estimation.summaries import Findings
+from steelyard.io.files import keeping_pipes
+from steelyard.metrics.costs import Price, cost_calls
+from steelyard.metrics.parse import Call, parse
+from steelyard.plan.options import Metrics
+
+_ALWAYS = ("precision", "recall", "specificity", "f1", "selection_rate", "confusion_matrix")
+Asked = str | Callable[..., Any] | None
+
+
+@keeping_pipes()
+def choose_threshold(
+    data: Any = None,
+    y_true: Any = None,
+    *,
+    maximize: Asked = None,
+    minimize: Asked = None,
+    cost_fp: Any = None,
+    cost_fn: Any = None,
+    require: Iterable[str] | str | None = None,
+    metrics: Metrics = None,
+    **arguments: Unpack[Arguments],
+) -> ThresholdResult:
+    """Try every score as the threshold, and return the metrics at the best.
+
+        choose_threshold(y_true=y, y_score=p, maximize="recall", require="precision >= 0.95")
+
+    Give a count-based metric to `maximize` or `minimize`, or the costs of a false positive and a
+    false negative: numbers, or a column each. A requirement must hold with `confidence`; None
+    takes the plain values. It takes the arguments of `evaluate`.
+    """
+    request, options = request_of(data, y_true, None, metrics, arguments)
+    if request.y_score is None:  # The second of two arrays.
+        request = replace(request, y_pred=None, y_score=request.y_pred)
+    if options.threshold is not None or options.approximate:
+        raise InputError(
+            f"The sweep is exact and sets the threshold, so it takes neither {option('threshold')} "
+            f"nor {option('approximate')}."
+        )
+    given = [each is not None for each in (maximize, minimize, cost_fp, cost_fn)]
+    if sum(given[:3]) != 1 or given[2] != given[3]:
+        raise InputError(
+            f"Say what the threshold is for, in one way: {option('maximize', 'f1')}, or both "
+            f"{option('cost_fp')} and {option('cost_fn')}."
+        )
+    requirements, stakes = list(map(_of_one_model, requirements_of(require))), None
+    if cost_fp is None:
+        goal = _goal(maximize, minimize)
+    else:
+        request, fp = _price(request, "cost_fp", cost_fp)
+        request, fn = _price(request, "cost_fn", cost_fn)
+        goal, stakes = cost_calls(fp, fn)
+
+    by_column = stakes if stakes and stakes.metric.columns else None
+    calls = (parse("roc_auc"), *filter(None, [by_column]))
+    confidence = options.confidence if requirements else None
+    first = run(
+        replace(request, by=None), replace(options, calls=calls, confidence=confidence, plots=False)
+    )
+    if not first.state.breakdowns:
+        raise InputError("There are no rows to choose a threshold from.")
+    reader = Reader(first.state)
+    if len(reader.plan.layout.models) > 1:
+        raise InputError("A threshold is for one model. Give one column of scores.")
+    if math.isnan(reader.outcome(calls[0], reader.plan.layout.models[0]).values.item()):
+        raise InputError("All the rows are of one class, so no threshold can tell two apart.")
+    sweep = Sweep(reader, goal, maximize is not None, by_column, requirements)
+    threshold = sweep.best(confidence)
+    if threshold is None:
+        findings = run(request, replace(options, calls=calls[:1])).findings()
+        return ThresholdResult(
+            replace(findings, outcome="failed", conclusion=_none_meets(sweep, findings))
+        )
+
+    shown = (goal, *(each.call for each in requirements), *(options.calls or map(parse, _ALWAYS)))
+    calls = tuple({call.identity: call for call in reversed(shown)}.values())
+    calls = tuple(sorted(calls, key=shown.index))
+    second = run(request, replace(options, calls=calls, threshold=threshold))
+    findings = _with_curve(second, first).findings()
+    same_rows = "These rows also chose the threshold, so the values at it are a little flattering."
+    return ThresholdResult(
+        replace(
+            findings,
+            threshold=threshold,
+            outcome="passed",
+            assumptions=(*findings.assumptions, same_rows),
+            conclusion=_chosen(threshold, sweep, findings),
+        )
+    )
+
+
+def _goal(maximize: Any, minimize: Any) -> Call:
+    highest = maximize is not None
+    goal = _of_counts(parse(maximize if highest else minimize))
+    if goal.metric.best == ("lowest" if highest else "highest"):
+        right = option("minimize" if highest else "maximize", goal.spelling)
+        raise InputError(f"{goal.spelling} is best at its {goal.metric.best}. Pass {right}.")
+    return goal
+
+
+def _of_one_model(requirement: Requirement) -> Requirement:
+    _of_counts(requirement.call)
+    if requirement.relative:
+        raise InputError(
+            f"{quoted(requirement.text)}: a threshold is for one model, so there is no baseline."
+        )
+    return requirement
+
+
+def _price(request: Request, name: str, price: Any) -> tuple[Request, Price]:
+    if isinstance(price, str):
+        return request, price
+    if isinstance(price, Real):
+        if not 0 <= float(price) < math.inf:
+            raise InputError(f"{option(name)} must be 0 or more, not {price}.")
+        return request, float(price)
+    if request.table is not None:
+        raise InputError(f"With a table, {option(name)} is a number or a column's name.")
+    return replace(request, columns={**(request.columns or {}), name: price}), name
+
+
+def _of_counts(call: Call) -> Call:
+    recipe = call.metric.recipe
+    plain = (
+        recipe.thresholded
+        and not call.metric.table
+        and call.keywords.get("weights", "none") == "none"
+    )
+    if not plain or call.threshold is not None or call.average in ("none", "samples"):
+        raise InputError(
+            f"{call.spelling} is not one number from the counts at a threshold, as f1, recall "
+            "and mcc are, so no threshold can be chosen for it."
+        )
+    return call
+
+
+def _with_curve(second: Pass, first: Pass) -> Pass:
+    """Lend the first pass's sorted scores to the second's plots."""
+    overall, *sliced = second.state.breakdowns
+    overall = replace(overall, tallies=first.state.breakdowns[0].tallies | overall.tallies)
+    return replace(second, state=replace(second.state, breakdowns=(overall, *sliced)))
+
+
+def _demands(sweep: Sweep, findings: Findings) -> str:
+    surely = f" with {findings.confidence * 100:g}% confidence" if findings.confidence else ""
+    return joined(each.text for each in sweep.requirements) + surely
+
+
+def _chosen(threshold: float, sweep: Sweep, findings: Findings) -> str:
+    goal = findings.estimates[0].at(0)
+    text = (
+        f"The threshold {threshold!r} gives the {'highest' if sweep.highest else 'lowest'} "
+        f"{goal.metric}, {number(goal.value, whole=True)}"
+    )
+    if sweep.requirements:
+        text += f", of those that meet {_demands(sweep, findings)}"
+    return f"{text}." + " It lies above every score: flag nothing." * sweep.flags_nothing(threshold)
+
+
+def _none_meets(sweep: Sweep, findings: Findings) -> str:
+    if not sweep.requirements:
+        return f"No threshold can be chosen: {sweep.goal.spelling} is undefined at every one."
+    text = f"No threshold meets {_demands(sweep, findings)} on {counted(findings.n, 'row')}."
+    if findings.confidence and (plain := sweep.best(None)) is not None:
+        text += (
+            f" By the plain values {plain!r} would, but new rows would often fall short. "
+            "More rows may settle it."
+        )
+    return text

@@ -1,0 +1,120 @@
+"""From checked arrays to a native metric's value, by its own tallies and formula.
+
+An `Evaluator` would add a plan, a state and a result, which on a hundred rows cost more than all
+the work that scikit-learn does.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from steelyard._typing import Array
+from steelyard.compat.sklearn.reading import ORIGIN
+from steelyard.inputs.column import Column
+from steelyard.inputs.groups import Cells
+from steelyard.inputs.rows.base import Rows
+from steelyard.inputs.rows.classes import ClassRows, MultilabelRows
+from steelyard.inputs.task_config import Form
+from steelyard.kernels.threads import default_threads
+from steelyard.metrics.parse import Call, parse
+from steelyard.metrics.recipes import Setting
+from steelyard.plan.options import DEFAULT_MEMORY
+from steelyard.tallies.base import Room, Spec
+from steelyard.tallies.scope import Scope
+
+CLASSIFICATION = Form("classification")
+_ONE_SCORE = Form("classification", one_score=True, positive=1)
+_MULTILABEL = Form("multilabel")
+_parsed = cache(parse)
+
+
+def fields(
+    form: Form,
+    truth: Column,
+    weight: Array | None,
+    predicted: Column | None = None,
+    score: Array | None = None,
+) -> dict[str, Any]:
+    """What every kind of `Rows` is made from."""
+    return {
+        "form": form,
+        "size": len(truth.data),
+        "truth_column": truth,
+        "prediction_column": predicted,
+        "score_column": None if score is None else Column("y_score", score, ORIGIN),
+        "weight": weight,
+    }
+
+
+def _as_given(column: Column) -> Array:
+    return column.data
+
+
+def scored_rows(codes: Array, score: Array, weight: Array | None) -> ClassRows:
+    """`codes` are places among the score's columns or, with one score, 1 for a positive row."""
+    one = score.ndim == 1
+    classes = tuple(range(2 if one else score.shape[1]))
+    truth = Column("y_true", codes, ORIGIN)
+    shared = fields(_ONE_SCORE if one else CLASSIFICATION, truth, weight, score=score)
+    return ClassRows(**shared, coded=_as_given, classes=classes, labels=classes)
+
+
+def multilabel_rows(
+    bits: Array, weight: Array | None, *, predicted: Array | None = None, score: Array | None = None
+) -> MultilabelRows:
+    guesses = None if predicted is None else Column("y_pred", predicted, ORIGIN)
+    shared = fields(_MULTILABEL, Column("y_true", bits, ORIGIN), weight, guesses, score)
+    return MultilabelRows(**shared, coded=_as_given)
+
+
+def weighty(weight: Array | None, *arrays: Array) -> tuple[Any, ...]:
+    """The arrays and then the weights, without the rows of none: sorts and moments allow none."""
+    if weight is None or weight.all():
+        return (*arrays, weight)
+    kept = weight > 0
+    return tuple(array[kept] for array in (*arrays, weight))
+
+
+def view_of(spec: Spec, rows: Rows | Iterable[Rows]) -> Any:
+    """The tally of all the rows, which may come in blocks. Its arrays are (1, 1, label)."""
+    size, total = 0, None
+    with np.errstate(all="ignore"):
+        for block in [rows] if isinstance(rows, Rows) else rows:
+            tally = spec.tally(block, Cells(block.size))
+            size, total = size + block.size, tally if total is None else spec.merged(total, tally)
+        return spec.view(total, Scope(np.array([[size]]), Room(DEFAULT_MEMORY, default_threads())))
+
+
+@dataclass(frozen=True)
+class Measured:
+    values: Array
+    """One for each label or output, and NaN where it is undefined."""
+    views: list[Any]
+
+
+def call_of(name: str, **options: Any) -> Call:
+    """Options skip the native limits, as scikit-learn's have been checked and may be wider."""
+    call = _parsed(name)
+    return replace(call, arguments=tuple({**call.keywords, **options}.items())) if options else call
+
+
+def measure(name: str, rows: Rows, **options: Any) -> Measured:
+    call = call_of(name, **options)
+    setting = Setting(rows.form, rows.prediction_column is not None, rows.score_column is not None)
+    recipes = call.metric.recipes
+    views = [view_of(recipe.spec(call, setting), rows) for recipe in recipes]
+    finish = recipes[0].finish
+    with np.errstate(all="ignore"):
+        values = finish(call, views[0]) if finish else call.metric.function(*views, **call.keywords)
+    return Measured(values.ravel(), views)
+
+
+def formula(name: str, view: Any, **options: Any) -> Array:
+    """A native formula on a view that is at hand."""
+    with np.errstate(all="ignore"):
+        return _parsed(name).metric.function(view, **options)

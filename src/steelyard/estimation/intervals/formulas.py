@@ -1,0 +1,132 @@
+"""Intervals and tests: from replicates, for proportions, and DeLong's for AUC."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from steelyard._typing import Array
+from steelyard.estimation.intervals.distributions import normal_reach, special, student_reach
+from steelyard.tallies.ranks import Ranking
+
+
+@dataclass(frozen=True)
+class Spread:
+    """A value for each (slice, label), with its standard error and degrees of freedom."""
+
+    value: Array
+    error: Array
+    freedom: Array
+    bias: Array | float = 0.0
+    """How far noise alone may have raised the value. Intervals reach that much further back."""
+
+    def interval(self, confidence: float) -> tuple[Array, Array]:
+        reach = student_reach(confidence, self.freedom) * self.error
+        return (
+            self.value - reach - np.maximum(self.bias, 0),
+            self.value + reach - np.minimum(self.bias, 0),
+        )
+
+    def interval_within(self, confidence: float, least: float, most: float) -> tuple[Array, Array]:
+        """Symmetric in the log of the distance to a limit, or in the logit between two.
+
+        A value that is lucky enough to lie near its limit also shows too little spread, so a
+        symmetric interval around an AUC is too often wholly above the truth.
+        """
+        plain = self.interval(confidence)
+        if math.isinf(least) and math.isinf(most):
+            return plain
+        below, above = self.value - least, most - self.value
+        # At a limit that scale is infinitely stretched.
+        clear = 2 * np.minimum(below, above) > self.error
+        ends = []
+        for end in plain:
+            odds = np.exp((end - self.value) * (1 / below + 1 / above))
+            if math.isinf(most):
+                bent = least + below * odds
+            elif math.isinf(least):
+                bent = most - above / odds
+            else:
+                bent = least + (most - least) / (1 + above / below / odds)
+            ends.append(np.where(clear, bent, end))
+        return ends[0], ends[1]
+
+    def p(self) -> Array:
+        """The two-sided chance of a value so far from zero: the level whose interval ends there."""
+        distance = abs(self.value) - np.maximum(np.sign(self.value) * self.bias, 0)
+        statistic = np.where(distance <= 0, 0.0, distance / self.error)
+        return 2 * special().stdtr(np.maximum(self.freedom, 1), -statistic)
+
+
+def jackknife(value: Array, replicates: Array, rows: Array) -> Spread:
+    """From the values with one block left out. `rows` is by (slice, block), and may be 0."""
+    held = (rows > 0)[..., None]
+    blocks = held.sum(axis=1)
+    mean = np.where(held, replicates, 0.0).sum(axis=1) / blocks
+    squares = np.where(held, replicates - mean[:, None], 0.0) ** 2
+    return Spread(value, np.sqrt(squares.sum(axis=1) * (blocks - 1) / blocks), blocks - 1.0)
+
+
+def half_samples(value: Array, replicates: Array, rows: Array) -> Spread:
+    """From the values on balanced halves of the blocks.
+
+    A quantile moves in jumps, which leaving out one block in 64 barely samples. Noise also raises
+    a maximum over thresholds or a sum of absolute gaps, and by √2 as much on half the rows.
+    """
+    blocks = (rows > 0).sum(axis=1, keepdims=True)
+    variance = replicates.var(axis=1) * blocks / np.maximum(blocks - 1, 1)
+    bias = (replicates.mean(axis=1) - value) / (math.sqrt(2) - 1)
+    return Spread(value, np.sqrt(variance), blocks - 1.0, bias)
+
+
+def wilson(share: Array, trials: Array, confidence: float) -> tuple[Array, Array]:
+    pull = normal_reach(confidence) ** 2 / trials
+    centre = (share + pull / 2) / (1 + pull)
+    reach = np.sqrt(pull * share * (1 - share) + pull**2 / 4) / (1 + pull)
+    return np.where(share == 0, 0.0, centre - reach), np.where(share == 1, 1.0, centre + reach)
+
+
+def clopper_pearson(share: Array, trials: Array, confidence: float) -> tuple[Array, Array]:
+    hits, tail = np.round(share * trials), (1 - confidence) / 2
+    low = special().betaincinv(hits, trials - hits + 1, tail)
+    high = special().betaincinv(hits + 1, trials - hits, 1 - tail)
+    return np.where(hits == 0, 0.0, low), np.where(hits == trials, 1.0, high)
+
+
+def mcnemar(
+    gained: Array, lost: Array, trials: Array, confidence: float
+) -> tuple[Array, Array, Array]:
+    """From the rows that count for one model alone: Bonett and Price's interval, and exact p."""
+    up, down = (gained + 1) / (trials + 2), (lost + 1) / (trials + 2)
+    reach = normal_reach(confidence) * np.sqrt((up + down - (up - down) ** 2) / (trials + 2))
+    fewer, more = np.minimum(gained, lost), np.maximum(gained, lost)
+    p = np.where(more > 0, np.minimum(2 * special().betainc(more, fewer + 1, 0.5), 1.0), 1.0)
+    return np.maximum(up - down - reach, -1), np.minimum(up - down + reach, 1), p
+
+
+def placements(score: Array, positive: Array, slice_of_row: Array, slices: int) -> Array:
+    """For each row, the share of the other class that it stands rightly against."""
+    ranking = Ranking.of(score, slice_of_row, slices)
+    return np.where(positive, ranking.shares(1.0 * ~positive), 1 - ranking.shares(1.0 * positive))
+
+
+def delong(
+    value: Array, placed: Array, positive: Array, slice_of_row: Array, slices: int
+) -> Spread:
+    """From placements, or from the differences between two models' placements."""
+    group = 2 * slice_of_row + positive
+    count = np.bincount(group, minlength=2 * slices)
+    mean = np.bincount(group, placed, 2 * slices) / count
+    squares = np.bincount(group, (placed - mean[group]) ** 2, 2 * slices)
+    variance = (squares / (count - 1) / count).reshape(slices, 2).sum(axis=1, keepdims=True)
+    return Spread(value, np.sqrt(variance), np.full((slices, 1), np.inf))
+
+
+def holm(p: Array) -> Array:
+    """Adjust a family of p-values, so that the chance of any false finding stays at the level."""
+    adjusted = np.full(p.shape, np.nan)
+    order = np.argsort(p)[: np.count_nonzero(~np.isnan(p))]
+    adjusted[order] = np.minimum(np.maximum.accumulate(p[order] * np.arange(order.size, 0, -1)), 1)
+    return adjusted

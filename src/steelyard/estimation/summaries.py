@@ -1,0 +1,189 @@
+"""What an evaluation found, as plain data."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from steelyard._typing import Array
+from steelyard.estimation.state_reader import Reader
+from steelyard.inputs.groups import Slice
+from steelyard.inputs.labels import Label
+from steelyard.metrics.parse import Call
+from steelyard.state import State
+
+SMALL = 30
+"""A slice of fewer rows is marked, and gets no interval but an exact one."""
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """One metric of one model on one slice."""
+
+    metric: str
+    model: str
+    slice: dict[str, Any]
+    label: Label | None
+    value: float
+    low: float | None
+    high: float | None
+    """Sampling uncertainty. Where there is none, `note` says why."""
+    method: str | None
+    bounds: tuple[float, float] | None
+    """The least and the most that an approximate value can be."""
+    n: int
+    note: str | None
+    trivial: float | None = None
+    """What predicting the majority class, the mean or the prevalence would score."""
+    small: bool = False
+
+
+@dataclass(frozen=True)
+class Difference:
+    """A model's value less the baseline's."""
+
+    metric: str
+    model: str
+    baseline: str
+    slice: dict[str, Any]
+    label: Label | None
+    value: float
+    low: float | None
+    high: float | None
+    p: float | None
+    p_adjusted: float | None
+    method: str | None
+    verdict: str
+    n: int
+    note: str | None
+
+
+@dataclass(frozen=True)
+class Check:
+    """One requirement of a gate, on one model and slice."""
+
+    requirement: str
+    model: str
+    slice: dict[str, Any]
+    label: Label | None
+    value: float
+    """The metric or, against the baseline, the difference."""
+    low: float | None
+    high: float | None
+    outcome: str
+    """`passed`, `failed` or `inconclusive`."""
+    rows_needed: int | None
+    """About how many rows in all would settle it, if the value held."""
+    note: str | None
+
+
+@dataclass
+class Grid:
+    """One call and one model over a breakdown. Its arrays are (slice, label)."""
+
+    call: Call
+    model: str
+    by: tuple[str, ...]
+    slices: tuple[Slice, ...]
+    labels: tuple[Label | None, ...]
+    n: Array
+    value: Array
+    low: Array
+    high: Array
+    method: str | None
+    note: Array
+    """All that is said of each value: its caution, and why it has no interval."""
+    caution: Array
+
+    def named(self, index: int) -> dict[str, Any]:
+        return dict(zip(self.by, self.slices[index], strict=True))
+
+    def places(self) -> Iterator[tuple[int, int]]:
+        return (
+            (index, place) for index in range(len(self.slices)) for place in range(len(self.labels))
+        )
+
+    def _interval(self, at: tuple[int, int]) -> tuple[float | None, float | None]:
+        return known(self.low[at]), known(self.high[at])
+
+
+@dataclass
+class Estimates(Grid):
+    trivial: Array
+    bounds: tuple[Array, Array] | None
+
+    def at(self, index: int, place: int = 0) -> Estimate:
+        at = (index, place)
+        low, high = self._interval(at)
+        value, n = float(self.value[at]), int(self.n[index])
+        bounds = self.bounds if value == value else None
+        return Estimate(
+            self.call.spelling, self.model, self.named(index), self.labels[place], value, low, high,
+            None if low is None else self.method,
+            bounds and (float(bounds[0][at]), float(bounds[1][at])),
+            n, self.note[at], known(self.trivial[at]), bool(self.by) and n < SMALL,
+        )  # fmt: skip
+
+
+@dataclass
+class Differences(Grid):
+    baseline: str
+    p: Array
+    p_adjusted: Array
+    leaning: Array
+    """1 where the interval favours the model, -1 where it favours the baseline, or else 0."""
+    verdict: Array
+
+    def at(self, index: int, place: int = 0) -> Difference:
+        at = (index, place)
+        p = known(self.p[at])
+        return Difference(
+            self.call.spelling, self.model, self.baseline, self.named(index), self.labels[place],
+            float(self.value[at]), *self._interval(at), p, known(self.p_adjusted[at]),
+            None if p is None else self.method, self.verdict[at], int(self.n[index]), self.note[at],
+        )  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Findings:
+    reader: Reader | None
+    """None before any row."""
+    task: str | None
+    models: tuple[str, ...]
+    calls: tuple[Call, ...]
+    n: int
+    confidence: float | None
+    estimates: list[Estimates]
+    differences: list[Differences] = field(default_factory=list)
+    assumptions: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+    """About the data. Those about one value are in its grid."""
+    conclusion: str = ""
+    inputs: tuple[str, ...] = ()
+    command: str | None = None
+    checks: tuple[Check, ...] = ()
+    outcome: str | None = None
+    """Of a gate."""
+    threshold: float | None = None
+    """That `choose_threshold` chose."""
+    state: State | None = None
+    """As it was tallied. The reader's may have the positive label added."""
+
+    @property
+    def noun(self) -> tuple[str, str]:
+        """What `n` counts."""
+        return ("query", "queries") if self.task == "ranking" else ("row", "rows")
+
+
+def known(value: Any) -> float | None:
+    return None if math.isnan(value) else float(value)
+
+
+def slice_value(value: Any) -> str:
+    return "(missing)" if value is None else str(value) or '""'
+
+
+def slice_name(values: dict[str, Any]) -> str:
+    return ", ".join(f"{name} = {slice_value(value)}" for name, value in values.items())

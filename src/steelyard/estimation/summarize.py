@@ -1,0 +1,144 @@
+"""Everything that a state has to say, gathered into findings."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from steelyard._typing import Array
+from steelyard.estimation.conclusions import conclusion
+from steelyard.estimation.differences import differences, judge
+from steelyard.estimation.estimator import Measured
+from steelyard.estimation.notes import assumptions, warnings
+from steelyard.estimation.state_reader import Reader
+from steelyard.estimation.summaries import Differences, Estimates, Findings
+from steelyard.inputs.raw_batch import ONLY_MODEL
+from steelyard.state import State
+from steelyard.tallies.counts import ClassCounts, Counts
+from steelyard.tallies.moments import Moments
+
+
+def gather(state: State) -> Findings:
+    if not state.breakdowns:
+        return replace(_before_any_row(state), state=state)
+    reader, confidence = Reader(state), state.options.confidence
+    models, calls = reader.plan.layout.models, reader.calls
+    estimates: list[Estimates] = []
+    gaps: list[Differences] = []
+    with np.errstate(all="ignore"):
+        for breakdown in range(len(state.breakdowns)):
+            for call in (call for call in calls if not call.metric.table):
+                baseline, *others = (Measured(reader, call, model, breakdown) for model in models)
+                estimates += [each.estimates() for each in (baseline, *others)]
+                gaps += [differences(each, baseline) for each in others]
+            reader.forget()
+        # The slices are a family of their own, so that slicing cannot blur the overall verdict.
+        for family in ([grid for grid in gaps if not grid.by], [grid for grid in gaps if grid.by]):
+            if family and confidence:
+                judge(family, confidence)
+    findings = Findings(
+        reader,
+        reader.task,
+        models,
+        calls,
+        int(state.breakdowns[0].rows.sum()),
+        confidence,
+        estimates,
+        gaps,
+        tuple(assumptions(reader, estimates)),
+        tuple(warnings(reader)),
+    )
+    return replace(findings, conclusion=conclusion(findings), state=state)
+
+
+def bare_values(state: State) -> dict[str, float]:
+    """The values on all rows, or none unless gathering the rest later is cheap and cannot fail."""
+    if not (state.breakdowns and state.plan and state.plan.plain):
+        return {}
+    reader, (model,) = Reader(state), state.plan.layout.models
+    return {
+        call.spelling: reader.outcome(call, model).values.item()
+        for call in reader.calls
+        if call.average != "none" and not call.metric.table
+    }
+
+
+def _before_any_row(state: State) -> Findings:
+    models = state.plan.layout.models if state.plan else (ONLY_MODEL,)
+    calls = state.plan.calls if state.plan else state.options.calls
+    gone = {
+        "dropped": "had a missing value",
+        "padding": "had zero weight",
+        "unjudged queries": "was of a query with no judgements",
+    }
+    causes = " or ".join(cause for fact, cause in gone.items() if state.facts["", fact])
+    reason = f"no rows are left, as each {causes}" if causes else "no rows yet"
+    nothing, note = np.full((1, 1), np.nan), np.full((1, 1), f"Undefined: {reason}.", object)
+    estimates = [
+        Estimates(
+            call,
+            model,
+            (),
+            ((),),
+            (None,),
+            np.zeros(1, int),
+            nothing,
+            nothing,
+            nothing,
+            None,
+            note,
+            note,
+            nothing,
+            None,
+        )
+        for call in calls
+        for model in models
+    ]
+    return Findings(
+        None,
+        state.options.task,
+        models,
+        calls,
+        0,
+        state.options.confidence,
+        estimates,
+        conclusion=f"{reason.capitalize()}.",
+    )
+
+
+def variables(state: State) -> dict[str, Any]:
+    """The running variables of all rows. With several models, each has its own dict."""
+    if not state.breakdowns:
+        return _zero_variables(state)
+    reader = Reader(state)
+    by_model: dict[str, dict[str, Any]] = {model: {} for model in reader.plan.layout.models}
+    for slot in reader.plan.slots.values():
+        if slot.sliced and not slot.joint:
+            found = slot.spec.variables(reader.view(slot.spec, slot.model))
+            by_model[slot.model] |= {
+                name: _plain(array[0, 0], name, reader) for name, array in found.items()
+            }
+    own = next(iter(by_model.values())) if len(by_model) == 1 else by_model
+    return {"rows": int(state.breakdowns[0].rows.sum()), **own}
+
+
+def _zero_variables(state: State) -> dict[str, Any]:
+    views = {Counts: Counts, ClassCounts: Counts, Moments: Moments}
+    tallies = [
+        call.metric.tally for call in state.options.calls if isinstance(call.metric.tally, type)
+    ]
+    names = [name for tally in tallies if tally in views for name in views[tally].__annotations__]
+    return dict.fromkeys(["rows", *names], 0)
+
+
+def _plain(array: Array, name: str, reader: Reader) -> Any:
+    counted = name in Counts.__annotations__
+    if (counted or name in ("confusion_matrix", "positives", "negatives")) and not reader.weighted:
+        array = array.astype(np.int64)
+    if counted and reader.positive is not None:
+        return array[reader.positive].item()
+    if array.shape == (len(reader.names),) and (counted or array.size > 1):
+        return dict(zip(reader.names, array.tolist(), strict=True))
+    return array.item() if array.size == 1 else array.tolist()

@@ -1,0 +1,124 @@
+"""The label columns of one batch, as codes on one axis of classes."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from steelyard._typing import Array
+from steelyard.errors import listed, option
+from steelyard.inputs.column import Column
+from steelyard.inputs.factorize import Coded
+from steelyard.inputs.labels import Label, encode_labels, in_order
+from steelyard.inputs.task_config import Form
+from steelyard.kernels.compiler import longest_stretch
+from steelyard.kernels.counting import count_raw_bits, count_raw_classes
+from steelyard.kernels.threads import WORTH_SHARING, shared_out
+
+_WORTH_TRYING = 1 << 14
+_SMALL_LABELS = 1 << 12
+
+
+class Coding:
+    """With `count`, small integers are checked and counted in one pass, and coded on demand."""
+
+    def __init__(
+        self, form: Form, truth: Column, predictions: Mapping[str, Column], *, count: bool
+    ) -> None:
+        self._form = form
+        self._found: dict[int, Coded] = {}
+        self._codes: dict[int, Array] = {}
+        self._counts = _counted(truth, predictions, form.threads) if count else {}
+        columns = () if self._counts else (truth, *predictions.values())
+        met = {label for column in columns for label in self._encoded(column).values}
+        for table in self._counts.values():
+            met.update(np.flatnonzero(table.any(axis=1)).tolist())
+        self.labels = in_order(met)
+        self.classes: tuple[Label, ...] = (
+            (0, 1) if form.one_score else form.columns or in_order({*met, *form.labels})
+        )
+        for column in columns:
+            self.codes(column)
+
+    def _encoded(self, column: Column) -> Coded:
+        if id(column) not in self._found:
+            self._found[id(column)] = encode_labels(column)
+        return self._found[id(column)]
+
+    def codes(self, column: Column) -> Array:
+        if id(column) not in self._codes:
+            self._codes[id(column)] = self._recoded(column, self._encoded(column))
+        return self._codes[id(column)]
+
+    def _recoded(self, column: Column, coded: Coded) -> Array:
+        if self._form.one_score:
+            return coded.mapped([int(label == self._form.positive) for label in coded.values], 2)
+        place = {label: code for code, label in enumerate(self.classes)}
+        table = [place.get(label, -1) for label in coded.values]
+        if -1 in table:
+            column.refuse(
+                coded.codes == table.index(-1),
+                f"a label out of the scores' range: their columns stand for {listed(place)}. "
+                f"Name the columns after the labels, or list those in order in {option('labels')}.",
+            )
+        return coded.mapped(table, len(place))
+
+    def counted(self, model: str) -> Array | None:
+        """Each class's fn, tp and fp."""
+        if (table := self._counts.get(model)) is None:
+            return None
+        # A class that this model's table has no row for reads an added row of zeros.
+        beyond = len(table)
+        rows = [label if label in range(beyond) else beyond for label in self.classes]
+        return np.vstack([table, np.zeros_like(table[:1])])[np.array(rows)]
+
+
+def two_classes(rows: int, actual: int, flagged: int, tp: int) -> Array:
+    """The fn, tp and fp of class 0 and of class 1."""
+    fp, fn = flagged - tp, actual - tp
+    return np.array([[fp, rows - tp - fp - fn, fn], [fn, tp, fp]])
+
+
+def countable(arrays: list[Any]) -> bool:
+    """Whether, by their first rows, all hold small integers. The count itself checks the rest."""
+    if len(arrays[0]) < _WORTH_TRYING or not all(map(_wide_integers, arrays)):
+        return False
+    return all(0 <= np.bitwise_or.reduce(array[:256]) < _SMALL_LABELS for array in arrays)
+
+
+def _counted(truth: Column, predictions: Mapping[str, Column], threads: int) -> dict[str, Array]:
+    """Each model's fn, tp and fp by label, or nothing unless all labels are small integers."""
+    if not countable([column.data for column in (truth, *predictions.values())]):
+        return {}
+    tables, size = {}, len(truth.data)
+    for model, predicted in predictions.items():
+        count = partial(_count, truth.data, predicted.data)
+        longest = longest_stretch(truth.data, predicted.data)
+        parts = shared_out(count, size, threads if size > WORTH_SHARING else 1, longest)
+        if not all(map(len, parts)):
+            return {}
+        tables[model] = np.zeros((max(map(len, parts)), 3), np.int64)
+        for part in parts:
+            tables[model][: len(part)] += part
+    return tables
+
+
+def _count(truth: Array, predicted: Array, rows: slice) -> Array:
+    """It has no rows if some label is out of bounds."""
+    truth, predicted = truth[rows], predicted[rows]
+    if np.bitwise_or.reduce(truth[:256]) <= 1:
+        *sums, are_bits = count_raw_bits(truth, predicted)
+        if are_bits:
+            return two_classes(truth.size, *sums)
+    table = np.zeros((_SMALL_LABELS, 4), np.int64)
+    return table[:, :3] if count_raw_classes(truth, predicted, table) else table[:0]
+
+
+def _wide_integers(data: object) -> bool:
+    """Bytes are codes already."""
+    return (
+        type(data) is np.ndarray and data.ndim == 1 and data.dtype.kind == "i" and data.itemsize > 1
+    )

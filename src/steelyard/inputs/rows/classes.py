@@ -1,0 +1,185 @@
+"""The rows of a classifier: one label each, or several."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from steelyard._lazy import lazy
+from steelyard._typing import Array
+from steelyard.errors import InputError, option, quoted
+from steelyard.inputs.column import Column
+from steelyard.inputs.labels import Label, NotLabels
+from steelyard.inputs.rows.base import Rows, read_only
+from steelyard.inputs.rows.ranked import Ranked, rank_matrix
+
+ROUNDING = 1e-3
+"""How far outside [0, 1] a probability may be rounded."""
+
+
+@dataclass(kw_only=True)
+class ScoredRows(Rows):
+    coded: Callable[[Column], Array]
+    """A column of labels as class codes, or as a matrix of bits."""
+    counted: Array | None = None
+    """Each class's fn, tp and fp, if checking the labels has counted them already."""
+    decided: dict[float | None, Array] = field(default_factory=dict)
+
+    @lazy
+    def truth(self) -> Array:
+        return self.coded(self.truth_column)
+
+    @lazy
+    def probabilities(self) -> Array:
+        """In the shape of the scores."""
+        score = self.y_score
+        if not self.form.logits:
+            return np.clip(score, 0, 1) if self._strays else score
+        return np.exp(self.log_probabilities)
+
+    @lazy
+    def log_probabilities(self) -> Array:
+        """From declared logits: a softmax over classes, or else a sigmoid of each."""
+        score = self.y_score
+        if score.ndim == 1 or self.truth.ndim == 2:
+            return -np.logaddexp(0, -score)
+        highest = score.max(axis=1, keepdims=True, initial=-np.inf)
+        if (endless := np.isinf(highest) & (score == highest)).any():
+            self.need("y_score").refuse(endless, "which leaves the row's softmax undefined.")
+        shifted = score - highest
+        return shifted - np.log(np.exp(shifted).sum(axis=1, keepdims=True))
+
+    @lazy
+    def _strays(self) -> bool:
+        """Check that the scores are probabilities, and say whether any lies outside [0, 1]."""
+        low, high = self.score_extremes
+        if low >= 0 and high <= 1:
+            return False
+        score = self.raw_score
+        far = (score < -ROUNDING) | (score > 1 + ROUNDING)
+        if far.any() and not self.form.any_scale:
+            self.need("y_score").refuse(
+                far,
+                "which is not a probability, and a metric that was asked for needs one. Declare "
+                f"logits with {option('logits', True)}. Other scores can be cut at a threshold, "
+                f"such as {option('threshold', 0)}, or ranked, as by roc_auc.",
+            )
+        self.facts["improbable"] += int(far.sum())
+        self.facts["clipped"] += int((((score < 0) | (score > 1)) & ~far).sum())
+        return True
+
+    def predicted(self, threshold: float | None = None) -> Array:
+        """The predictions in the form of `truth`. A metric's own threshold overrules the rest."""
+        if threshold is None and self.prediction_column is not None:
+            return self.coded(self.prediction_column)
+        if threshold not in self.decided:
+            self.decided[threshold] = self._decide(
+                self.form.threshold if threshold is None else threshold
+            )
+        return self.decided[threshold]
+
+    def _decide(self, threshold: float | None) -> Array:
+        return self._cut(self.raw_score, threshold)
+
+    def _cut(self, score: Array, threshold: float | None) -> Array:
+        self.check_scores()
+        if threshold is None and not self.form.logits:
+            self._strays  # noqa: B018
+        usual = 0.0 if self.form.logits else 0.5
+        return (score >= np.float64(usual if threshold is None else threshold)).view(np.uint8)
+
+
+@dataclass(kw_only=True)
+class ClassRows(ScoredRows):
+    classes: tuple[Label, ...]
+    """What each code stands for. With one score they are (0, 1): the other and the positive."""
+    labels: tuple[Label, ...]
+    """The labels met so far."""
+
+    @property
+    def positive_code(self) -> int:
+        return 1 if self.form.one_score else self.classes.index(self.form.positive)
+
+    @lazy
+    def is_positive(self) -> Array:
+        if self.form.one_score:
+            return self.truth.view(bool)
+        if self.form.positive not in self.classes:
+            return np.zeros(self.size, bool)
+        return self.truth == self.positive_code
+
+    @lazy
+    def positive_score(self) -> Array:
+        """One score that orders the rows, not yet checked for NaN if it is the only one."""
+        if self.raw_score.ndim == 1:
+            return self.raw_score
+        own = self.y_score[:, self.positive_code]
+        if not self.form.logits:
+            return own
+        self.log_probabilities  # noqa: B018
+        return own - self.y_score[:, 1 - self.positive_code]
+
+    @lazy
+    def y_true(self) -> Array:
+        return self._named(self.truth)
+
+    @lazy
+    def y_pred(self) -> Array:
+        return self._named(self.predicted())
+
+    def _named(self, codes: Array) -> Array:
+        names, positive = self.classes, self.form.positive
+        if self.form.one_score and positive is not None:
+            others = [label for label in (*self.labels, *self.form.labels) if label != positive]
+            if not others and positive != 1 and not codes.all():
+                raise InputError(
+                    f"Only the label {quoted(positive)} has been met, so a negative prediction "
+                    f"has no name yet. Declare both with {option('labels')}."
+                )
+            names = (others[0] if others else 0 if positive == 1 else positive, positive)
+        return read_only(np.array(names)[codes])
+
+    def _decide(self, threshold: float | None) -> Array:
+        if self.raw_score.ndim == 1:
+            return self._cut(self.raw_score, threshold)
+        self.check_scores()
+        if threshold is None:
+            return self.raw_score.argmax(axis=1).astype(self.truth.dtype)
+        flagged = self._cut(self.positive_score, threshold)
+        return flagged if self.positive_code else 1 - flagged
+
+    @lazy
+    def ranked(self) -> Ranked:
+        return rank_matrix(self, np.arange(self.size), self.truth.astype(np.int64))
+
+
+@dataclass(kw_only=True)
+class MultilabelRows(ScoredRows):
+    @lazy
+    def y_true(self) -> Array:
+        return read_only(self.truth.astype(np.int64))
+
+    @lazy
+    def y_pred(self) -> Array:
+        return read_only(self.predicted().astype(np.int64))
+
+    @lazy
+    def ranked(self) -> Ranked:
+        return rank_matrix(self, *np.nonzero(self.truth))
+
+
+def indicators(column: Column) -> Array:
+    """A matrix that says, with 0 or 1, which labels each row has."""
+    values = column.numbers()
+    column.extremes(values, finite=False)
+    bits = values != 0
+    if (wrong := bits != values).any():
+        column.refuse(
+            wrong,
+            f"but a multilabel matrix holds only 0 and 1. Pass scores as {option('y_score')}; "
+            f"for class ids {option('task', 'topk')}; for targets {option('task', 'regression')}.",
+            NotLabels,
+        )
+    return bits.view(np.uint8).reshape(len(values), -1)

@@ -1,0 +1,170 @@
+"""The rows of a long ranking table, gathered into queries."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from steelyard._lazy import lazy
+from steelyard._typing import Array
+from steelyard.errors import InputError, quoted
+from steelyard.inputs.column import Column
+from steelyard.inputs.convert import library_of
+from steelyard.inputs.groups import encode_keys
+from steelyard.inputs.rows.base import Rows
+from steelyard.inputs.rows.ranked import Items, Ranked, in_best_order
+from steelyard.kernels.ordering import keys_of, ordering
+
+
+@dataclass(frozen=True)
+class Queries:
+    """What the models share."""
+
+    ids: list[object]
+    code: Array
+    """Each row's query."""
+    grade: Array
+    """Each row's relevance. NaN and negative grades are unjudged."""
+    relevant: Array
+    item: Column | None
+    judged: bool
+
+    @lazy
+    def first_rows(self) -> Array:
+        rows = np.empty(len(self.ids), np.int64)
+        rows[self.code[::-1]] = np.arange(self.code.size)[::-1]
+        return rows
+
+    @lazy
+    def ideal(self) -> Items:
+        graded = self.grade > 0
+        return in_best_order(len(self.ids), self.code[graded], self.grade[graded])
+
+    @lazy
+    def item_order(self) -> Array | None:
+        """The rank of each row's item id. Separate judgements come checked, and seldom need it."""
+        if self.item is None or self.judged:
+            return None
+        ranks = _ranks(self.item)
+        order, ordered = ordering(ranks, self.code)
+        code = self.code[order]
+        if (twice := (ordered[1:] == ordered[:-1]) & (code[1:] == code[:-1])).any():
+            at = np.argmax(twice)
+            row = order[at : at + 2].max()
+            query = quoted(self.ids[self.code[row]])
+            self.item.refuse(np.arange(row + 1) == row, f"which the query {query} lists twice.")
+        return ranks
+
+    def count(self, where: Array) -> Array:
+        return np.bincount(self.code[where], minlength=len(self.ids))
+
+    def one_each(self, column: Column, values: Array) -> Array:
+        """A column's `values` by query, refusing a query in which they vary."""
+        firsts = values[self.first_rows]
+        if (varies := firsts[self.code] != values).any():
+            query = quoted(self.ids[self.code[np.argmax(varies)]])
+            column.refuse(
+                varies,
+                f"unlike another row of the query {query}. "
+                "Weights, slices and units belong to whole queries.",
+            )
+        return firsts
+
+
+def _ranks(item: Column) -> Array:
+    if library_of(item.data) == "polars" and not item.data.null_count():
+        return item.data.cast(str).rank("dense").to_numpy().astype(np.int64)
+    coded = encode_keys(item)
+    try:
+        order = sorted(range(len(coded.values)), key=coded.values.__getitem__)
+    except TypeError:
+        raise InputError(f"{quoted(item.name)} mixes text with numbers.") from None
+    return np.argsort(order)[coded.codes]
+
+
+@dataclass(kw_only=True)
+class QueryRows(Rows):
+    """Its size, and its weights, are those of the queries."""
+
+    queries: Queries
+
+    @property
+    def y_true(self) -> Array:
+        raise InputError("Ranking has a value for each query, so a function of rows cannot serve.")
+
+    def __getitem__(self, name: str) -> Array:
+        values = super().__getitem__(name)
+        return self.queries.one_each(self.others[name], values)
+
+    @lazy
+    def _results(self) -> tuple[Array, Array, Array]:
+        """The retrieved rows in order of query and rank, their queries, and their runs of ties."""
+        queries, score = self.queries, self.raw_score
+        rows = np.arange(score.size)
+        if queries.judged:
+            rows = rows[score == score]
+        else:
+            self.check_scores()
+        within, keys = ordering(keys_of(score[rows], -1.0)[0], queries.code[rows])
+        rows = rows[within]
+        query = queries.code[rows]
+        fresh = np.ones(rows.size, bool)
+        fresh[1:] = (keys[1:] != keys[:-1]) | (query[1:] != query[:-1])
+        tie = np.cumsum(fresh) - 1
+        # The order within a run of ties matters only if it holds an item that counts.
+        counts = (queries.relevant | (queries.grade > 0))[rows]
+        matters = (np.bincount(tie) > 1) & (np.bincount(tie, counts) > 0)
+        at = np.flatnonzero(matters[tie])
+        self.facts["tied queries"] += np.unique(query[at]).size
+        rows[at] = rows[at][np.lexsort((self._tie_break(rows[at]), tie[at]))]
+        return rows, query, tie
+
+    def _tie_break(self, rows: Array) -> Array:
+        queries = self.queries
+        if queries.item is None:
+            return np.nan_to_num(queries.grade[rows], nan=-1.0)
+        if queries.item_order is not None:
+            return -queries.item_order[rows]
+        return -_ranks(queries.item.take(rows)) if rows.size else rows
+
+    @lazy
+    def _starts(self) -> Array:
+        return np.searchsorted(self._results[1], np.arange(self.size + 1))
+
+    def _items(self, where: Array) -> Items:
+        rows, query, _ = self._results
+        at = np.flatnonzero(where[rows])
+        rank = at - self._starts[query[at]] + 1
+        return Items(self.size, query[at], rank, self.queries.grade[rows[at]])
+
+    @lazy
+    def ranked(self) -> Ranked:
+        queries = self.queries
+        relevant = queries.count(queries.relevant)
+        self.facts["nothing relevant"] += int((relevant == 0).sum())
+        self.facts["no results"] += int((self.retrieved == 0).sum())
+        self.facts["judged results"] += int((queries.grade[self._results[0]] >= 0).sum())
+        hits, graded = self._items(queries.relevant), self._items(queries.grade > 0)
+        return Ranked(hits, relevant, graded, queries.ideal)
+
+    @property
+    def retrieved(self) -> Array:
+        """How many results each query has."""
+        return np.diff(self._starts)
+
+    @lazy
+    def rejected(self) -> tuple[Array, Array]:
+        """How many items judged irrelevant each query has, and how many stand above each hit."""
+        hits, where = self.ranked.hits, (self.queries.grade >= 0) & ~self.queries.relevant
+        passed = np.concatenate([[0], np.cumsum(where[self._results[0]])])
+        start = self._starts[hits.query]
+        return self.queries.count(where), passed[start + hits.rank] - passed[start]
+
+    @lazy
+    def midranks(self) -> Array:
+        """Each hit's rank, if tied results share the mean of theirs."""
+        hits, tie = self.ranked.hits, self._results[2]
+        start = self._starts[hits.query]
+        own = tie[start + hits.rank - 1]
+        return (np.searchsorted(tie, own) + np.searchsorted(tie, own, "right") + 1) / 2 - start

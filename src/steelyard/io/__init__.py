@@ -1,0 +1,44 @@
+"""Files and frames, as chunks of the columns that were asked for.
+
+The readers need Polars, which is slow to import, so each is loaded when it is first named.
+"""
+
+from __future__ import annotations
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from steelyard.io.table import Chunk, Kind, Part, Reading, Reread, Table, own_key
+
+if TYPE_CHECKING:
+    from steelyard.io.join.by_id import join_by_id
+    from steelyard.io.join.queries import whole_queries
+    from steelyard.io.join.runs import open_runs
+    from steelyard.io.open import open_table
+
+__all__ = [
+    "Chunk",
+    "Kind",
+    "Part",
+    "Reading",
+    "Reread",
+    "Table",
+    "join_by_id",
+    "open_runs",
+    "open_table",
+    "own_key",
+    "whole_queries",
+]
+
+_MODULES = {
+    "join_by_id": "join.by_id",
+    "open_runs": "join.runs",
+    "open_table": "open",
+    "whole_queries": "join.queries",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)

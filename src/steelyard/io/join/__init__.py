@@ -1,0 +1,1 @@
+"""Joining and regrouping tables within a memory limit."""

@@ -1,0 +1,101 @@
+"""Numbering a table's rows, so that they can be traced to their lines once they are regrouped."""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+from steelyard.errors import InputError, quoted
+from steelyard.inputs.origin import Origin
+from steelyard.io.columns import as_series, as_text
+from steelyard.io.join.buckets import KEY
+from steelyard.io.table import Table
+
+ROW = "row"
+
+
+class Numbering:
+    """One reading of a table. Its frames name the columns by number, which cannot clash."""
+
+    def __init__(self, table: Table) -> None:
+        self.table = table
+        self._starts: list[int] = []
+        self._origins: list[Origin] = []
+
+    def name(self, column: str) -> str:
+        return str(self.table.columns.index(column))
+
+    def frames(self, key: str, filled: Sequence[str] = ()) -> Iterator[pl.DataFrame]:
+        """Yield the rows with `ROW`, and `key` as text in `KEY`. Refuse gaps in those `filled`."""
+        start = 0
+        for chunk in (chunk for part in self.table.parts for chunk in part.chunks()):
+            self._starts.append(start)
+            self._origins.append(chunk.origin)
+            columns = {column: as_series(values) for column, values in chunk.columns.items()}
+            for column in filled:
+                _refuse_gaps(columns[column], column, chunk.origin)
+            if columns[key].dtype.is_nested():
+                raise InputError(f"{chunk.origin.cell(key, 0)} holds a list, not an id.")
+            end = start + len(columns[key])
+            named = {self.name(column): values for column, values in columns.items()}
+            named |= {KEY: as_text(columns[key]), ROW: pl.int_range(start, end, eager=True)}
+            yield pl.DataFrame(named)
+            start = end
+
+    def cell(self, column: str, row: int) -> str:
+        origin, row = self._find(row)
+        return origin.cell(column, row)
+
+    def missing(self, column: str, row: int) -> str:
+        origin, row = self._find(row)
+        return origin.missing(column, row)
+
+    def place(self, row: int) -> str:
+        """Name a row as a whole: `run.txt, line 12`."""
+        column = self.table.columns[0]
+        return self.cell(column, row).removesuffix(f": column {quoted(column)}")
+
+    def _find(self, row: int) -> tuple[Origin, int]:
+        index = bisect_right(self._starts, row) - 1
+        return self._origins[index], row - self._starts[index]
+
+
+@dataclass(frozen=True)
+class Trace:
+    """Where a chunk's rows were in one table."""
+
+    numbering: Numbering
+    rows: pl.Series
+    """Null where the table has no such row."""
+    columns: Mapping[str, str]
+    """The table's name for each of the chunk's columns that it supplied."""
+
+
+@dataclass(frozen=True)
+class Regrouped:
+    traces: Sequence[Trace]
+
+    def cell(self, column: str, row: int) -> str:
+        trace = self._trace(column, row)
+        return trace.numbering.cell(trace.columns.get(column, column), trace.rows[int(row)])
+
+    def missing(self, column: str, row: int) -> str:
+        trace = self._trace(column, row)
+        return trace.numbering.missing(trace.columns.get(column, column), trace.rows[int(row)])
+
+    def _trace(self, column: str, row: int) -> Trace:
+        holding = [trace for trace in self.traces if trace.rows[int(row)] is not None]
+        return next((trace for trace in holding if column in trace.columns), holding[0])
+
+
+def _refuse_gaps(values: pl.Series, column: str, origin: Origin) -> None:
+    gaps = values.is_nan().fill_null(True) if values.dtype.is_float() else values.is_null()
+    if gaps.any():
+        row = gaps.arg_true()[0]
+        raise InputError(
+            f"{origin.cell(column, row)} {origin.missing(column, row)}. "
+            "Fill it in, or remove the row."
+        )

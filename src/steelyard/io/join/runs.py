@@ -1,0 +1,174 @@
+"""Retrieval runs joined to their judgements, a few whole queries at a time."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from steelyard.errors import InputError, quoted
+from steelyard.io.column_names import Asked
+from steelyard.io.columns import as_text, differing, handed_over
+from steelyard.io.join.buckets import KEY, may_repeat, regroup
+from steelyard.io.join.row_numbers import ROW, Numbering, Regrouped, Trace
+from steelyard.io.open import combined, open_tables, refuse_absent
+from steelyard.io.table import Chunk, Kind, Reading, Table, own_key
+from steelyard.io.text.trec import QRELS, RUN
+
+_ALIASES = {
+    "query": ("query", "query_id", "query-id", "qid", "q_id", "topic", "user_id", "user"),
+    "item": ("item", "item_id", "doc_id", "docid", "docno", "corpus-id", "pid", "doc", "document"),
+    "score": ("score", "sim", "similarity", "prediction"),
+    "relevance": ("relevance", "rel", "label", "grade", "judgement", "judgment", "score"),
+}
+_ITEM, _VALUE, _HASH = "item", "value", "hash"
+
+
+@dataclass(frozen=True)
+class _Side:
+    """A run, or the judgements."""
+
+    table: Table
+    value: str
+    """Its column of scores or relevances."""
+    key: str
+    """What chunks call that column."""
+
+
+@dataclass(frozen=True)
+class _Runs:
+    sides: Sequence[_Side]
+    query: str
+    item: str
+    extra: Sequence[str]
+    memory_limit: int
+
+    def chunks(self) -> Iterator[Chunk]:
+        numberings = [Numbering(side.table) for side in self.sides]
+        streams = [self._frames(*pair) for pair in zip(self.sides, numberings, strict=True)]
+        position = 0
+        for frames, done in regroup(streams, self.memory_limit):
+            if len({frame[_ITEM].dtype for frame in frames}) > 1:
+                frames = [frame.with_columns(as_text(frame[_ITEM])) for frame in frames]
+            pair_hash = (pl.col(KEY).hash(1) ^ pl.col(_ITEM).hash(2)).alias(_HASH)
+            frames = [frame.with_columns(pair_hash) for frame in frames]
+            for frame, numbering in zip(frames, numberings, strict=True):
+                _refuse_repeats(frame, numbering)
+            pairs = _outer_join(frames)
+            columns = {"query": pairs[KEY], "item": pairs[_ITEM]}
+            traces = []
+            for index, (side, numbering) in enumerate(zip(self.sides, numberings, strict=True)):
+                columns[side.key] = pairs[f"{_VALUE}{index}"]
+                names = {"query": self.query, "item": self.item, side.key: side.value}
+                names |= {column: column for column in self.extra if column in side.table.columns}
+                traces.append(Trace(numbering, pairs[f"{ROW}{index}"], names))
+            for column in self.extra:
+                columns[column] = self._per_query(column, frames, numberings, pairs[KEY])
+            handed = {column: handed_over(values) for column, values in columns.items()}
+            yield Chunk(handed, Regrouped(traces), position, done)
+            position += pairs.height
+
+    def _frames(self, side: _Side, numbering: Numbering) -> Iterator[pl.DataFrame]:
+        extra = [numbering.name(column) for column in self.extra if column in side.table.columns]
+        for frame in numbering.frames(self.query, filled=[self.query, self.item, side.value]):
+            values, items = frame[numbering.name(side.value)], frame[numbering.name(self.item)]
+            if not (values.dtype.is_numeric() or values.dtype == pl.Boolean):
+                place = numbering.cell(side.value, frame[ROW][0])
+                raise InputError(f"{place} is of type {values.dtype}, but must hold numbers.")
+            # Files may differ in the width of their integers.
+            whole = items.dtype.is_integer() and items.dtype != pl.UInt64
+            items = items.cast(pl.Int64) if whole else as_text(items)
+            yield frame.select(
+                KEY, ROW, *extra, items.alias(_ITEM), values.cast(pl.Float64).alias(_VALUE)
+            )
+
+    def _per_query(
+        self, column: str, frames: list[pl.DataFrame], numberings: list[Numbering], keys: pl.Series
+    ) -> pl.Series:
+        """Spread a query's one value over all its rows, whichever table gave it."""
+        given = pl.concat(
+            (
+                frame.select(KEY, pl.col(numbering.name(column)).alias(_VALUE), ROW, side=side)
+                for side, (frame, numbering) in enumerate(zip(frames, numberings, strict=True))
+                if column in numbering.table.columns
+            ),
+            how="vertical_relaxed",
+        )
+        given = given.fill_nan(None).drop_nulls(_VALUE)
+        first = given.unique(KEY, keep="first")
+
+        def spread(queries: pl.Series) -> pl.Series:
+            return queries.to_frame().join(first, on=KEY, how="left", maintain_order="left")[_VALUE]
+
+        expected = spread(given[KEY])
+        for at in differing(given[_VALUE], expected).arg_true().head(1):
+            query, value, row, side = given.row(at)
+            raise InputError(
+                f"{numberings[side].cell(column, row)} holds {quoted(value)}, but another row of "
+                f"query {quoted(query)} holds {quoted(expected[at])}. A query can have only one."
+            )
+        return spread(keys)
+
+
+def open_runs(
+    runs: Mapping[str, Any],
+    qrels: Any,
+    *,
+    query: str | None = None,
+    item: str | None = None,
+    score: str | None = None,
+    relevance: str | None = None,
+    extra: Mapping[str, Kind],
+    reading: Reading,
+) -> Table:
+    """Join runs to judgements on query and item, keeping every pair that any of them has.
+
+    Chunks hold "query" (text), "item", "relevance" (NaN if not judged), `own_key(model, "score")`
+    (NaN if not retrieved) and the `extra` columns.
+    """
+    named = {"query": query, "item": item, "score": score, "relevance": relevance}
+    aliases = {role: _ALIASES[role] for role, name in named.items() if name is None}
+    query, item, score, relevance = (name or role for role, name in named.items())
+    extra = {column: kind for column, kind in extra.items() if column not in named}
+
+    def request(value: str, fields: tuple[str, ...]) -> Asked:
+        kinds = {query: Kind.KEY, item: Kind.ITEM, value: Kind.NUMBER}
+        optional = {column: kind for column, kind in extra.items() if column not in kinds}
+        return Asked(kinds | optional, frozenset(optional), aliases, fields)
+
+    requests = [(data, request(score, RUN)) for data in runs.values()]
+    tables = open_tables([*requests, (qrels, request(relevance, QRELS))], reading)
+    refuse_absent(extra, tables, requests[0][0], reading)
+    keys = [own_key(model, "score") for model in runs]
+    sides = [_Side(table, score, key) for table, key in zip(tables, keys, strict=False)]
+    sides.append(_Side(tables[-1], relevance, "relevance"))
+    part = _Runs(sides, query, item, list(extra), reading.memory_limit)
+    return combined(tables, part, ["query", "item", *keys, "relevance", *extra])
+
+
+def _refuse_repeats(frame: pl.DataFrame, numbering: Numbering) -> None:
+    if not may_repeat(frame[_HASH]):
+        return
+    repeats = frame.filter(pl.struct(KEY, _ITEM).is_duplicated()).sort(ROW)
+    for query, item in repeats.select(KEY, _ITEM).head(1).rows():
+        rows = repeats.filter(pl.col(KEY) == query, pl.col(_ITEM) == item)[ROW]
+        raise InputError(
+            f"{numbering.place(rows[1])} repeats item {quoted(item)} of query {quoted(query)}, "
+            f"which is also at {numbering.place(rows[0])}. Keep one of them."
+        )
+
+
+def _outer_join(frames: list[pl.DataFrame]) -> pl.DataFrame:
+    numbered = [
+        frame.select(KEY, _ITEM, _HASH, pl.col(_VALUE, ROW).name.suffix(str(index)))
+        for index, frame in enumerate(frames)
+    ]
+    pairs = numbered[0]
+    for frame in numbered[1:]:
+        # Most of a run's items are never judged, and hashes set those aside quickly.
+        near = pairs[_HASH].is_in(frame[_HASH].implode())
+        joined = pairs.filter(near).join(frame, on=[KEY, _ITEM, _HASH], how="full", coalesce=True)
+        pairs = pl.concat([pairs.filter(~near), joined], how="diagonal")
+    return pairs

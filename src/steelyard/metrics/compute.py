@@ -1,0 +1,175 @@
+"""A call's formula, applied to its views and averaged over labels or outputs."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from steelyard._typing import Array
+from steelyard.errors import InputError
+from steelyard.metrics.arithmetic import ratio
+from steelyard.metrics.parse import Call
+from steelyard.metrics.recipes import blaming
+from steelyard.tallies.counts import ClassCounts, Counts
+from steelyard.tallies.moments import Moments
+from steelyard.tallies.scope import Scope
+from steelyard.tallies.sorted.curves import Curve
+from steelyard.tallies.sums import Sums
+
+
+@dataclass(slots=True)
+class Outcome:
+    values: Array
+    """(slice, replicate, label). The last axis has one entry, unless the average is `none`."""
+    subject: Any
+    """What the formula read."""
+    filled: Array | None = None
+    """The labels that were undefined, and had a stand-in in the average."""
+    absent: Array | None = None
+    """The labels that an average of curves left out."""
+    replaced: Array | None = None
+    """Where `zero_division` stands for the value."""
+
+
+def apply(
+    call: Call,
+    views: list[Any],
+    scope: Scope,
+    zero_division: float | None,
+    *,
+    multilabel: bool,
+    trivial: bool = False,
+) -> Outcome:
+    """With `trivial`, the values are those of a predictor that has learnt nothing."""
+    view = views[0]
+    if trivial and isinstance(view, ClassCounts):
+        view = view.majority()
+    with np.errstate(all="ignore"):
+        if call.average == "samples":
+            return _over_samples(call, view, zero_division)
+        subject = _subject(call, view, scope)
+        values = _values(call, subject, views[1:], trivial, scope)
+        if call.average in ("none", "micro") or (
+            values.shape[-1] == 1 and not _by_class(call, view)
+        ):
+            if zero_division is None:
+                return Outcome(values, subject)
+            undefined = np.isnan(values)
+            return Outcome(np.where(undefined, zero_division, values), subject, replaced=undefined)
+        undefined = np.isnan(values)
+        weight, absent = _weights(call, view, scope, multilabel)
+        weight = np.broadcast_to(weight, values.shape)
+        fill = zero_division
+        if fill is None:
+            fill = (
+                call.metric.fill
+                if call.metric.recipe.per_label or _by_class(call, view)
+                else math.nan
+            )
+        elif math.isnan(fill):
+            weight = weight * ~undefined
+        counted = np.where(weight > 0, np.where(undefined, fill, values) * weight, 0.0)
+        mean = ratio(counted.sum(axis=-1, keepdims=True), weight.sum(axis=-1, keepdims=True))
+        if zero_division is not None:
+            mean = np.where(np.isnan(mean), zero_division, mean)
+        return Outcome(mean, subject, undefined & (weight > 0), absent)
+
+
+def _by_class(call: Call, view: Any) -> bool:
+    return call.average is not None and isinstance(view, ClassCounts | Curve)
+
+
+def _subject(call: Call, view: Any, scope: Scope) -> Any:
+    if not isinstance(view, ClassCounts):
+        return view
+    counts, wants_counts = view.each, call.metric.tally is Counts
+    if call.average is None and not wants_counts:
+        return view
+    if call.average is None:
+        counts = view.one(scope.positive)
+    elif call.average == "micro":
+        places = slice(None) if scope.declared is None else scope.declared
+        counts = Counts(
+            *(array[..., places].sum(axis=-1, keepdims=True) for array in vars(counts).values())
+        )
+    if not call.metric.built_in:
+        # A formula that works in place must not change the next metric's counts.
+        counts = Counts(*(array.copy() for array in vars(counts).values()))
+    return counts if wants_counts else ClassCounts.against_rest(counts)
+
+
+def _values(call: Call, subject: Any, others: list[Any], trivial: bool, scope: Scope) -> Array:
+    low, high = call.metric.range
+    if call.metric.built_in:
+        # Only rounding can take it outside.
+        values = _shaped(_formula(call, subject, others, trivial), subject)
+        return (
+            values if values.size == 1 and low <= values.item() <= high else values.clip(low, high)
+        )
+    with blaming(call):
+        values = _shaped(_formula(call, subject, others, trivial), subject)
+        if scope.whole and not trivial:
+            _check_range(values, low, high)
+        return values
+
+
+def _formula(call: Call, subject: Any, others: list[Any], trivial: bool) -> Any:
+    metric = call.metric
+    if trivial and metric.trivial:
+        return metric.trivial(subject, *others, **call.keywords)
+    if metric.recipe.finish:
+        return metric.recipe.finish(call, subject)
+    return metric.function(subject, *others, **call.keywords)
+
+
+def _shaped(values: Any, subject: Any) -> Array:
+    values = np.asarray(values, np.float64)
+    if isinstance(subject, Counts) and values.shape != subject.tp.shape:
+        raise InputError("It must work on arrays of counts, element by element.")
+    return values[..., None] if values.ndim == 2 else values
+
+
+def _check_range(values: Array, low: float, high: float) -> None:
+    """Intervals are kept inside the range, so one outside it would not even hold its value."""
+    slack = 1e-9 * abs(values)
+    if (outside := (values + slack < low) | (values - slack > high)).any():
+        raise InputError(
+            f"It gave {values[outside][0]:g}, outside its range of {low:g} to {high:g}."
+        )
+
+
+def _weights(call: Call, view: Any, scope: Scope, multilabel: bool) -> tuple[Any, Array | None]:
+    """Each label's weight in the average, and which labels have no curve."""
+    if isinstance(view, Curve):
+        width = view.positives.shape[-1]
+        if call.average == "ovo":
+            chosen = _declared(math.isqrt(width), scope)
+            return (view.pairs > 0) & np.outer(chosen, chosen).ravel(), None
+        present, chosen = (view.positives > 0) | multilabel, _declared(width, scope)
+        weight = view.positives if call.average == "weighted" else present
+        return weight * chosen, ~present & chosen
+    if isinstance(view, Moments) and call.average == "weighted":
+        return view.truth_spread, None
+    if not isinstance(view, ClassCounts):
+        return 1.0, None
+    counts = view.each
+    chosen = (counts.actual + counts.fp > 0) | multilabel
+    if scope.declared is not None:
+        chosen = _declared(chosen.shape[-1], scope)
+    return chosen * (counts.actual if call.average == "weighted" else 1.0), None
+
+
+def _declared(width: int, scope: Scope) -> Array:
+    return np.isin(np.arange(width), range(width) if scope.declared is None else scope.declared)
+
+
+def _over_samples(call: Call, sums: Sums, zero_division: float | None) -> Outcome:
+    total, undefined = sums.totals
+    if zero_division is not None and math.isnan(zero_division):
+        return Outcome(ratio(total, sums.weight - undefined), sums)
+    fill = call.metric.fill if zero_division is None else zero_division
+    total = total + np.where(undefined > 0, fill * undefined, 0.0)
+    return Outcome(ratio(total, sums.weight), sums, filled=undefined > 0)

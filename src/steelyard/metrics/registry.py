@@ -1,0 +1,209 @@
+"""The `metric` decorator, and the list of all that it has declared."""
+
+from __future__ import annotations
+
+import inspect
+import math
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from typing import Any, Literal, TypeVar
+
+from steelyard._lazy import lazy
+from steelyard.errors import InputError, listed, quoted
+from steelyard.metrics.recipes import TASKS, Recipe, recipes_of
+
+HIGHEST: Literal["highest"] = "highest"
+LOWEST: Literal["lowest"] = "lowest"
+UNIT, SIGNED = (0.0, 1.0), (-1.0, 1.0)
+FROM_ZERO, UP_TO_ONE, ANY = (0.0, math.inf), (-math.inf, 1.0), (-math.inf, math.inf)
+AVERAGE_SUFFIXES = ("macro", "micro", "weighted", "samples")
+LONGEST_NAME = 200
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+@dataclass(frozen=True, eq=False)
+class Metric:
+    """See `metric` for the fields."""
+
+    name: str
+    function: Callable[..., Any]
+    tally: Any
+    best: str | None
+    range: tuple[float, float] = ANY
+    tasks: tuple[str, ...] = ()
+    columns: tuple[str, ...] = ()
+    interval: str = "jackknife"
+    aliases: tuple[str, ...] = ()
+    formula: str = ""
+    undefined: str = ""
+    misleads: str = ""
+    beside: tuple[str, ...] = ()
+    elsewhere: Mapping[str, str] = field(default_factory=dict)
+    limits: Mapping[str, tuple[Any, ...]] = field(default_factory=dict)
+    trials: Callable[[Any], Any] | None = None
+    """For a share of rows, how many rows it is a share of. It gets Wilson's interval."""
+    paired: bool = False
+    """Those rows are the same for every model, so McNemar's test applies."""
+    trivial: Callable[..., Any] | None = None
+    """The formula for a predictor that knows only how the truth is distributed."""
+    caution: Callable[..., Any] | None = None
+    """From the view, the values and the trivial ones: a note for each slice that misleads."""
+    tail: Callable[..., float] | None = None
+    """The share of rows beyond a quantile, from its options. Too few leave it no interval."""
+    fill: float = 0.0
+    """What a label counts in an average where it is undefined."""
+    table: bool = False
+    """Its value is a matrix or a curve, not a number."""
+
+    @lazy
+    def recipes(self) -> tuple[Recipe, ...]:
+        return recipes_of(self.tally)
+
+    @lazy
+    def recipe(self) -> Recipe:
+        return self.recipes[0]
+
+    @property
+    def meaning(self) -> str:
+        return " ".join((self.function.__doc__ or "").split())
+
+    @lazy
+    def built_in(self) -> bool:
+        return _is_built_in(self.function)
+
+    @lazy
+    def parameters(self) -> dict[str, Any]:
+        """Its keyword-only arguments, with their defaults, or `...` for those that it needs."""
+        return {
+            name: ... if parameter.default is parameter.empty else parameter.default
+            for name, parameter in inspect.signature(self.function).parameters.items()
+            if parameter.kind is parameter.KEYWORD_ONLY
+        }
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {each.name: getattr(self, each.name) for each in fields(self)}
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        listed_here = self.built_in and find(self.name) is self
+        return (find, (self.name,)) if listed_here else super().__reduce_ex__(protocol)
+
+
+_by_name: dict[str, Metric] = {}
+_declared: list[str] = []
+
+
+def metric(
+    *,
+    tally: Any,
+    best: Literal["highest", "lowest", "zero"] | None,
+    name: str | None = None,
+    range: tuple[float, float] = ANY,
+    tasks: Sequence[str] | str = (),
+    columns: Sequence[str] | str = (),
+    interval: str = "jackknife",
+    aliases: Sequence[str] | str = (),
+    formula: str = "",
+    undefined: str = "",
+    misleads: str = "",
+    beside: Sequence[str] | str = (),
+    **more: Any,
+) -> Callable[[Function], Function]:
+    """Declare a metric. Its docstring is its meaning, and its keyword-only arguments its options.
+
+        @metric(tally=Counts, best="highest")
+        def profit(counts, *, margin=40):
+            \"""What the campaign earns.\"""
+            return margin * counts.tp - 5 * counts.fp
+
+    `tally` says what the function gets and gives: `Counts` for a formula on tp, fp, fn and tn;
+    `Mean`, `Sum` or `Ratio` for a function of each row; `AllRows` for a function of all at once.
+    `columns` names other columns that it reads. `interval` is "jackknife", "half-samples" for a
+    value that jumps as a quantile does, or else the reason why it has none. `undefined` completes
+    "It is undefined when ...". `more` is for the built-in metrics: the other fields of `Metric`.
+    """
+
+    def declare(function: Function) -> Function:
+        title = name or function.__name__
+        if best not in (HIGHEST, LOWEST, "zero", None):
+            raise InputError(f'{title}: best must be "highest", "lowest", "zero" or None.')
+        if more and not _is_built_in(function):
+            raise TypeError(f"metric has no argument {listed(more)}.")
+        if interval not in ("jackknife", "half-samples") and " " not in interval:
+            raise InputError(
+                f'{title}: interval is "jackknife", "half-samples", or a phrase that says why it '
+                f"has none, not {quoted(interval)}."
+            )
+        known = recipes_of(tally)[0].tasks
+        if unknown := [task for task in _words(tasks) if task not in TASKS]:
+            raise InputError(f"{title}: {listed(unknown)} is not one of {listed(TASKS)}.")
+        declared = Metric(
+            title, function, tally, best, range, _words(tasks) or known, _words(columns), interval,
+            _words(aliases), formula, undefined, misleads, _words(beside), **more,
+        )  # fmt: skip
+        _register(declared)
+        return function
+
+    return declare
+
+
+def _is_built_in(function: Callable[..., Any]) -> bool:
+    return function.__module__.startswith("steelyard.metrics.")
+
+
+def _words(value: Sequence[str] | str) -> tuple[str, ...]:
+    return (value,) if isinstance(value, str) else tuple(value)
+
+
+def _register(new: Metric) -> None:
+    names = [name.lower() for name in (new.name, *new.aliases)]
+    for name in names:
+        if not re.fullmatch(r"[^\W\d]\w*(@k)?", name) or len(name) > LONGEST_NAME:
+            raise InputError(f"{quoted(name)} cannot name a metric. Use letters, digits and _.")
+        stem, _, suffix = name.rpartition("_")
+        old = _by_name.get(name) or (_by_name.get(stem) if suffix in AVERAGE_SUFFIXES else None)
+        uncut = _by_name.get(name.removesuffix("@k"))
+        old = old or (uncut if uncut and "k" in uncut.parameters else None)
+        if old and not _declared_again(old.function, new.function):
+            owner = "a built-in metric" if old.built_in else "another metric"
+            raise InputError(f"The name {quoted(name)} is already taken by {owner}, {old.name}.")
+    _by_name.update(dict.fromkeys(names, new))
+    _declared.append(new.name)
+
+
+def _declared_again(old: Any, new: Any) -> bool:
+    """Whether this is the same declaration: a file that is loaded twice, or a notebook's cell."""
+    if (old.__module__, old.__qualname__) != (new.__module__, new.__qualname__):
+        return False
+    before, now = old.__code__, new.__code__
+    if before.co_filename != now.co_filename:
+        return old.__module__ == "__main__"
+    return before.co_firstlineno == now.co_firstlineno
+
+
+def edition() -> int:
+    """It changes with each declaration, after which a name may mean something else."""
+    return len(_declared)
+
+
+def find(name: str) -> Metric | None:
+    return _by_name.get(name.lower())
+
+
+def of_function(function: Callable[..., Any]) -> Metric | None:
+    return next((each for each in _by_name.values() if each.function is function), None)
+
+
+def metrics() -> list[Metric]:
+    return list(dict.fromkeys(_by_name.values()))
+
+
+def spellings() -> list[str]:
+    """Names and aliases."""
+    return list(_by_name)
+
+
+def elsewhere(sklearn: str = "", tensorflow: str = "", trec_eval: str = "") -> dict[str, str]:
+    """What other tools call a metric, and how their convention differs."""
+    names = {"scikit-learn": sklearn, "TensorFlow": tensorflow, "trec_eval": trec_eval}
+    return {tool: name for tool, name in names.items() if name}

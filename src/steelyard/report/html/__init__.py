@@ -1,0 +1,107 @@
+"""Findings as HTML: one self-contained page, or the tables alone for a notebook."""
+
+from __future__ import annotations
+
+import os
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import jinja2
+from markupsafe import Markup
+
+from steelyard.errors import InputError, quoted
+from steelyard.estimation.summaries import Findings
+from steelyard.report.html import overview
+from steelyard.report.records import printable
+from steelyard.report.tables import heading, remarks, sheets
+from steelyard.report.tables.matrices import matrices
+from steelyard.report.tables.notes import notes
+from steelyard.report.tables.overall import checks, gaps, overall
+from steelyard.report.tables.slices import breakdowns
+from steelyard.report.tables.table import Cell, Sheet
+
+_ACROSS = 6
+"""Columns with intervals that fit on paper. Twice as many plain numbers do."""
+
+
+def write_report(findings: Findings, path: str | os.PathLike[str]) -> None:
+    page = as_page(findings)
+    try:
+        Path(path).expanduser().write_text(page, encoding="utf-8")
+    except OSError as error:
+        raise InputError(
+            f"{quoted(os.fspath(path))} could not be written: {error.strerror}."
+        ) from None
+
+
+def as_page(findings: Findings) -> str:
+    # Matplotlib is slow to import, and a notebook's table has no use for it.
+    from steelyard.report.html.gallery import Gallery
+
+    try:
+        gallery = Gallery(findings)
+        pictures = gallery.overall()
+        slices = [
+            (by, gallery.of_slices(by), overview.slice_sheets(findings, by))
+            for by in breakdowns(findings)
+        ]
+    finally:
+        if findings.reader:
+            findings.reader.forget()
+    tables = [checks(findings), overall(findings), gaps(findings), *matrices(findings)]
+    return _template("page.html").render(
+        findings=findings,
+        title=overview.title(findings),
+        about=overview.about(findings),
+        cards=overview.cards(findings),
+        cards_legend=overview.cards_legend(findings),
+        sheets=[sheet for sheet in tables if sheet.rows],
+        warnings=notes(findings, of_slices=False),
+        pictures=pictures,
+        featured=overview.featured(findings),
+        slices=slices,
+        slice_notes=notes(findings, of_slices=True),
+        meanings=overview.meanings(findings),
+        settings=overview.settings(findings),
+        version=version("steelyard"),
+    )
+
+
+def as_fragment(findings: Findings) -> str:
+    return _template("fragment.html").render(
+        findings=findings,
+        heading=heading(findings),
+        sheets=sheets(findings),
+        remarks=remarks(findings),
+    )
+
+
+def _panels(sheet: Sheet) -> list[Sheet]:
+    """Paper cannot scroll, so a wide table becomes several of about one width."""
+    columns = range(sheet.keys, len(sheet.header))
+    wide = any(isinstance(cell, Cell) for cell in sheet.rows[0][sheet.keys :])
+    if len(columns) <= (most := _ACROSS if wide else 2 * _ACROSS):
+        return [sheet]
+    size = -(-len(columns) // -(-len(columns) // most))
+    shares = (columns[start : start + size] for start in range(0, len(columns), size))
+    return [sheet.without(set(columns) - set(share)) for share in shares]
+
+
+def _visible(value: Any) -> Any:
+    return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+
+
+@cache
+def _template(name: str) -> jinja2.Template:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(__name__),
+        autoescape=True,
+        finalize=_visible,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["panels"] = _panels
+    return environment.get_template(name)

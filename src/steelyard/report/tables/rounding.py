@@ -1,0 +1,49 @@
+"""Values, intervals and p-values as the cells of a table."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+from steelyard.estimation.rounding import written
+from steelyard.estimation.summaries import Check, Difference, Estimate, Grid
+from steelyard.metrics.recipes import Sum
+from steelyard.report.tables.table import Cell
+from steelyard.tallies.counts import Counts
+
+
+class Rounded(NamedTuple):
+    value: str
+    low: str = ""
+    high: str = ""
+
+    @property
+    def span(self) -> str:
+        return self.low and f"{self.low} to {self.high}"
+
+    def cell(self, mark: str = "", tone: str = "") -> Cell:
+        return Cell(self.value, self.low and f"[{self.low}, {self.high}]", mark, tone)
+
+
+def rounded(value: float, *ends: float | None, **style: Any) -> Rounded:
+    """See `written`."""
+    return Rounded(*written(value, *ends, **style))
+
+
+def of_entry(
+    entry: Estimate | Difference | Check, grid: Grid | None, digits: int = 4, signed: bool = False
+) -> Rounded:
+    signed = signed or isinstance(entry, Difference)
+    whole = grid is not None and counts_things(grid)
+    return rounded(entry.value, entry.low, entry.high, digits=digits, signed=signed, whole=whole)
+
+
+def counts_things(grid: Grid) -> bool:
+    """Whether its values are counts or totals, rather than shares that happen to be 0 or 1."""
+    metric = grid.call.metric
+    return (metric.tally is Counts or metric.tally is Sum) and metric.range[1] > 1
+
+
+def p_value(p: float | None) -> str:
+    if p is None:
+        return ""
+    return f"{p:.4f}" if p >= 0.0001 else "<0.0001"

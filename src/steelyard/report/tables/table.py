@@ -1,0 +1,69 @@
+"""A titled table of plain text, and the wording that all of them share."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+
+from steelyard.estimation.summaries import Findings, Grid
+
+MOST_ROWS = 100
+"""Of slices, labels or checks in one table."""
+ELSEWHERE = "JSON and CSV hold them all."
+BETTER = {
+    "highest": "Higher is better.",
+    "lowest": "Lower is better.",
+    "zero": "Nearer to 0 is better.",
+    None: "",
+}
+
+
+@dataclass(frozen=True)
+class Cell:
+    """An entry with parts that a page sets differently."""
+
+    text: str
+    interval: str = ""
+    mark: str = ""
+    tone: str = ""
+    """`best`, a verdict or an outcome. Never users' text."""
+
+    def __str__(self) -> str:
+        return " ".join(filter(None, [self.text, self.interval, self.mark]))
+
+
+@dataclass
+class Sheet:
+    title: str
+    header: list[str]
+    rows: list[list[str | Cell]]
+    keys: int = 1
+    """How many of the first columns name the row. They are repeated if the table is split."""
+    numeric: set[int] = field(default_factory=set)
+    footer: list[str] = field(default_factory=list)
+    spare: tuple[int, ...] = ()
+    """The columns to leave out, in this order, where there is no room."""
+
+    def without(self, columns: set[int]) -> Sheet:
+        kept = [at for at in range(len(self.header)) if at not in columns]
+        return replace(
+            self,
+            header=[self.header[at] for at in kept],
+            rows=[[row[at] for at in kept] for row in self.rows],
+            keys=sum(at < self.keys for at in kept),
+            numeric={kept.index(at) for at in self.numeric - columns},
+            spare=tuple(kept.index(at) for at in self.spare if at not in columns),
+        )
+
+    def pruned(self) -> Sheet:
+        """Without the columns that are empty throughout."""
+        every = range(len(self.header))
+        return self.without({at for at in every if not any(str(row[at]) for row in self.rows)})
+
+
+def level(findings: Findings) -> str:
+    return f"{(findings.confidence or 0) * 100:g}% interval"
+
+
+def named(grid: Grid, place: int) -> str:
+    label = grid.labels[place]
+    return grid.call.spelling if label is None else f"{grid.call.spelling} [{label}]"

@@ -1,0 +1,1 @@
+"""The sorted tally, which keeps every score for exact curves and quantiles."""

@@ -1,0 +1,263 @@
+"""The sorted tally's views. Each value is a fold over sorted chunks, wherever those come from."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from steelyard._lazy import lazy
+from steelyard._typing import Array
+from steelyard.inputs.groups import BLOCKS
+from steelyard.kernels import walks
+from steelyard.kernels.ordering import values_of
+from steelyard.kernels.threads import mapped
+from steelyard.tallies.counts import Counts
+from steelyard.tallies.scope import LEAVE_ONE_OUT, Scope
+from steelyard.tallies.sorted.external_sort import Chunk
+from steelyard.tallies.sorted.quantize import CELL, moved
+from steelyard.tallies.sorted.store import Pile
+
+SLACK = 1e-12
+"""Two sums of the same weights, in different orders, may differ by this share."""
+_STEP_NUMBERS = 1 << 16
+
+
+@dataclass(frozen=True)
+class Steps:
+    """Consecutive thresholds, from the highest. Arrays are (threshold, replicate)."""
+
+    group: Array
+    key: Array
+    fp_before: Array
+    tp_before: Array
+    fp: Array
+    tp: Array
+    negatives: Array
+    positives: Array
+
+    @property
+    def threshold(self) -> Array:
+        return 0.0 - values_of(self.key)
+
+    @property
+    def tpr(self) -> Array:
+        return self.tp / self.positives
+
+    @property
+    def fpr(self) -> Array:
+        return self.fp / self.negatives
+
+    @property
+    def precision(self) -> Array:
+        return self.tp / (self.tp + self.fp)
+
+    @property
+    def counts(self) -> Counts:
+        fn, tn = self.positives - self.tp, self.negatives - self.fp
+        fn, tn = fn * (fn > SLACK * self.positives), tn * (tn > SLACK * self.negatives)
+        return Counts(self.tp, self.fp, fn, tn)
+
+
+@dataclass(frozen=True)
+class Folds:
+    pile: Pile
+    scope: Scope
+
+    @lazy
+    def negatives(self) -> Array:
+        return self.scope.held(self.pile.totals[..., 0])
+
+    @lazy
+    def positives(self) -> Array:
+        return self.scope.held(self.pile.totals[..., 1])
+
+    @property
+    def _groups(self) -> int:
+        return self.pile.totals.shape[0] * self.pile.totals.shape[2]
+
+    def _by_group(self, array: Array) -> Array:
+        return array.swapaxes(1, 2).reshape(self._groups, -1)
+
+    def _by_slice(self, array: Array) -> Array:
+        return array.reshape(self.pile.totals.shape[0], self.pile.totals.shape[2], -1).swapaxes(
+            1, 2
+        )
+
+    def _shared(self, name: Any, compute: Callable[[], Any]) -> Any:
+        key = (id(self.pile), name)
+        if key not in self.scope.memo:
+            self.scope.memo[key] = compute()
+        return self.scope.memo[key]
+
+    def _chunks(self) -> Iterable[Chunk]:
+        if self.pile.runs:
+            return self.pile.chunks(self.scope.room)
+        return self._shared("chunks", lambda: list(self.pile.chunks(self.scope.room)))
+
+    def steps(self) -> Iterator[Steps]:
+        design = self.scope.design
+        lanes = design.shape[1]
+        totals = self._by_group(self.negatives), self._by_group(self.positives)
+        passed = np.zeros((self._groups, 2, lanes))
+        for chunk in self._chunks():
+            row = 0
+            while row < chunk.keys.size:
+                ends = np.empty(min(_STEP_NUMBERS // lanes, chunk.keys.size), np.int64)
+                before, after = np.empty((2, 2, ends.size, lanes))
+                count = walks.trace_steps(*chunk.fields, design, row, passed, ends, before, after)
+                ends, group = ends[:count], chunk.group_of(ends[:count])
+                row = int(ends[-1]) + 1
+                sides = (*before[:, :count], *after[:, :count], *(total[group] for total in totals))
+                yield Steps(group, chunk.keys[ends], *sides)
+
+    def total(self, term: Callable[[Steps], Array]) -> Array:
+        """The sum of a term over the thresholds."""
+        return self._reduced(np.add, 0.0, term)
+
+    def maximum(self, term: Callable[[Steps], Array]) -> Array:
+        """The greatest of a term over the thresholds, NaN aside."""
+        return self._reduced(np.fmax, np.nan, term)
+
+    def _reduced(self, combine: np.ufunc, start: float, term: Callable[[Steps], Array]) -> Array:
+        result = np.full((self._groups, self.scope.design.shape[1]), start)
+        for steps in self.steps():
+            firsts = np.flatnonzero(np.diff(steps.group, prepend=-1))
+            groups = steps.group[firsts]
+            result[groups] = combine(result[groups], combine.reduceat(term(steps), firsts, axis=0))
+        return self._by_slice(result)
+
+
+class Curve(Folds):
+    """Scores by class, from the highest down."""
+
+    def _chunks(self) -> Iterable[Chunk]:
+        chunks, tilt = super()._chunks(), self.scope.tilt
+        return [_tilted(chunk, tilt) for chunk in chunks] if tilt else chunks
+
+    @property
+    def pairs(self) -> Array:
+        """Of one positive and one negative row."""
+        return self.positives * self.negatives
+
+    def _walk(self, also: Callable[[Chunk], None] | None = None) -> Array:
+        """The plain sums. A spilled tally is read once for them and for `also`, if it can be."""
+        key = (id(self.pile), "sums", self.scope.tilt)
+        sums = self.scope.memo.get(key)
+        if sums is None and not self.pile.runs:
+            sums = self.scope.memo[key] = self._side_by_side(list(self._chunks()))
+        if also or sums is None:
+            fresh = np.zeros((self._groups, 5))
+            for chunk in self._chunks():
+                if sums is None:
+                    walks.sum_areas(*chunk.fields, fresh)
+                if also:
+                    also(chunk)
+            sums = self.scope.memo.setdefault(key, fresh)
+        return sums
+
+    def _side_by_side(self, chunks: list[Chunk]) -> Array:
+        """Unweighted rows count exactly, so each chunk can be told where it starts."""
+        sums = np.zeros((len(chunks), self._groups, 5))
+        if len(chunks) == 1 or self._groups > 1 or any(each.weights is not None for each in chunks):
+            for chunk in chunks:
+                walks.sum_areas(*chunk.fields, sums[0])
+            return sums[0]
+        for index, chunk in enumerate(chunks[:-1]):
+            positives = np.count_nonzero(chunk.tags & 1)
+            sums[index + 1 :, 0, :2] += positives, chunk.tags.size - positives
+        jobs = list(zip(chunks, sums, strict=True))
+        list(
+            mapped(
+                lambda job: walks.sum_areas(*job[0].fields, job[1]), jobs, self.scope.room.threads
+            )
+        )
+        return sums.sum(axis=0)
+
+    def tied_pairs(self) -> Array:
+        return self._by_slice(self._won_and_tied()[:, 1:])
+
+    def _won_and_tied(self) -> Array:
+        known = self.pile.pairs
+        return self._walk()[:, 2:4] if known is None else np.array([known], np.float64)
+
+    def ordered_pairs(self) -> Array:
+        """The pairs in which the positive row scores higher. A tie counts half."""
+        touching = 0.0 if self.scope.whole else self._shared("touching", self._touching_pairs)
+        pairs = self._won_and_tied()
+        return self._by_slice(pairs[:, :1] + pairs[:, 1:] / 2 - touching)
+
+    def _touching_pairs(self) -> Array:
+        assert self.scope.design is LEAVE_ONE_OUT
+        negatives = self.pile.totals[..., 0].sum(axis=1).ravel()
+        seen, pairs = np.zeros((self._groups, 2 * BLOCKS)), np.zeros((self._groups, BLOCKS))
+        self._walk(lambda chunk: walks.sum_pairs_by_block(*chunk.fields, negatives, seen, pairs))
+        return pairs
+
+    def summed_precision(self) -> Array:
+        """The precision at each positive row's score, summed over those rows."""
+        if self.scope.tilt < 0:
+            return self.total(_least_precision)
+        if self.scope.whole:
+            return self._by_slice(self._walk()[:, 4:5])
+        assert self.scope.design is LEAVE_ONE_OUT
+        seen, sums = np.zeros((self._groups, 2, BLOCKS)), np.zeros((self._groups, BLOCKS))
+        self._walk(lambda chunk: walks.sum_precision_by_block(*chunk.fields, seen, sums))
+        return self._by_slice(sums)
+
+
+def _tilted(chunk: Chunk, tilt: int) -> Chunk:
+    """Break each tie that may be false, positive rows first or last. Those get odd keys."""
+    fresh = np.append(True, chunk.keys[1:] != chunk.keys[:-1])
+    fresh[chunk.starts[:-1]] = True
+    later = (chunk.tags & 1) != (tilt > 0)
+    keys = 4 * np.cumsum(fresh) + moved(values_of(chunk.keys)) * (1 + 2 * later)
+    order = np.argsort(keys, kind="stable")
+    weights = None if chunk.weights is None else chunk.weights[order]
+    return replace(chunk, keys=keys[order], tags=chunk.tags[order], weights=weights)
+
+
+def _least_precision(steps: Steps) -> Array:
+    """Positive rows score least when they are many, tiny and untied: an integral."""
+    gained = steps.tp - steps.tp_before
+    lost = steps.fp * np.log1p(gained / (steps.tp_before + steps.fp))
+    least = gained - np.where(steps.fp > 0, lost, 0.0)
+    return np.where(steps.key[:, None] & 1, least, gained * steps.precision)
+
+
+class Quantiles(Folds):
+    """Values from the lowest up. All count as negative rows."""
+
+    @property
+    def weight(self) -> Array:
+        return self.negatives
+
+    def at(self, share: float) -> Array:
+        """The least value that `share` of the weight does not exceed.
+
+        Where that share falls exactly between two values it is their mean, as for a median.
+        """
+        weight = self._by_group(self.weight)
+        targets = np.maximum(share * weight[:, None] * [[1 - SLACK], [1 + SLACK]], 5e-324)
+        passed, found = np.zeros(weight.shape), np.zeros(targets.shape, np.int64)
+        for chunk in self._chunks():
+            walks.find_crossings(*chunk.fields, self.scope.design, targets, passed, found)
+        values = values_of(found)
+        if self.scope.tilt:
+            # Truncation moved each value towards zero, by less than this.
+            outer = (values.view(np.int64) + CELL).view(np.float64)
+            values = (np.fmax if self.scope.tilt > 0 else np.fmin)(values, outer)
+        middle = values[:, 0] / 2 + values[:, 1] / 2
+        return self._by_slice(np.where(weight > 0, middle, np.nan))
+
+    def mean_about(self, centre: Array, loss: Callable[[Array], Array]) -> Array:
+        """The mean loss of each value less `centre`."""
+        centres = self._by_group(centre)
+
+        def term(steps: Steps) -> Array:
+            gaps = values_of(steps.key)[:, None] - centres[steps.group]
+            return (steps.fp - steps.fp_before) * loss(gaps)
+
+        return self.total(term) / self.weight

@@ -1,0 +1,176 @@
+"""The sorted tally's specs: scores by class for curves, and values for quantiles."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from steelyard._typing import Array
+from steelyard.inputs.groups import Cells
+from steelyard.inputs.rows.base import Rows
+from steelyard.inputs.rows.classes import ClassRows, ScoredRows
+from steelyard.kernels.counting import count_pairs
+from steelyard.kernels.ordering import holds_nan, keys_of
+from steelyard.tallies.base import Move, Room, Spec, zeros
+from steelyard.tallies.scope import Scope
+from steelyard.tallies.sorted.curves import Curve, Quantiles
+from steelyard.tallies.sorted.external_sort import Piece, counted_ties
+from steelyard.tallies.sorted.quantize import coarse, truncated
+from steelyard.tallies.sorted.store import Pile
+from steelyard.tallies.sums import RowFunction
+
+Streams = Literal["binary", "each", "pooled", "pairs"]
+
+
+@dataclass(frozen=True)
+class Streamed:
+    """Values to be sorted in separate streams, one for each curve of a slice."""
+
+    values: Array
+    positive: Array
+    count: int = 1
+    stream: Array | None = None
+    row: Array | None = None
+    """The row that each value came from, unless there is one for each."""
+
+    @staticmethod
+    def of_matrix(values: Array, positive: Array, *, apart: bool = True) -> Streamed:
+        size, width = values.shape
+        if width == 1:
+            return Streamed(values[:, 0], positive[:, 0])
+        stream = np.tile(np.arange(width, dtype=np.int32), size) if apart else None
+        row = np.repeat(np.arange(size), width)
+        return Streamed(values.ravel(), positive.ravel(), width if apart else 1, stream, row)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sorted(Spec):
+    approximate: bool = False
+
+    def _pile(
+        self,
+        streamed: Streamed,
+        keyed: tuple[Array, tuple[int, int]],
+        weight: Array | None,
+        cells: Cells,
+    ) -> Pile:
+        def spread(values: Array | None) -> Array | None:
+            return values if values is None or streamed.row is None else values[streamed.row]
+
+        weights, block, group = spread(weight), spread(cells.block), spread(cells.slice)
+        positive = streamed.positive.view(np.uint8)
+        tags = positive.copy() if block is None else block * np.uint8(2) + positive
+        if group is not None:
+            group = group.astype(np.int32) * np.int32(streamed.count)
+        if streamed.stream is not None:
+            group = streamed.stream if group is None else group + streamed.stream
+        slices, blocks = cells.shape
+        totals = zeros(1, slices * streamed.count, 2 * blocks)
+        if group is None and weights is None and block is None:
+            positives = np.count_nonzero(positive)
+            totals[0, 0] = positive.size - positives, positives
+        else:
+            first = np.zeros(tags.size, np.uint8) if group is None else group
+            count_pairs(first, tags, None, weights, totals)
+        totals = totals.reshape(slices, streamed.count, blocks, 2).swapaxes(1, 2)
+        keys, span = keyed
+        piece = Piece(keys, tags, None if weights is None else weights.copy(), group, span=span)
+        pile = Pile(totals, (counted_ties(piece),), (), self.approximate)
+        return pile.pooled() if self.approximate and keys.size > 4096 else pile
+
+    def moved(self, data: Pile, move: Move) -> Pile:
+        return data.moved(move)
+
+    def merged(self, left: Pile, right: Pile) -> Pile:
+        return left.merged(right)
+
+    def arrays(self, data: Pile) -> Iterator[tuple[str, Array]]:
+        return data.arrays()
+
+    def restored(self, arrays: Mapping[str, Array], room: Room) -> Pile:
+        return Pile.restored(arrays, room, self.approximate)
+
+
+@dataclass(frozen=True)
+class ScoresSpec(Sorted):
+    streams: Streams = "binary"
+    cost: RowFunction | None = None
+    """What a mistake on each row costs. It multiplies the row's weight."""
+
+    @property
+    def key(self) -> str:
+        return f"scores({self.streams}{', ' + self.cost.name if self.cost else ''})"
+
+    def tally(self, rows: ScoredRows, cells: Cells) -> Pile:
+        streamed, weight = self._streamed(rows), rows.weight
+        values = streamed.values
+        if self.approximate:
+            rows.check_scores()
+            values = coarse(values)
+        if self.cost:
+            # A sorted row must have some weight, and the least is as good as none.
+            cost = self.cost(rows)[0][:, 0] * (1 if weight is None else weight)
+            weight = np.maximum(cost, 1e-300)
+        keys, span = keys_of(values, -1.0)
+        if holds_nan(span):
+            rows.check_scores()
+        return self._pile(streamed, (keys, span), weight, cells)
+
+    def _streamed(self, rows: ScoredRows) -> Streamed:
+        if not isinstance(rows, ClassRows):
+            return Streamed.of_matrix(rows.y_score, rows.truth, apart=self.streams == "each")
+        if self.streams == "binary":
+            return Streamed(rows.positive_score, rows.is_positive)
+        score = rows.y_score
+        if score.ndim == 1:
+            other = (
+                -score if rows.form.logits or self.streams != "pooled" else 1 - rows.probabilities
+            )
+            score = np.column_stack([other, score])
+        elif rows.form.logits:
+            score = rows.log_probabilities
+        width = score.shape[1]
+        own = np.arange(width) == rows.truth[:, None]
+        if self.streams != "pairs":
+            return Streamed.of_matrix(score, own, apart=self.streams == "each")
+        # Stream (a, b) holds the rows of those two classes, by their score for a.
+        row, other = np.nonzero(~own)
+        truth = rows.truth[row].astype(np.int64)
+        return Streamed(
+            np.concatenate([score[row, truth], score[row, other]]),
+            np.arange(2 * row.size) < row.size,
+            width * width,
+            np.concatenate([truth * width + other, other * width + truth]).astype(np.int32),
+            np.concatenate([row, row]),
+        )
+
+    def view(self, data: Pile, scope: Scope) -> Curve:
+        return Curve(data, scope)
+
+    def variables(self, view: Curve) -> dict[str, Array]:
+        prefix = "" if self.streams == "binary" and not self.cost else self.key + "."
+        return {prefix + "positives": view.positives, prefix + "negatives": view.negatives}
+
+
+@dataclass(frozen=True)
+class ValuesSpec(Sorted):
+    terms: RowFunction
+
+    @property
+    def key(self) -> str:
+        return f"values({self.terms.name})"
+
+    def tally(self, rows: Rows, cells: Cells) -> Pile:
+        (values,) = self.terms(rows)
+        values = truncated(values) if self.approximate else values
+        streamed = Streamed.of_matrix(values, np.zeros(values.shape, bool))
+        return self._pile(streamed, keys_of(streamed.values), rows.weight, cells)
+
+    def view(self, data: Pile, scope: Scope) -> Quantiles:
+        return Quantiles(data, scope)
+
+    def variables(self, view: Any) -> dict[str, Array]:
+        return {"weight": view.negatives}
