@@ -3,9 +3,10 @@ import sys
 
 import pytest
 
-from steelyard.io import Kind, Reading, open_table
+from steelyard.inputs.cell_kinds import CellKind
+from steelyard.io import Reading, open_table
 
-WANTED = {"label": Kind.LABEL, "score": Kind.NUMBER, "city": Kind.KEY}
+WANTED = {"label": CellKind.LABEL, "score": CellKind.NUMBER, "city": CellKind.KEY}
 CLEAN = "label,score,city\n1,0.9,Zürich\n0,0.25,São Paulo\n1,1234.5,NA\n"
 VALUES = {"label": [1, 0, 1], "score": [0.9, 0.25, 1234.5], "city": ["Zürich", "São Paulo", "NA"]}
 HEADER, ROWS = CLEAN.split("\n", 1)
@@ -63,20 +64,20 @@ def test_every_way_of_saving_gives_the_same_values(form, write, read):
 def test_gbk_is_read_and_the_guess_is_stated(write, read):
     notes = []
     path = write("真实标签,预测\n垃圾邮件,正常邮件\n正常邮件,正常邮件\n".encode("gbk"))
-    assert read(path, {"真实标签": Kind.LABEL}, notes) == {"真实标签": ["垃圾邮件", "正常邮件"]}
+    assert read(path, {"真实标签": CellKind.LABEL}, notes) == {"真实标签": ["垃圾邮件", "正常邮件"]}
     assert "--encoding" in notes[0]
 
 
 def test_a_late_byte_of_another_encoding_is_refused_by_line_until_it_is_named(write, read, refusal):
     path = write(("city\n" + "Paris\n" * 200_000 + "Orléans\n").encode("cp1252"))
-    assert "p.csv, line 200,002 is not utf-8" in refusal(path, {"city": Kind.KEY})
-    assert read(path, {"city": Kind.KEY}, encoding="cp1252")["city"][-1] == "Orléans"
+    assert "p.csv, line 200,002 is not utf-8" in refusal(path, {"city": CellKind.KEY})
+    assert read(path, {"city": CellKind.KEY}, encoding="cp1252")["city"][-1] == "Orléans"
 
 
 @pytest.mark.parametrize("name", ["as_R_writes", "as_R_writes_csv2"])
 def test_what_r_writes_is_read(name, shared, read):
     path = shared / f"data/yardstick/two_class_example_{name}.csv"
-    columns = read(path, {"truth": Kind.LABEL, "Class1": Kind.NUMBER})
+    columns = read(path, {"truth": CellKind.LABEL, "Class1": CellKind.NUMBER})
     assert (columns["truth"].count("Class1"), len(columns["truth"])) == (258, 500)
     assert columns["Class1"][0] == 0.00358924262202895
 
@@ -84,12 +85,14 @@ def test_what_r_writes_is_read(name, shared, read):
 def test_names_are_never_patterns(write, read):
     path = write("p.1,p[0],^p.*$,*,P.1\n1,2,3,4,5\n")
     names = ["p.1", "p[0]", "^p.*$", "*", "P.1"]
-    assert read(path, dict.fromkeys(names, Kind.NUMBER)) == {n: [i] for i, n in enumerate(names, 1)}
+    assert read(path, dict.fromkeys(names, CellKind.NUMBER)) == {
+        n: [i] for i, n in enumerate(names, 1)
+    }
 
 
 def test_cells_that_span_lines_survive_the_cut_into_blocks(write, read):
     path = write("note,n\n" + "".join(f'"a\nb,\nc",{n}\n' for n in range(3000)))
-    assert read(path, {"n": Kind.NUMBER}, **SMALL) == {"n": list(range(3000))}
+    assert read(path, {"n": CellKind.NUMBER}, **SMALL) == {"n": list(range(3000))}
 
 
 @pytest.mark.parametrize(
@@ -143,7 +146,7 @@ def test_another_separator_can_be_named(write, read):
 
 def test_an_origin_finds_the_editors_line_in_a_late_chunk(write):
     path = write("Title\nscore,b\n" + "0.5,x\n" * 5000 + "\nNA,x\n,x\n")
-    (part,) = open_table(path, {"score": Kind.NUMBER}, Reading(**SMALL)).parts
+    (part,) = open_table(path, {"score": CellKind.NUMBER}, Reading(**SMALL)).parts
     *_, last = part.chunks()
     row = 5000 - last.position
     assert last.position > 0
@@ -159,11 +162,14 @@ def test_an_origin_finds_the_editors_line_in_a_late_chunk(write):
     ids=["savetxt with commas", "savetxt", "write.table of some rows"],
 )
 def test_numpys_and_rs_headers_fit_their_rows(content, write, read):
-    assert read(write(content), {"y": Kind.LABEL, "p": Kind.LABEL}) == {"y": [1, 0], "p": [0, 0]}
+    assert read(write(content), {"y": CellKind.LABEL, "p": CellKind.LABEL}) == {
+        "y": [1, 0],
+        "p": [0, 0],
+    }
 
 
 def test_a_header_that_starts_like_an_image_is_text(write, read):
-    assert read(write("BM25,é\n1,2\n"), {"é": Kind.NUMBER}) == {"é": [2]}
+    assert read(write("BM25,é\n1,2\n"), {"é": CellKind.NUMBER}) == {"é": [2]}
 
 
 def test_the_columns_beside_an_unnamed_index_are_listed(write, refusal):

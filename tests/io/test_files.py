@@ -9,9 +9,10 @@ import polars as pl
 import pytest
 
 import steelyard as sy
-from steelyard.io import Kind, Reading, open_table
+from steelyard.inputs.cell_kinds import CellKind
+from steelyard.io import Reading, open_table
 
-Y = {"y": Kind.LABEL}
+Y = {"y": CellKind.LABEL}
 
 
 @pytest.mark.parametrize("data", ["out", "out/*.csv", "out/**", ["out/b.csv", "out/a.csv"]])
@@ -40,13 +41,13 @@ def test_a_partitions_keys_are_columns(writer, write, read):
     for key in ["007", "N%2FA", "__HIVE_DEFAULT_PARTITION__"]:
         getattr(pl.DataFrame({"p": [0.5]}), writer)(write("", f"out/y=1/site={key}/part-0"))
     write("y\n9\n", "out/_temporary/0/part-1")
-    columns = read("out", {"p": Kind.NUMBER, "site": Kind.KEY, **Y})
+    columns = read("out", {"p": CellKind.NUMBER, "site": CellKind.KEY, **Y})
     assert columns == {"p": [0.5] * 3, "site": ["007", "N/A", None], "y": [1] * 3}
 
 
 def test_a_key_is_text_in_all_files_if_it_is_in_one(write, read):
     pl.DataFrame({"site": [7]}).write_parquet("a.parquet")
-    assert read(["a.parquet", write("site\n7\n")], {"site": Kind.KEY}) == {"site": ["7", "7"]}
+    assert read(["a.parquet", write("site\n7\n")], {"site": CellKind.KEY}) == {"site": ["7", "7"]}
 
 
 def test_words_in_a_later_file_make_the_labels_text(write, read):
@@ -86,11 +87,12 @@ def python(code, **options):
 @pytest.mark.parametrize("name", ["-", "/dev/stdin"])
 def test_a_pipe_can_be_read_twice_and_leaves_nothing_behind(name, tmp_path):
     code = f"""
-from steelyard.io import Kind, Reading, open_table
+from steelyard.inputs.cell_kinds import Kind
+from steelyard.io import Reading, open_table
 from steelyard.io.files import keeping_pipes
 with keeping_pipes():
     for _ in range(2):
-        (part,) = open_table({name!r}, {{"y": Kind.LABEL}}, Reading()).parts
+        (part,) = open_table({name!r}, {{"y": CellKind.LABEL}}, Reading()).parts
         print(next(part.chunks()).columns["y"])
 """
     assert (

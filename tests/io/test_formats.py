@@ -11,9 +11,10 @@ import pyarrow.parquet as pq
 import pytest
 import xlsxwriter
 
-from steelyard.io import Kind, Reading, open_table
+from steelyard.inputs.cell_kinds import CellKind
+from steelyard.io import Reading, open_table
 
-WANTED = {"label": Kind.LABEL, "score": Kind.NUMBER, "id": Kind.KEY}
+WANTED = {"label": CellKind.LABEL, "score": CellKind.NUMBER, "id": CellKind.KEY}
 VALUES = {"label": [1, 0, 1], "score": [0.1234567890123456, 1e-12, None], "id": ["007", "NA", "7"]}
 RECORDS = [dict(zip(VALUES, row, strict=True)) for row in zip(*VALUES.values(), strict=True)]
 LINES = "".join(json.dumps(record) + "\n" for record in RECORDS)
@@ -56,7 +57,7 @@ def test_json_is_read_as_it_is_written(content, write, read):
 
 def test_a_json_list_column_is_a_matrix(write, read):
     path = write('{"p": [0.1, 0.9], "y": [1]}\n{"p": [1, 0], "y": []}\n', "p.jsonl")
-    assert read(path, {"p": Kind.NUMBER, "y": Kind.CLASS_IDS}) == {
+    assert read(path, {"p": CellKind.NUMBER, "y": CellKind.CLASS_IDS}) == {
         "p": [[0.1, 0.9], [1, 0]],
         "y": [[1], []],
     }
@@ -96,12 +97,12 @@ def test_a_cut_file_is_refused(writer, tmp_path, write, refusal):
 
 def test_parquet_is_read_in_order_across_row_groups(read):
     pq.write_table(pa.table({"n": np.arange(5000)}), "p.parquet", row_group_size=700)
-    assert read("p.parquet", {"N": Kind.NUMBER}, memory_limit=10**5) == {"N": list(range(5000))}
+    assert read("p.parquet", {"N": CellKind.NUMBER}, memory_limit=10**5) == {"N": list(range(5000))}
 
 
 def test_wide_rows_come_in_shorter_chunks():
     pl.DataFrame({"p": np.zeros((300, 1000)).tolist()}).write_parquet("p.parquet")
-    (part,) = open_table("p.parquet", {"p": Kind.NUMBER}, Reading(memory_limit=10**7)).parts
+    (part,) = open_table("p.parquet", {"p": CellKind.NUMBER}, Reading(memory_limit=10**7)).parts
     assert max(len(chunk.columns["p"]) for chunk in part.chunks()) * 8000 < 10**6
 
 
@@ -109,7 +110,7 @@ def test_rare_types_become_plain_ones(read):
     frame = pl.DataFrame(
         {"d": [Decimal("0.5"), None], "b": [True, None], "t": [date(2020, 1, 2), None]}
     )
-    columns = read(frame, {"d": Kind.NUMBER, "b": Kind.LABEL, "t": Kind.KEY})
+    columns = read(frame, {"d": CellKind.NUMBER, "b": CellKind.LABEL, "t": CellKind.KEY})
     assert columns == {"d": [0.5, None], "b": [1, None], "t": ["2020-01-02", None]}
 
 
@@ -119,8 +120,8 @@ def test_rare_types_become_plain_ones(read):
 )
 def test_every_kind_of_frame_is_read(make, read, refusal):
     assert read(make(VALUES), WANTED) == VALUES
-    assert 'Its columns are "label", "score", "id"' in refusal(make(VALUES), {"y": Kind.LABEL})
-    assert refusal(make({"y": np.zeros(0)}), {"y": Kind.LABEL}) == "The table has no rows."
+    assert 'Its columns are "label", "score", "id"' in refusal(make(VALUES), {"y": CellKind.LABEL})
+    assert refusal(make({"y": np.zeros(0)}), {"y": CellKind.LABEL}) == "The table has no rows."
 
 
 @pytest.mark.parametrize(
@@ -135,9 +136,9 @@ def test_every_kind_of_frame_is_read(make, read, refusal):
     ],
 )
 def test_a_faulty_frame_is_refused(data, message, refusal):
-    assert message in refusal(data, {"a": Kind.NUMBER, "b": Kind.NUMBER})
+    assert message in refusal(data, {"a": CellKind.NUMBER, "b": CellKind.NUMBER})
 
 
 @pytest.mark.parametrize("content", ['{"y": [0, 1]}', '{"y": {"0": 0, "1": 1}}'])
 def test_json_saved_by_column_is_not_taken_for_one_row(content, write, refusal):
-    assert 'orient="records"' in refusal(write(content), {"y": Kind.LABEL})
+    assert 'orient="records"' in refusal(write(content), {"y": CellKind.LABEL})

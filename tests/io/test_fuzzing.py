@@ -7,7 +7,8 @@ from contextlib import suppress
 import pytest
 
 from steelyard.errors import InputError
-from steelyard.io import Kind, Reading, Reread, open_runs
+from steelyard.inputs.cell_kinds import CellKind
+from steelyard.io import Reading, Reread, open_runs
 
 CASES = int(os.environ.get("STEELYARD_FUZZ", "100"))
 PIECES = [
@@ -39,7 +40,7 @@ def mangled(sample, seed):
 )
 def test_only_input_errors_come_out_of_a_mangled_table(sample, write, read):
     for seed in range(CASES):
-        wanted = dict(zip("ab", random.Random(seed).choices(list(Kind), k=2), strict=True))
+        wanted = dict(zip("ab", random.Random(seed).choices(list(CellKind), k=2), strict=True))
         with suppress(InputError):
             assert read(write(mangled(sample, seed)), wanted).keys() == {"a", "b"}
 

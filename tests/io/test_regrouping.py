@@ -7,14 +7,15 @@ import polars as pl
 import pytest
 
 from steelyard.errors import InputError
-from steelyard.io import Kind, Reading, join_by_id, open_table, own_key, whole_queries
+from steelyard.inputs.cell_kinds import CellKind
+from steelyard.io import Reading, join_by_id, open_table, own_key, whole_queries
 
 LIMITS = [10**9, 10**5]
 
 
 def joined(files, limit=10**9, shared=None):
-    shared = shared or {"y": Kind.LABEL}
-    return join_by_id(files, "id", shared, {"p": Kind.NUMBER}, Reading(memory_limit=limit))
+    shared = shared or {"y": CellKind.LABEL}
+    return join_by_id(files, "id", shared, {"p": CellKind.NUMBER}, Reading(memory_limit=limit))
 
 
 @pytest.mark.parametrize("limit", LIMITS)
@@ -23,7 +24,7 @@ def test_a_join_lines_up_shuffled_files_in_the_first_files_positions(limit):
     pl.DataFrame({"id": ids, "y": ids % 2, "p": ids / 2}).write_csv("a.csv")
     pl.DataFrame({"p": -ids, "id": ids, "y": ids % 2 == 1, "w": ids}).sort("id").write_parquet("b")
     seen = []
-    table = joined({"a": "a.csv", "b": "b"}, limit, {"y": Kind.LABEL, "w": Kind.NUMBER})
+    table = joined({"a": "a.csv", "b": "b"}, limit, {"y": CellKind.LABEL, "w": CellKind.NUMBER})
     for chunk in table.parts[0].chunks():
         own = ids[chunk.position]
         expected = {"y": own % 2, "w": own, own_key("a", "p"): own / 2, own_key("b", "p"): -own}
@@ -71,7 +72,7 @@ def test_a_truth_that_no_file_has_is_refused(write):
 def test_labels_are_decided_over_all_the_models_files(write):
     files = {"a": write("id,y,p\n1,cat,cat\n", "a.csv"), "b": write("id,p\n1,0\n", "b.csv")}
     with pytest.raises(InputError, match="no label could match"):
-        join_by_id(files, "id", {"y": Kind.LABEL}, {"p": Kind.LABEL}, Reading())
+        join_by_id(files, "id", {"y": CellKind.LABEL}, {"p": CellKind.LABEL}, Reading())
 
 
 def long_table(limit, queries):
@@ -79,7 +80,7 @@ def long_table(limit, queries):
     rows[:1000].write_csv("a.csv")
     rows[1000:].write_parquet("b.parquet")
     reading = Reading(memory_limit=limit)
-    table = open_table(["a.csv", "b.parquet"], {"q": Kind.KEY, "n": Kind.NUMBER}, reading)
+    table = open_table(["a.csv", "b.parquet"], {"q": CellKind.KEY, "n": CellKind.NUMBER}, reading)
     return whole_queries(table, "q", reading)
 
 

@@ -4,7 +4,8 @@ import pandas as pd
 import pytest
 
 from steelyard.errors import InputError
-from steelyard.io import Kind, Reading, open_runs, own_key
+from steelyard.inputs.cell_kinds import CellKind
+from steelyard.io import Reading, open_runs, own_key
 
 RUN = "1 Q0 007 1 2.5 tag\n1 Q0 7 2 -1e-3 tag\n2 Q0 7 1 3 tag\n"
 QRELS = "1 0 007 2\n1 0 9 0\n3 0 7 1\n"
@@ -70,7 +71,9 @@ def test_a_querys_extra_columns_fill_all_its_rows(write, pairs):
     run = write("u,i,s,lang\n1,5,0.5,fr\n1,6,0.25,\n")
     qrels = {"u": [1, 2], "i": [4, 4], "r": [1, 1], "w": [2.0, 3.0]}
     names = {"query": "u", "item": "i", "score": "s", "relevance": "r"}
-    assert pairs({"a": run}, qrels, extra={"lang": Kind.KEY, "w": Kind.NUMBER}, **names) == {
+    assert pairs(
+        {"a": run}, qrels, extra={"lang": CellKind.KEY, "w": CellKind.NUMBER}, **names
+    ) == {
         ("1", 4): (None, 1, "fr", 2),
         ("1", 5): (0.5, None, "fr", 2),
         ("1", 6): (0.25, None, "fr", 2),
@@ -81,7 +84,7 @@ def test_a_querys_extra_columns_fill_all_its_rows(write, pairs):
 def test_an_extra_column_may_not_vary_within_a_query(write, pairs):
     run = write("query,item,score,lang\n1,5,0.5,fr\n1,6,0.2,de\n")
     with pytest.raises(InputError, match='line 3: column "lang" holds "de", but another row'):
-        pairs({"a": run}, write(QRELS, "qrels"), extra={"lang": Kind.KEY})
+        pairs({"a": run}, write(QRELS, "qrels"), extra={"lang": CellKind.KEY})
 
 
 @pytest.mark.parametrize(

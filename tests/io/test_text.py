@@ -1,8 +1,8 @@
 import pytest
 
-from steelyard.io import Kind
+from steelyard.inputs.cell_kinds import CellKind
 
-LABELS = {"y": Kind.LABEL, "p": Kind.LABEL}
+LABELS = {"y": CellKind.LABEL, "p": CellKind.LABEL}
 MANY = 100_000
 
 
@@ -13,25 +13,29 @@ def column(*cells):
 @pytest.mark.parametrize(
     ("kind", "cells", "values"),
     [
-        (Kind.NUMBER, ["NA", "NaN", "null", "", "−1", "inf"], [None] * 4 + [-1, float("inf")]),
-        (Kind.NUMBER, ["9007199254740993", "1"], [9007199254740993, 1]),
-        (Kind.NUMBER, ["1,234", "0,5"], [1.234, 0.5]),
-        (Kind.NUMBER, ["[0.1, 0.9]", "[1 0]", ""], [[0.1, 0.9], [1, 0], None]),
-        (Kind.LABEL, ["1", "1.0", "TRUE", "false", "NA"], [1, 1, 1, 0, None]),
-        (Kind.LABEL, ["NA", "None", "EU", ""], ["NA", "None", "EU", None]),
-        (Kind.LABEL, ["9007199254740993", "9007199254740992"], [2**53 + 1, 2**53]),
-        (Kind.LABEL, ["1" * 22, "1" * 21 + "2"], ["1" * 22, "1" * 21 + "2"]),
-        (Kind.LABEL, ["007", "7", "8"], ["007", "7", "8"]),
-        (Kind.LABEL, ["[0, 1]", "[True, False]"], [[0, 1], [1, 0]]),
-        (Kind.LABEL, ["[unk]", "cat"], ["[unk]", "cat"]),
-        (Kind.KEY, ["007", "1.0", "NA", ""], ["007", "1.0", "NA", None]),
-        (Kind.ITEM, ["10", "9"], [10, 9]),
-        (Kind.ITEM, ["10", "09"], ["10", "09"]),
-        (Kind.CLASS_IDS, ["3", "1"], [3, 1]),
-        (Kind.CLASS_IDS, ["3", "1 2", "1,2", "[4, 5]", "[]"], [[3], [1, 2], [1, 2], [4, 5], []]),
-        (Kind.CLASS_IDS, ["3", ""], [3, None]),
-        (Kind.OTHER, ["1.5", "2"], [1.5, 2]),
-        (Kind.OTHER, ["1.5", "gold"], ["1.5", "gold"]),
+        (CellKind.NUMBER, ["NA", "NaN", "null", "", "−1", "inf"], [None] * 4 + [-1, float("inf")]),
+        (CellKind.NUMBER, ["9007199254740993", "1"], [9007199254740993, 1]),
+        (CellKind.NUMBER, ["1,234", "0,5"], [1.234, 0.5]),
+        (CellKind.NUMBER, ["[0.1, 0.9]", "[1 0]", ""], [[0.1, 0.9], [1, 0], None]),
+        (CellKind.LABEL, ["1", "1.0", "TRUE", "false", "NA"], [1, 1, 1, 0, None]),
+        (CellKind.LABEL, ["NA", "None", "EU", ""], ["NA", "None", "EU", None]),
+        (CellKind.LABEL, ["9007199254740993", "9007199254740992"], [2**53 + 1, 2**53]),
+        (CellKind.LABEL, ["1" * 22, "1" * 21 + "2"], ["1" * 22, "1" * 21 + "2"]),
+        (CellKind.LABEL, ["007", "7", "8"], ["007", "7", "8"]),
+        (CellKind.LABEL, ["[0, 1]", "[True, False]"], [[0, 1], [1, 0]]),
+        (CellKind.LABEL, ["[unk]", "cat"], ["[unk]", "cat"]),
+        (CellKind.KEY, ["007", "1.0", "NA", ""], ["007", "1.0", "NA", None]),
+        (CellKind.ITEM, ["10", "9"], [10, 9]),
+        (CellKind.ITEM, ["10", "09"], ["10", "09"]),
+        (CellKind.CLASS_IDS, ["3", "1"], [3, 1]),
+        (
+            CellKind.CLASS_IDS,
+            ["3", "1 2", "1,2", "[4, 5]", "[]"],
+            [[3], [1, 2], [1, 2], [4, 5], []],
+        ),
+        (CellKind.CLASS_IDS, ["3", ""], [3, None]),
+        (CellKind.OTHER, ["1.5", "2"], [1.5, 2]),
+        (CellKind.OTHER, ["1.5", "gold"], ["1.5", "gold"]),
     ],
 )
 def test_each_kind_reads_its_cells(kind, cells, values, write, read):
@@ -40,17 +44,20 @@ def test_each_kind_reads_its_cells(kind, cells, values, write, read):
 
 @pytest.mark.parametrize(("decimal", "values"), [(".", [1234, 1.234]), (",", [1.234, 1234])])
 def test_a_named_decimal_mark_settles_thousands(decimal, values, write, read):
-    assert read(write(column("1,234", "1.234")), {"x": Kind.NUMBER}, decimal=decimal)["x"] == values
+    assert (
+        read(write(column("1,234", "1.234")), {"x": CellKind.NUMBER}, decimal=decimal)["x"]
+        == values
+    )
 
 
 @pytest.mark.parametrize("cells", [["1", "1,234"], ["0,5", "1.234"], ["[0.1]", "[0.1, 0."]])
 def test_an_unclear_number_is_refused(cells, write, refusal):
     assert f'line 3: column "x" holds "{cells[1]}"' in refusal(
-        write(column(*cells)), {"x": Kind.NUMBER}
+        write(column(*cells)), {"x": CellKind.NUMBER}
     )
 
 
-@pytest.mark.parametrize("kind", [Kind.NUMBER, Kind.LABEL])
+@pytest.mark.parametrize("kind", [CellKind.NUMBER, CellKind.LABEL])
 @pytest.mark.parametrize("cell", ["0.25", "0,25"])
 def test_a_late_fraction_is_read(kind, cell, write, read):
     assert read(write(column(*["1"] * MANY, cell)), {"x": kind})["x"][-2:] == [1, 0.25]
@@ -69,12 +76,12 @@ def test_late_words_make_every_label_column_text_and_are_remarked(write, read):
     [("1", ["?", "?"]), ("1", ["l"]), ("0.5", ["error", "error"]), ("1", ["#DIV/0!"] * 2)],
 )
 def test_a_stray_cell_among_numeric_labels_is_refused(rows, usual, strays, write, refusal):
-    message = refusal(write(column(*[usual] * rows, *strays)), {"x": Kind.LABEL})
+    message = refusal(write(column(*[usual] * rows, *strays)), {"x": CellKind.LABEL})
     assert f'line {rows + 2:,}: column "x" holds "{strays[0]}"' in message
 
 
 def test_a_listed_label_is_no_stray(write, read):
-    columns = read(write(column("1", "2", "?")), {"x": Kind.LABEL}, labels=frozenset("12?"))
+    columns = read(write(column("1", "2", "?")), {"x": CellKind.LABEL}, labels=frozenset("12?"))
     assert columns == {"x": ["1", "2", "?"]}
 
 
@@ -84,13 +91,13 @@ def test_words_beside_numbers_are_refused(rows, write, refusal):
 
 
 def test_lists_of_words_are_not_taken_for_labels(write, refusal):
-    assert "a list of text labels" in refusal(write(column("['a', 'b']")), {"x": Kind.LABEL})
+    assert "a list of text labels" in refusal(write(column("['a', 'b']")), {"x": CellKind.LABEL})
 
 
 @pytest.mark.parametrize(
     "content", ["y;p\n1.234;1.200\n", "y\tp\n1.234\t1\n987\t2\n", 'y,p\n"1,234","1,900"\n']
 )
-@pytest.mark.parametrize("kind", [Kind.NUMBER, Kind.LABEL])
+@pytest.mark.parametrize("kind", [CellKind.NUMBER, CellKind.LABEL])
 def test_a_mark_that_may_separate_thousands_needs_naming(content, kind, write, refusal):
     message = refusal(write(content), {"y": kind, "p": kind})
     assert "line 2" in message
@@ -99,37 +106,37 @@ def test_a_mark_that_may_separate_thousands_needs_naming(content, kind, write, r
 
 @pytest.mark.parametrize("content", ["y;p\n1.234;0.5\n", "y\tp\n1.234\t1\n", "y,p\n1.234,1\n"])
 def test_a_point_is_decimal_where_nothing_suggests_otherwise(content, write, read):
-    assert read(write(content), {"y": Kind.NUMBER, "p": Kind.NUMBER})["y"] == [1.234]
+    assert read(write(content), {"y": CellKind.NUMBER, "p": CellKind.NUMBER})["y"] == [1.234]
 
 
 @pytest.mark.parametrize("cell", ["[0,1 0,9]", "[0,1; 0,9]", "[0,1, 0,9]"])
 def test_decimal_commas_in_a_list_are_not_taken_for_separators(cell, write, refusal):
-    assert "not a list of numbers" in refusal(write(f"x\ty\n{cell}\t1\n"), {"x": Kind.NUMBER})
+    assert "not a list of numbers" in refusal(write(f"x\ty\n{cell}\t1\n"), {"x": CellKind.NUMBER})
 
 
 def test_an_id_with_a_decimal_comma_is_not_taken_for_two(write, refusal):
-    wanted = {"y": Kind.CLASS_IDS, "s": Kind.NUMBER}
+    wanted = {"y": CellKind.CLASS_IDS, "s": CellKind.NUMBER}
     assert '"3,0"' in refusal(write("y;s\n3,0;0,25\n"), wanted)
 
 
 def test_ids_without_brackets_are_not_taken_for_a_label(write, refusal):
-    assert "--task topk" in refusal(write(column("1 3", "2 4")), {"x": Kind.LABEL})
+    assert "--task topk" in refusal(write(column("1 3", "2 4")), {"x": CellKind.LABEL})
 
 
 @pytest.mark.parametrize(("late", "values"), [("Mild", ["None", "Mild"]), ("1", [None, 1])])
 def test_late_rows_decide_whether_none_is_a_label(late, values, write, read):
     path = write(column(*["None"] * MANY, late))
-    assert read(path, {"x": Kind.LABEL}, memory_limit=10**6)["x"][-2:] == values
+    assert read(path, {"x": CellKind.LABEL}, memory_limit=10**6)["x"][-2:] == values
 
 
 def test_na_listed_beside_numbers_is_a_label(write, read):
-    found = read(write(column(1, "NA")), {"x": Kind.LABEL}, labels=frozenset({"1", "NA"}))
+    found = read(write(column(1, "NA")), {"x": CellKind.LABEL}, labels=frozenset({"1", "NA"}))
     assert found == {"x": ["1", "NA"]}
 
 
 def test_na_among_words_is_remarked(write, read):
     notes = []
-    read(write(column("cat", "NA")), {"x": Kind.LABEL}, notes)
+    read(write(column("cat", "NA")), {"x": CellKind.LABEL}, notes)
     assert 'line 3: column "x" holds "NA", which is taken as a label' in notes[0]
 
 

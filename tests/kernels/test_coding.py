@@ -1,14 +1,14 @@
 import numpy as np
 import pytest
 
-from steelyard.inputs.factorize import encode
+from steelyard.inputs.factorize import factorize
 from steelyard.inputs.raw_batch import from_arrays
 from steelyard.kernels.codes import copy_within
 
 
 def decoded(values):
     """The values again from their codes, and the distinct ones that were found."""
-    coded = encode(from_arrays(values, values).truth)
+    coded = factorize(from_arrays(values, values).truth)
     return [coded.values[code] for code in coded.codes], sorted(coded.values)
 
 

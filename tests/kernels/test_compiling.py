@@ -66,8 +66,8 @@ def test_two_cold_starts_may_fill_one_cache_at_once(tmp_path):
 def test_a_forked_child_gets_threads_of_its_own():
     script = (
         "import multiprocessing\n"
-        "from steelyard.kernels.threads import mapped\n"
-        "def work(): return list(mapped(abs, [-1, -2, -3], 2))\n"
+        "from steelyard.kernels.threads import parallel_map\n"
+        "def work(): return list(parallel_map(abs, [-1, -2, -3], 2))\n"
         "work()\n"
         "with multiprocessing.get_context('fork').Pool(1) as pool:\n"
         "    print(pool.apply_async(work).get(60))"

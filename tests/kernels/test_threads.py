@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import steelyard as sy
-from steelyard.kernels.threads import mapped
+from steelyard.kernels.threads import parallel_map
 
 
 def test_values_come_in_order_though_a_later_one_is_done_first():
@@ -14,18 +14,18 @@ def test_values_come_in_order_though_a_later_one_is_done_first():
     def work(item):
         return second_done.wait(30) if item == 0 else second_done.set()
 
-    assert list(mapped(work, [0, 1], 2)) == [True, None]
+    assert list(parallel_map(work, [0, 1], 2)) == [True, None]
 
 
 def test_only_a_few_items_are_read_ahead():
     items = itertools.count()
-    values = mapped(abs, items, 2)
+    values = parallel_map(abs, items, 2)
     assert next(values) == 0 and next(items) < 5
     values.close()
 
 
 def test_work_may_itself_use_the_pool():
-    assert list(mapped(lambda n: sum(mapped(abs, range(n), 2)), range(6), 2)) == [
+    assert list(parallel_map(lambda n: sum(parallel_map(abs, range(n), 2)), range(6), 2)) == [
         0,
         0,
         1,
@@ -37,7 +37,7 @@ def test_work_may_itself_use_the_pool():
 
 def test_an_error_reaches_the_caller():
     with pytest.raises(ZeroDivisionError):
-        list(mapped(lambda item: 1 / item, [2, 1, 0, 3], 2))
+        list(parallel_map(lambda item: 1 / item, [2, 1, 0, 3], 2))
 
 
 def test_the_number_of_threads_changes_no_value_and_no_refusal():

@@ -41,7 +41,7 @@ def blocks():
     """The block of each position, from the counts of a stream that makes each row a slice."""
     evaluator = sy.Evaluator("mae", confidence=0.95)
     evaluator.update(np.zeros(SIZE), np.zeros(SIZE), by=np.arange(SIZE))
-    return evaluator.compute()._findings.reader.state.breakdowns[1].rows.argmax(axis=1)
+    return evaluator.compute()._summary.reader.state.breakdowns[1].rows.argmax(axis=1)
 
 
 @pytest.mark.parametrize("metric", WALKS)
@@ -54,7 +54,7 @@ def test_a_walk_is_right_on_each_slice_and_replicate(rng, metric, weighted, memo
     role = "y_pred" if metric == "median_absolute_error" else "y_score"
     for rows in np.array_split(np.arange(SIZE), 3):
         evaluator.update(y[rows], **{role: output[rows]}, sample_weight=weight[rows], by=by[rows])
-    reader, block = evaluator.compute()._findings.reader, blocks()
+    reader, block = evaluator.compute()._summary.reader, blocks()
     oracle, design = WALKS[metric]
     for each in (WHOLE, design):
         held = [(by == value) & (kept[block] > 0) for value in (0, 1) for kept in each.T]

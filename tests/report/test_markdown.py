@@ -27,7 +27,7 @@ def test_any_text_is_parsed_back_to_itself(text):
 
 
 def test_awkward_labels_each_fill_one_cell(awkward, awkward_result):
-    kinds, texts = read(as_markdown(awkward_result._findings))
+    kinds, texts = read(as_markdown(awkward_result._summary))
     assert set(awkward) <= set(texts)
     assert not kinds & {"html_inline", "html_block", "code_inline", "em_open", "link_open"}
 

@@ -12,9 +12,9 @@ from tests.engines.tables import assert_same
 from tests.statefile.cases import CASES, EARLY, LATE, ROWS
 
 
-def reloaded(evaluator, path, **room):
+def reloaded(evaluator, path, **resources):
     evaluator.save(path)
-    return sy.Evaluator.load(path, **room)
+    return sy.Evaluator.load(path, **resources)
 
 
 @pytest.mark.parametrize("name", CASES)

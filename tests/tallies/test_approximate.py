@@ -12,7 +12,7 @@ from scipy.special import expit
 from sklearn import metrics as sklearn
 
 import steelyard as sy
-from steelyard.tallies.sorted.quantize import coarse, moved
+from steelyard.tallies.sorted.quantize import is_quantized, quantize
 
 OF_CURVES = [
     "roc_auc", "average_precision", "gini", "partial_auc(max_fpr=0.4)", "ks", "equal_error_rate",
@@ -127,10 +127,10 @@ def test_shortening_keeps_the_order_and_flags_all_that_it_joins():
     steps = [0, 1e-16, 1e-9, 1e-7, 1e-5, 1e-4, 2.4e-4, 5e-4]
     scores = np.add.outer(marks, [*steps, *np.negative(steps)]).ravel()
     scores = np.unique([*scores, *-scores, 5e-324, 1e300, np.inf, -np.inf])
-    short = coarse(scores)
+    short = quantize(scores)
     assert (short[1:] >= short[:-1]).all()
-    assert moved(short)[1:][short[1:] == short[:-1]].all()
-    assert (short == scores)[~moved(short)].all()
+    assert is_quantized(short)[1:][short[1:] == short[:-1]].all()
+    assert (short == scores)[~is_quantized(short)].all()
 
 
 def test_the_other_class_of_one_crowded_score_is_bounded_as_narrowly():

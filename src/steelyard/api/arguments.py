@@ -11,7 +11,7 @@ from steelyard.engines.job import Progress
 from steelyard.engines.partitions import engine_of
 from steelyard.errors import InputError
 from steelyard.inputs.convert import column_names
-from steelyard.plan.options import Keywords, Metrics, Options, options_of
+from steelyard.plan.options import Keywords, Metrics, Options, parse_options
 
 
 class Arguments(Keywords, total=False):
@@ -63,7 +63,7 @@ _OWN = Arguments.__annotations__.keys() - Keywords.__annotations__.keys()
 _OF_TABLES = ("id", "qrels", "scheduler", "encoding", "separator", "decimal", "sheet")
 
 
-def request_of(
+def parse_request(
     data: Any, y_true: Any, y_pred: Any, metrics: Metrics, arguments: Mapping[str, Any]
 ) -> tuple[Request, Options]:
     """The command line adds `_terminal`: the `progress` and `command` of a `Request`."""
@@ -87,7 +87,7 @@ def request_of(
         raise InputError(f"{stray[0]} needs a table, as the first argument.")
     if data is not None and own.get("columns") is not None:
         raise InputError("columns is for arrays. A table's own columns are read by their names.")
-    checked = options_of(metrics, {"confidence": 0.95, "plots": True, **options})
+    checked = parse_options(metrics, {"confidence": 0.95, "plots": True, **options})
     return Request(data, y_true, y_pred, **own, **terminal), checked
 
 

@@ -14,7 +14,7 @@ import numpy as np
 from steelyard._typing import Array
 from steelyard.inputs.column import Column
 from steelyard.inputs.convert import as_array, library_of
-from steelyard.inputs.raw_batch import Columns, from_arrays
+from steelyard.inputs.raw_batch import RawBatch, from_arrays
 from steelyard.kernels.codes import copy_within
 from steelyard.state import State
 
@@ -35,7 +35,7 @@ class _Lane:
 
 
 @dataclass(slots=True)
-class Stage:
+class HostBuffer:
     lanes: list[_Lane | None]
     """For y_true, y_pred, y_score and sample_weight."""
     filled: int = 0
@@ -67,21 +67,21 @@ class Stage:
         self.filled = at + size
         return True
 
-    def columns(self) -> Columns:
+    def columns(self) -> RawBatch:
         arrays: list[Any] = [lane and lane.buffer[: self.filled] for lane in self.lanes]
         return from_arrays(*arrays)
 
 
-def stage_after(columns: Columns, state: State, earlier: Stage | None) -> Stage | None:
+def buffer_after(columns: RawBatch, state: State, earlier: HostBuffer | None) -> HostBuffer | None:
     """An empty stage for batches like this one, which `state` has just accepted."""
     plan = state.plan
     if plan is None or not 0 < len(columns) <= _SMALL or state.position == len(columns):
         return None
-    layout = plan.layout
-    plain = not (layout.by or layout.unit or layout.query or columns.others) and layout.models == (
+    schema = plan.schema
+    plain = not (schema.by or schema.unit or schema.query or columns.others) and schema.models == (
         "model",
     )
-    simple = plan.form.family in ("classification", "regression")
+    simple = plan.config.family in ("classification", "regression")
     if not (plain and simple and all(call.metric.built_in for call in plan.calls)):
         return None
     roles = (
@@ -99,13 +99,13 @@ def stage_after(columns: Columns, state: State, earlier: Stage | None) -> Stage 
         before = earlier.lanes[index] if earlier else None
         lanes.append(_lane(column.data[checked], before) if column else None)
         if lane := lanes[-1]:
-            if index < 2 and plan.form.family == "classification":
+            if index < 2 and plan.config.family == "classification":
                 _allow_labels(lane, state.labels)
             if index == 3:
                 lane.low, lane.high = 0.0, _TAME
             if not -_TAME <= lane.low <= lane.high <= _TAME or state.facts["", "dropped"]:
                 return None
-    return Stage(lanes)
+    return HostBuffer(lanes)
 
 
 def _is_plain(column: Column) -> bool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any, Unpack
 
-from steelyard.api.arguments import Arguments, request_of
+from steelyard.api.arguments import Arguments, parse_request
 from steelyard.api.result import Result
 from steelyard.api.run import run
 from steelyard.errors import InputError, on_command_line, option
@@ -34,7 +34,7 @@ def evaluate(
     `min_relevance`, `plots` and `order`; for files `encoding`, `separator`, `decimal`, `sheet`,
     `id`, `qrels` and `scheduler`. Bad input raises `InputError`.
     """
-    return Result(run(*request_of(data, y_true, y_pred, metrics, arguments)).findings())
+    return Result(run(*parse_request(data, y_true, y_pred, metrics, arguments)).summary())
 
 
 def compare(
@@ -53,13 +53,13 @@ def compare(
 
     It takes the arguments of `evaluate`.
     """
-    request, options = request_of(data, y_true, y_pred, metrics, arguments)
-    findings = run(replace(request, apart=True), options).findings()
-    if findings.n and len(findings.models) < 2:
+    request, options = parse_request(data, y_true, y_pred, metrics, arguments)
+    summary = run(replace(request, apart=True), options).summary()
+    if summary.n and len(summary.models) < 2:
         several = "--score A --score B" if on_command_line() else 'y_score={"old": a, "new": b}'
         raise InputError(
             f"A comparison needs two models or more. Give them as in {several}, and so for "
             f"{option('y_pred')}; or a file for each, and the column that joins them as "
             f"{option('id')}."
         )
-    return Result(findings)
+    return Result(summary)

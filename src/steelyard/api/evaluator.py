@@ -8,16 +8,16 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, Unpack
 
-from steelyard.api.buffers import Stage, stage_after
-from steelyard.api.result import Result, result_of
+from steelyard.api.buffers import HostBuffer, buffer_after
+from steelyard.api.result import Result, build_result
 from steelyard.errors import InputError, counted
 from steelyard.estimation.summarize import variables
-from steelyard.inputs.raw_batch import Columns, from_arrays
+from steelyard.inputs.raw_batch import RawBatch, from_arrays
 from steelyard.plan import Key
 from steelyard.plan.inference import possible_tasks
-from steelyard.plan.options import Keywords, Metrics, options_of
+from steelyard.plan.options import Keywords, Metrics, parse_options
 from steelyard.state import State
-from steelyard.tallies.sorted.incremental_auc import Ledger
+from steelyard.tallies.sorted.incremental_auc import IncrementalAUC
 
 
 class Evaluator:
@@ -34,15 +34,15 @@ class Evaluator:
     """
 
     def __init__(self, metrics: Metrics = None, **options: Unpack[Keywords]) -> None:
-        checked = options_of(metrics, options)
+        checked = parse_options(metrics, options)
         possible_tasks(checked)
         self._start(State(checked))
 
     def _start(self, state: State) -> None:
         # One attribute, so that an interrupt cannot come between changing the two.
-        self._held: tuple[State, Stage | None] = (state, None)
+        self._held: tuple[State, HostBuffer | None] = (state, None)
         self._lock = threading.Lock()
-        self._ledgers: dict[Key, Ledger] = {}
+        self._incrementals: dict[Key, IncrementalAUC] = {}
         self._marked = False
         """Whether the state holds an id for the rows that this very object was given."""
 
@@ -61,11 +61,11 @@ class Evaluator:
     ) -> None:
         """Add a batch. `columns` holds, by name, any others that custom metrics read."""
         with self._lock:
-            stage = self._held[1]
+            buffer = self._held[1]
             plain = (
                 by is None and unit is None and query is None and item is None and columns is None
             )
-            if not (stage and plain and stage.admit((y_true, y_pred, y_score, sample_weight))):
+            if not (buffer and plain and buffer.admit((y_true, y_pred, y_score, sample_weight))):
                 self._add(
                     from_arrays(
                         y_true, y_pred, y_score, sample_weight, by, unit, query, item, columns
@@ -91,26 +91,26 @@ class Evaluator:
             before = self._held, self._marked
             own = self._add(batch)
             try:
-                return result_of(own.knowing(self._held[0]))
+                return build_result(own.with_labels_of(self._held[0]))
             except InputError:
                 self._held, self._marked = before
                 raise
 
-    def _add(self, columns: Columns) -> State:
+    def _add(self, columns: RawBatch) -> State:
         state = self._current()
-        own = state.of([columns.at(state.position)])
+        own = state.tally_batches([columns.at(state.position)])
         if own.position:
             state = state.merged(own if self._marked else own.as_shard())
-            self._held = (state, stage_after(columns, state, self._held[1]))
+            self._held = (state, buffer_after(columns, state, self._held[1]))
             self._marked = True
         return own
 
     def _current(self) -> State:
         """The state with the staged rows in it."""
-        state, stage = self._held
-        if not stage or not stage.filled:
+        state, buffer = self._held
+        if not buffer or not buffer.filled:
             return state
-        return state.merged(state.of([stage.columns().at(state.position)]))
+        return state.merged(state.tally_batches([buffer.columns().at(state.position)]))
 
     def _snapshot(self) -> State:
         with self._lock:
@@ -124,11 +124,11 @@ class Evaluator:
         """
         if all_ranks is False:
             with self._lock:
-                state, ledgers = self._current(), self._ledgers
-            return result_of(state.counted_on(ledgers))
-        from steelyard.engines.torch_distributed import over_ranks
+                state, incrementals = self._current(), self._incrementals
+            return build_result(state.with_incremental_auc(incrementals))
+        from steelyard.engines.torch_distributed import merge_ranks
 
-        return result_of(over_ranks(self._snapshot, None if all_ranks is True else all_ranks))
+        return build_result(merge_ranks(self._snapshot, None if all_ranks is True else all_ranks))
 
     def state(self) -> dict[str, Any]:
         """The running variables by name, such as tp and fp."""
@@ -146,7 +146,7 @@ class Evaluator:
         """Forget every row."""
         with self._lock:
             self._held = (State(replace(self._held[0].options, attempt=None)), None)
-            self._marked, self._ledgers = False, {}
+            self._marked, self._incrementals = False, {}
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a state file. An earlier file of that name stays whole until this one is."""
@@ -176,7 +176,7 @@ class Evaluator:
         self._start(state)
 
     def __repr__(self) -> str:
-        state, stage = self._held
+        state, buffer = self._held
         names = ", ".join(call.spelling for call in state.options.calls) or "the default metrics"
-        rows = state.position + (stage.filled if stage else 0)
+        rows = state.position + (buffer.filled if buffer else 0)
         return f"<Evaluator of {names}: {counted(rows, 'row')}>"

@@ -7,20 +7,20 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any, Unpack
 
-from steelyard.api.arguments import Arguments, request_of
-from steelyard.api.requirements import Requirement, requirements_of
+from steelyard.api.arguments import Arguments, parse_request
+from steelyard.api.requirements import Requirement, parse_requirements
 from steelyard.api.result import GateResult
 from steelyard.api.run import run
-from steelyard.api.zero_error_bounds import allowing_for_unseen
+from steelyard.api.zero_error_bounds import with_zero_error_bounds
 from steelyard.errors import InputError, counted, option, quoted
-from steelyard.estimation.conclusions import joined
+from steelyard.estimation.conclusions import join_words
 from steelyard.estimation.summaries import (
     Check,
     Difference,
     Differences,
     Estimate,
     Estimates,
-    Findings,
+    Summary,
     slice_name,
 )
 from steelyard.metrics.recipes import Largest
@@ -47,43 +47,43 @@ def gate(
     lies wholly on the wrong side or a value is undefined, and otherwise "inconclusive". Of
     several models, all but the baseline are checked. It takes the arguments of `compare`.
     """
-    if not (requirements := requirements_of(require)):
+    if not (requirements := parse_requirements(require)):
         raise InputError(f"A gate needs a requirement, such as {option('require', 'f1 >= 0.8')}.")
-    request, options = request_of(data, y_true, y_pred, metrics, arguments)
+    request, options = parse_request(data, y_true, y_pred, metrics, arguments)
     calls = {
         call.spelling: call for call in (*(each.call for each in requirements), *options.calls)
     }
     options = replace(options, calls=tuple(calls.values()))
-    findings = run(replace(request, apart=True), options).findings()
-    checks = tuple(check for each in requirements for check in _checks(each, findings))
+    summary = run(replace(request, apart=True), options).summary()
+    checks = tuple(check for each in requirements for check in _checks(each, summary))
     outcomes = {check.outcome for check in checks}
     outcome = next(each for each in ("failed", "inconclusive", "passed") if each in outcomes)
-    findings = replace(findings, checks=checks, outcome=outcome)
-    return GateResult(replace(findings, conclusion=_conclusion(findings)))
+    summary = replace(summary, checks=checks, outcome=outcome)
+    return GateResult(replace(summary, conclusion=_conclusion(summary)))
 
 
-def _checks(requirement: Requirement, findings: Findings) -> Iterator[Check]:
-    relative, spelling = requirement.relative and findings.n > 0, requirement.call.spelling
-    if relative and len(findings.models) < 2:
+def _checks(requirement: Requirement, summary: Summary) -> Iterator[Check]:
+    relative, spelling = requirement.relative and summary.n > 0, requirement.call.spelling
+    if relative and len(summary.models) < 2:
         raise InputError(
             f"{quoted(requirement.text)} needs a baseline: give two models, the baseline first."
         )
     own = {
-        (grid.model, grid.by): grid for grid in findings.estimates if grid.call.spelling == spelling
+        (grid.model, grid.by): grid for grid in summary.estimates if grid.call.spelling == spelling
     }
-    grids: Iterable[Estimates | Differences] = findings.differences if relative else own.values()
-    checked = findings.models[1:] or findings.models
+    grids: Iterable[Estimates | Differences] = summary.differences if relative else own.values()
+    checked = summary.models[1:] or summary.models
     for grid in grids:
         if grid.call.spelling != spelling or grid.model not in checked:
             continue
-        if isinstance(grid, Estimates) and findings.reader:
-            grid = allowing_for_unseen(grid, findings.reader)
-        terms = [own[model, grid.by] for model in (grid.model, *findings.models[:relative])]
+        if isinstance(grid, Estimates) and summary.reader:
+            grid = with_zero_error_bounds(grid, summary.reader)
+        terms = [own[model, grid.by] for model in (grid.model, *summary.models[:relative])]
         for at in grid.places():
             # An approximate value may lie anywhere within its bounds.
             doubt = sum(each.bounds[1][at] - each.bounds[0][at] for each in terms if each.bounds)
             scale = max(abs(each.value[at]) for each in terms)
-            yield _check(requirement, grid.at(*at), float(doubt), scale, findings.confidence)
+            yield _check(requirement, grid.at(*at), float(doubt), scale, summary.confidence)
 
 
 def _check(
@@ -142,34 +142,34 @@ def _rounded_up(rows: float) -> int:
     return math.ceil(rows / step) * step
 
 
-def _named(check: Check, findings: Findings) -> str:
+def _named(check: Check, summary: Summary) -> str:
     return (
         check.requirement
         + f" for the label {check.label}" * (check.label is not None)
-        + f" for {check.model}" * (len(findings.models) > 2)
+        + f" for {check.model}" * (len(summary.models) > 2)
         + f" where {slice_name(check.slice)}" * bool(check.slice)
     )
 
 
-def _conclusion(findings: Findings) -> str:
-    if findings.outcome == "passed":
-        level = findings.confidence
+def _conclusion(summary: Summary) -> str:
+    if summary.outcome == "passed":
+        level = summary.confidence
         how = f"with {level * 100:g}% confidence" if level else "on the plain values"
-        sliced = ", in every slice" * any(check.slice for check in findings.checks)
+        sliced = ", in every slice" * any(check.slice for check in summary.checks)
         return f"Passed: every requirement is met {how}{sliced}."
-    deciding = [check for check in findings.checks if check.outcome == findings.outcome]
-    named = joined((_named(check, findings) for check in deciding), 3)
-    if findings.outcome == "failed":
+    deciding = [check for check in summary.checks if check.outcome == summary.outcome]
+    named = join_words((_named(check, summary) for check in deciding), 3)
+    if summary.outcome == "failed":
         return f"Failed: {named}."
-    text = f"Inconclusive: {counted(findings.n, *findings.noun)} cannot settle {named}."
-    if findings.confidence and any(check.low is None for check in deciding):
+    text = f"Inconclusive: {counted(summary.n, *summary.noun)} cannot settle {named}."
+    if summary.confidence and any(check.low is None for check in deciding):
         return (
             f"{text} A value with no interval cannot pass or fail: its note says why, and "
             f"{option('confidence', None)} compares plain values."
         )
     if not all(check.rows_needed for check in deciding):
         return text
-    one_of_each = {grid.by: grid for grid in findings.estimates}.values()
+    one_of_each = {grid.by: grid for grid in summary.estimates}.values()
     sizes = {
         (grid.by, values): size
         for grid in one_of_each
@@ -179,5 +179,5 @@ def _conclusion(findings: Findings) -> str:
         (check.rows_needed or 0) / sizes[tuple(check.slice), tuple(check.slice.values())]
         for check in deciding
     )
-    most = _rounded_up(round(growth * findings.n))
-    return f"{text} About {counted(most, *findings.noun)} in all would, if the values held."
+    most = _rounded_up(round(growth * summary.n))
+    return f"{text} About {counted(most, *summary.noun)} in all would, if the values held."

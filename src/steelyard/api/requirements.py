@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from steelyard.errors import InputError, quoted
-from steelyard.metrics.parse import Call, parse
+from steelyard.metrics.parse import MetricCall, parse
 
 _NUMBER = r"(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?"
 _LIMIT = re.compile(
@@ -26,7 +26,7 @@ _ROUNDING = 1e-14
 @dataclass(frozen=True)
 class Requirement:
     text: str
-    call: Call
+    call: MetricCall
     sign: str
     limit: float
     relative: bool
@@ -45,7 +45,7 @@ class Requirement:
         return (low, high) if self.sign.startswith(">") else (high, low)
 
 
-def requirements_of(texts: Iterable[str] | str | None) -> list[Requirement]:
+def parse_requirements(texts: Iterable[str] | str | None) -> list[Requirement]:
     several = isinstance(texts, Iterable) and not isinstance(texts, str)
     given: Any = () if texts is None else texts if several else [texts]
     return list({each.text: each for each in map(_parsed, given)}.values())

@@ -17,13 +17,13 @@ from steelyard.estimation.summaries import (
     Differences,
     Estimate,
     Estimates,
-    Findings,
     Grid,
+    Summary,
 )
-from steelyard.estimation.summarize import bare_values, gather
+from steelyard.estimation.summarize import point_estimates, summarize
 from steelyard.inputs.groups import slice_key
 from steelyard.inputs.labels import as_label, label_like
-from steelyard.metrics.parse import Call, parse
+from steelyard.metrics.parse import MetricCall, parse
 from steelyard.report import records
 from steelyard.state import State
 from steelyard.tallies.rows import PerQuerySpec
@@ -45,12 +45,12 @@ class Result:
     """Values with their intervals and notes. `result["f1"]` is a float; `print` gives a table."""
 
     def __init__(
-        self, findings: Findings | Callable[[], Findings], values: dict[str, float] | None = None
+        self, summary: Summary | Callable[[], Summary], values: dict[str, float] | None = None
     ) -> None:
-        self._given, self._values = findings, values or {}
+        self._given, self._values = summary, values or {}
 
     @lazy
-    def _findings(self) -> Findings:
+    def _summary(self) -> Summary:
         return self._given() if callable(self._given) else self._given
 
     def __getitem__(self, metric: str) -> Any:
@@ -58,11 +58,11 @@ class Result:
         if metric in self._values:
             return self._values[metric]
         call, values = self._call(metric), {}
-        for model in self._findings.models:
-            if call.metric.table and self._findings.reader:
+        for model in self._summary.models:
+            if call.metric.table and self._summary.reader:
                 values[model] = self.table(metric, model=model)
                 continue
-            grid = self._grid(self._findings.estimates, call, model, ())
+            grid = self._grid(self._summary.estimates, call, model, ())
             by_label = dict(zip(grid.labels, grid.value[0].tolist(), strict=True))
             values[model] = by_label.get(None, by_label)
         return values if len(values) > 1 else values.popitem()[1]
@@ -76,7 +76,7 @@ class Result:
 
     def keys(self) -> list[str]:
         """The metrics, as they were spelled."""
-        return [call.spelling for call in self._findings.calls]
+        return [call.spelling for call in self._summary.calls]
 
     def __iter__(self) -> Any:
         return iter(self.keys())
@@ -90,11 +90,11 @@ class Result:
         label: Any = None,
     ) -> Estimate:
         """One value, with its interval, its count of rows and its note."""
-        call, findings = self._call(metric), self._findings
-        if call.metric.table and findings.reader:
+        call, summary = self._call(metric), self._summary
+        if call.metric.table and summary.reader:
             raise NotInResult(f"{metric} is not a number. Get it as result[{quoted(metric)}].")
         grid: Estimates = self._grid(
-            findings.estimates, call, self._model(model, findings.models), slice or ()
+            summary.estimates, call, self._model(model, summary.models), slice or ()
         )
         return grid.at(_index(grid.by, grid.slices, slice), _place(grid, label))
 
@@ -107,34 +107,34 @@ class Result:
         label: Any = None,
     ) -> Difference:
         """A model's value less the baseline's, with its interval, p and verdict."""
-        findings = self._findings
-        if not findings.differences:
+        summary = self._summary
+        if not summary.differences:
             raise NotInResult("There are no differences: they need rows, and two models or more.")
-        model = self._model(model, findings.models[1:])
-        grid: Differences = self._grid(findings.differences, self._call(metric), model, slice or ())
+        model = self._model(model, summary.models[1:])
+        grid: Differences = self._grid(summary.differences, self._call(metric), model, slice or ())
         return grid.at(_index(grid.by, grid.slices, slice), _place(grid, label))
 
     def table(
         self, metric: str, *, model: str | None = None, slice: dict[str, Any] | None = None
     ) -> Any:
         """A confusion matrix or a curve that was asked for, on all rows or on a slice."""
-        call, reader = self._call(metric), self._findings.reader
+        call, reader = self._call(metric), self._summary.reader
         if not call.metric.table or not reader:
             raise NotInResult(f"{metric} is no matrix or curve, or there are no rows yet.")
-        breakdowns = [set(by) for by in reader.plan.layout.breakdowns]
+        breakdowns = [set(by) for by in reader.plan.schema.breakdowns]
         if set(slice or ()) not in breakdowns:
             raise NotInResult(f"There is no breakdown by {listed(slice or ())}.")
         at = breakdowns.index(set(slice or ()))
-        index = _index(reader.plan.layout.breakdowns[at], reader.state.breakdowns[at].slices, slice)
+        index = _index(reader.plan.schema.breakdowns[at], reader.state.breakdowns[at].slices, slice)
         try:
-            return reader.table(call, self._model(model, self._findings.models), at, index)
+            return reader.table(call, self._model(model, self._summary.models), at, index)
         finally:
             reader.forget()
 
     def per_query(self, metric: str, *, model: str | None = None) -> dict[Any, float]:
         """Each query's own value, for ranking from a long table."""
-        call, reader = self._call(metric), self._findings.reader
-        model = self._model(model, self._findings.models)
+        call, reader = self._call(metric), self._summary.reader
+        model = self._model(model, self._summary.models)
         spec = reader.plan.specs(call, model)[0] if reader and reader.task == "ranking" else None
         if not reader or not isinstance(spec, SumsSpec):
             raise NotInResult(f"Values by query need a long table, with {option('query')}.")
@@ -144,77 +144,77 @@ class Result:
 
     @lazy
     def estimates(self) -> list[Estimate]:
-        return [grid.at(*at) for grid in self._findings.estimates for at in grid.places()]
+        return [grid.at(*at) for grid in self._summary.estimates for at in grid.places()]
 
     @lazy
     def differences(self) -> list[Difference]:
-        return [grid.at(*at) for grid in self._findings.differences for at in grid.places()]
+        return [grid.at(*at) for grid in self._summary.differences for at in grid.places()]
 
     @property
     def assumptions(self) -> list[str]:
         """Whatever was assumed about the data, or done to it."""
-        return [*self._findings.assumptions, *self._findings.warnings]
+        return [*self._summary.assumptions, *self._summary.warnings]
 
     @property
     def warnings(self) -> list[str]:
         """What may make the values on all rows mislead."""
-        return records.warnings(self._findings)
+        return records.warnings(self._summary)
 
     @property
     def conclusion(self) -> str:
-        return self._findings.conclusion
+        return self._summary.conclusion
 
     def explain(self) -> str:
         """Each metric's meaning, and its formula with the numbers of these rows in it."""
         from steelyard.metrics.explain import Explanation
         from steelyard.report.text import workings
 
-        return Explanation(workings(self._findings))
+        return Explanation(workings(self._summary))
 
     def to_dict(self) -> dict[str, Any]:
         """What `--format json` prints. An undefined value is None."""
-        return records.as_dict(self._findings)
+        return records.as_dict(self._summary)
 
     def to_floats(self) -> dict[str, float]:
         """A flat dict for an experiment tracker. Keys are [model/]metric[/label][/column=value]."""
-        return records.as_floats(self._findings)
+        return records.as_floats(self._summary)
 
     def to_pandas(self) -> pandas.DataFrame:
         """One row for each estimate."""
         import pandas
 
-        return pandas.DataFrame(records.as_columns(self._findings))
+        return pandas.DataFrame(records.as_columns(self._summary))
 
     def to_polars(self) -> polars.DataFrame:
         """One row for each estimate."""
         import polars
 
-        return polars.DataFrame(records.as_columns(self._findings), strict=False)
+        return polars.DataFrame(records.as_columns(self._summary), strict=False)
 
     def plot(self, kind: str | None = None, *, ax: Axes | None = None, **choices: Any) -> Figure:
         """Draw one of the plots that `docs/reports.md` lists, or the first that suits the task."""
         from steelyard.report.plots import plot
 
-        return plot(self._findings, kind, ax=ax, **choices)
+        return plot(self._summary, kind, ax=ax, **choices)
 
     def report(self, path: str | os.PathLike[str]) -> None:
         """Write one self-contained HTML page."""
         from steelyard.report.html import write_report
 
-        write_report(self._findings, path)
+        write_report(self._summary, path)
 
     def __repr__(self) -> str:
         from steelyard.report.text import as_text
 
-        return as_text(self._findings)
+        return as_text(self._summary)
 
     def _repr_html_(self) -> str:
         from steelyard.report.html import as_fragment
 
-        return as_fragment(self._findings)
+        return as_fragment(self._summary)
 
-    def _call(self, metric: str) -> Call:
-        calls = self._findings.calls
+    def _call(self, metric: str) -> MetricCall:
+        calls = self._summary.calls
         for call in calls:
             if call.spelling == metric:
                 return call
@@ -237,21 +237,21 @@ class Result:
             raise NotInResult(f"Say which model, with model=. There are: {listed(choices)}.")
         return str(model)
 
-    def _grid(self, grids: Any, call: Call, model: str, by: Any) -> Any:
+    def _grid(self, grids: Any, call: MetricCall, model: str, by: Any) -> Any:
         for grid in grids:
             if grid.call is call and grid.model == model and set(grid.by) == set(by):
                 return grid
         raise NotInResult(f"There is no breakdown by {listed(by)}.")
 
 
-def findings_of(result: Result) -> Findings:
-    return result._findings
+def get_summary(result: Result) -> Summary:
+    return result._summary
 
 
-def result_of(state: State) -> Result:
+def build_result(state: State) -> Result:
     """A training loop mostly reads values alone, so their notes wait until they are wanted."""
-    values = bare_values(state)
-    return Result(partial(gather, state), values) if values else Result(gather(state))
+    values = point_estimates(state)
+    return Result(partial(summarize, state), values) if values else Result(summarize(state))
 
 
 def _index(by: tuple[str, ...], slices: tuple[Any, ...], wanted: dict[str, Any] | None) -> int:
@@ -284,11 +284,11 @@ class GateResult(Result):
     @property
     def outcome(self) -> str:
         """`passed`, `failed` or `inconclusive`."""
-        return self._findings.outcome or ""
+        return self._summary.outcome or ""
 
     @property
     def checks(self) -> list[Check]:
-        return list(self._findings.checks)
+        return list(self._summary.checks)
 
     def __bool__(self) -> bool:
         return self.outcome == "passed"
@@ -300,4 +300,4 @@ class ThresholdResult(Result):
     @property
     def threshold(self) -> float | None:
         """None if no threshold meets the requirements."""
-        return self._findings.threshold
+        return self._summary.threshold

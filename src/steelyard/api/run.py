@@ -8,13 +8,13 @@ from functools import partial
 from typing import Any
 
 from steelyard.api.arguments import Request
-from steelyard.api.tables import check_engine, kinds_of, opened, roles_of
+from steelyard.api.tables import check_engine, column_kinds, open_request, resolve_roles
 from steelyard.engines import dask, spark
 from steelyard.engines.forks import with_polars
 from steelyard.engines.job import Job
 from steelyard.engines.partitions import Selection, engine_of
-from steelyard.estimation.summaries import Findings
-from steelyard.estimation.summarize import gather
+from steelyard.estimation.summaries import Summary
+from steelyard.estimation.summarize import summarize
 from steelyard.inputs.labels import NotLabels
 from steelyard.inputs.raw_batch import from_arrays
 from steelyard.io import Reading, Reread
@@ -25,22 +25,22 @@ from steelyard.state import State
 
 
 @dataclass(frozen=True)
-class Pass:
+class Evaluation:
     state: State
     request: Request
     inputs: tuple[str, ...] = ()
     assumptions: tuple[str, ...] = ()
     """About how the files were read."""
 
-    def findings(self) -> Findings:
-        found = gather(self.state)
+    def summary(self) -> Summary:
+        found = summarize(self.state)
         assumptions = (*found.assumptions, *self.assumptions)
         return replace(
             found, assumptions=assumptions, inputs=self.inputs, command=self.request.command
         )
 
 
-def run(request: Request, options: Options) -> Pass:
+def run(request: Request, options: Options) -> Evaluation:
     if request.table is None:
         arrays = (
             request.y_true,
@@ -50,8 +50,9 @@ def run(request: Request, options: Options) -> Pass:
             request.by,
         )
         columns = from_arrays(*arrays, request.unit, request.query, request.item, request.columns)
-        return Pass(
-            _attempted(lambda each: State(each).of([columns]), options, typed=True), request
+        return Evaluation(
+            _attempted(lambda each: State(each).tally_batches([columns]), options, typed=True),
+            request,
         )
     if engine_of(request.table) or request.scheduler is not None:
         return _read(request, options)
@@ -59,7 +60,7 @@ def run(request: Request, options: Options) -> Pass:
 
 
 @keeping_pipes()
-def _read(request: Request, options: Options) -> Pass:
+def _read(request: Request, options: Options) -> Evaluation:
     reading = Reading(
         request.encoding, request.separator, request.decimal, request.sheet, options.memory_limit,
         labels=frozenset(map(str, {*options.labels, options.pos_label} - {None})),
@@ -74,8 +75,8 @@ def _read(request: Request, options: Options) -> Pass:
                 reading = again.reading
 
 
-def _over_table(request: Request, options: Options, reading: Reading, client: Any) -> Pass:
-    table, roles = opened(request, options, reading)
+def _over_table(request: Request, options: Options, reading: Reading, client: Any) -> Evaluation:
+    table, roles = open_request(request, options, reading)
 
     def tally(each: Options) -> State:
         if client:
@@ -83,19 +84,21 @@ def _over_table(request: Request, options: Options, reading: Reading, client: An
         return Job(each, roles).run(table.parts, request.progress)
 
     state = _attempted(tally, options, typed=table.typed)
-    return Pass(state, request, tuple(table.inputs), tuple(table.assumptions))
+    return Evaluation(state, request, tuple(table.inputs), tuple(table.assumptions))
 
 
-def _over_partitions(request: Request, options: Options, reading: Reading, client: Any) -> Pass:
-    frame, roles = request.table, roles_of(request, options)
-    selection = Selection(kinds_of(roles, options), reading, roles.query)
+def _over_partitions(
+    request: Request, options: Options, reading: Reading, client: Any
+) -> Evaluation:
+    frame, roles = request.table, resolve_roles(request, options)
+    selection = Selection(column_kinds(roles, options), reading, roles.query)
 
     def tally(each: Options) -> State:
         if engine_of(frame) == "spark":
             return spark.tally_frame(Job(each, roles), frame, selection)
         return dask.tally_frame(Job(each, roles), frame, selection, client, request.progress)
 
-    return Pass(_attempted(tally, options, typed=True), request)
+    return Evaluation(_attempted(tally, options, typed=True), request)
 
 
 def _attempted(tally: Callable[[Options], State], options: Options, *, typed: bool) -> State:

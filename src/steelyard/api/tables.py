@@ -13,14 +13,15 @@ from steelyard.api.arguments import Request, names_columns
 from steelyard.engines.job import Names, Roles
 from steelyard.engines.partitions import engine_of
 from steelyard.errors import InputError, option, quoted
+from steelyard.inputs.cell_kinds import CellKind
 from steelyard.inputs.raw_batch import ONLY_MODEL
-from steelyard.io import Kind, Reading, Table, own_key
+from steelyard.io import Reading, Table, own_key
 from steelyard.io.files import names_files
 from steelyard.plan.inference import possible_tasks
 from steelyard.plan.options import Options
 
 
-def roles_of(request: Request, options: Options) -> Roles:
+def resolve_roles(request: Request, options: Options) -> Roles:
     if request.qrels is None and (
         request.y_true is None or (request.y_pred is None and request.y_score is None)
     ):
@@ -75,18 +76,24 @@ def _models(role: str, value: Any) -> dict[str, Names]:
     return {names[0] if len(names) == 1 else ONLY_MODEL: names}
 
 
-def kinds_of(roles: Roles, options: Options) -> dict[str, Kind]:
+def column_kinds(roles: Roles, options: Options) -> dict[str, CellKind]:
     """A column with two roles is read as the more demanding one needs."""
     tasks = possible_tasks(options)
-    truth = Kind.NUMBER if roles.query or tasks == {"regression"} else Kind.LABEL
+    truth = CellKind.NUMBER if roles.query or tasks == {"regression"} else CellKind.LABEL
     ranked = options.calls and all(call.is_ranked for call in options.calls)
     if not roles.query and (options.task == "topk" or ranked):
-        truth = Kind.CLASS_IDS
+        truth = CellKind.CLASS_IDS
     by_kind = [
-        (Kind.KEY, [roles.unit, roles.query, *(name for crossed in roles.by for name in crossed)]),
-        (Kind.ITEM, [roles.item]),
-        (Kind.OTHER, roles.others),
-        (Kind.NUMBER, [roles.weight, *(name for names in roles.scores.values() for name in names)]),
+        (
+            CellKind.KEY,
+            [roles.unit, roles.query, *(name for crossed in roles.by for name in crossed)],
+        ),
+        (CellKind.ITEM, [roles.item]),
+        (CellKind.OTHER, roles.others),
+        (
+            CellKind.NUMBER,
+            [roles.weight, *(name for names in roles.scores.values() for name in names)],
+        ),
         (truth, [*roles.truth, *(name for names in roles.predictions.values() for name in names)]),
     ]
     kinds = {name: kind for kind, names in by_kind for name in names if name is not None}
@@ -116,9 +123,9 @@ def check_engine(request: Request) -> None:
         raise InputError(f"{scheduler} is for files or a Dask frame. Leave it out for this table.")
 
 
-def opened(request: Request, options: Options, reading: Reading) -> tuple[Table, Roles]:
-    roles = roles_of(request, options)
-    kinds = kinds_of(roles, options)
+def open_request(request: Request, options: Options, reading: Reading) -> tuple[Table, Roles]:
+    roles = resolve_roles(request, options)
+    kinds = column_kinds(roles, options)
     if request.qrels is not None:
         return _runs(request, roles, kinds, reading)
     if request.id is not None:
@@ -157,7 +164,7 @@ def _by_model(data: Any) -> dict[str, Any]:
 
 
 def _joined(
-    request: Request, roles: Roles, kinds: dict[str, Kind], reading: Reading
+    request: Request, roles: Roles, kinds: dict[str, CellKind], reading: Reading
 ) -> tuple[Table, Roles]:
     tables = _by_model(request.table)
     assert request.id is not None
@@ -209,7 +216,7 @@ def _joined(
 
 
 def _runs(
-    request: Request, roles: Roles, kinds: dict[str, Kind], reading: Reading
+    request: Request, roles: Roles, kinds: dict[str, CellKind], reading: Reading
 ) -> tuple[Table, Roles]:
     if roles.predictions or len(roles.scores) > 1 or len(roles.truth) > 1 or request.id:
         raise InputError(

@@ -8,23 +8,23 @@ from dataclasses import replace
 from numbers import Real
 from typing import Any, Unpack
 
-from steelyard.api.arguments import Arguments, Request, request_of
-from steelyard.api.requirements import Requirement, requirements_of
+from steelyard.api.arguments import Arguments, Request, parse_request
+from steelyard.api.requirements import Requirement, parse_requirements
 from steelyard.api.result import ThresholdResult
-from steelyard.api.run import Pass, run
+from steelyard.api.run import Evaluation, run
 from steelyard.api.threshold_sweep import Sweep
 from steelyard.errors import InputError, counted, option, quoted
-from steelyard.estimation.conclusions import joined
+from steelyard.estimation.conclusions import join_words
 from steelyard.estimation.rounding import number
-from steelyard.estimation.state_reader import Reader
-from steelyard.estimation.summaries import Findings
+from steelyard.estimation.state_reader import StateReader
+from steelyard.estimation.summaries import Summary
 from steelyard.io.files import keeping_pipes
 from steelyard.metrics.costs import Price, cost_calls
-from steelyard.metrics.parse import Call, parse
+from steelyard.metrics.parse import MetricCall, parse
 from steelyard.plan.options import Metrics
 
 _ALWAYS = ("precision", "recall", "specificity", "f1", "selection_rate", "confusion_matrix")
-Asked = str | Callable[..., Any] | None
+Goal = str | Callable[..., Any] | None
 
 
 @keeping_pipes()
@@ -32,8 +32,8 @@ def choose_threshold(
     data: Any = None,
     y_true: Any = None,
     *,
-    maximize: Asked = None,
-    minimize: Asked = None,
+    maximize: Goal = None,
+    minimize: Goal = None,
     cost_fp: Any = None,
     cost_fn: Any = None,
     require: Iterable[str] | str | None = None,
@@ -48,7 +48,7 @@ def choose_threshold(
     false negative: numbers, or a column each. A requirement must hold with `confidence`; None
     takes the plain values. It takes the arguments of `evaluate`.
     """
-    request, options = request_of(data, y_true, None, metrics, arguments)
+    request, options = parse_request(data, y_true, None, metrics, arguments)
     if request.y_score is None:  # The second of two arrays.
         request = replace(request, y_pred=None, y_score=request.y_pred)
     if options.threshold is not None or options.approximate:
@@ -62,7 +62,7 @@ def choose_threshold(
             f"Say what the threshold is for, in one way: {option('maximize', 'f1')}, or both "
             f"{option('cost_fp')} and {option('cost_fn')}."
         )
-    requirements, stakes = list(map(_of_one_model, requirements_of(require))), None
+    requirements, stakes = list(map(_of_one_model, parse_requirements(require))), None
     if cost_fp is None:
         goal = _goal(maximize, minimize)
     else:
@@ -78,37 +78,37 @@ def choose_threshold(
     )
     if not first.state.breakdowns:
         raise InputError("There are no rows to choose a threshold from.")
-    reader = Reader(first.state)
-    if len(reader.plan.layout.models) > 1:
+    reader = StateReader(first.state)
+    if len(reader.plan.schema.models) > 1:
         raise InputError("A threshold is for one model. Give one column of scores.")
-    if math.isnan(reader.outcome(calls[0], reader.plan.layout.models[0]).values.item()):
+    if math.isnan(reader.outcome(calls[0], reader.plan.schema.models[0]).values.item()):
         raise InputError("All the rows are of one class, so no threshold can tell two apart.")
     sweep = Sweep(reader, goal, maximize is not None, by_column, requirements)
     threshold = sweep.best(confidence)
     if threshold is None:
-        findings = run(request, replace(options, calls=calls[:1])).findings()
+        summary = run(request, replace(options, calls=calls[:1])).summary()
         return ThresholdResult(
-            replace(findings, outcome="failed", conclusion=_none_meets(sweep, findings))
+            replace(summary, outcome="failed", conclusion=_none_meets(sweep, summary))
         )
 
     shown = (goal, *(each.call for each in requirements), *(options.calls or map(parse, _ALWAYS)))
     calls = tuple({call.identity: call for call in reversed(shown)}.values())
     calls = tuple(sorted(calls, key=shown.index))
     second = run(request, replace(options, calls=calls, threshold=threshold))
-    findings = _with_curve(second, first).findings()
+    summary = _with_curve(second, first).summary()
     same_rows = "These rows also chose the threshold, so the values at it are a little flattering."
     return ThresholdResult(
         replace(
-            findings,
+            summary,
             threshold=threshold,
             outcome="passed",
-            assumptions=(*findings.assumptions, same_rows),
-            conclusion=_chosen(threshold, sweep, findings),
+            assumptions=(*summary.assumptions, same_rows),
+            conclusion=_chosen(threshold, sweep, summary),
         )
     )
 
 
-def _goal(maximize: Any, minimize: Any) -> Call:
+def _goal(maximize: Any, minimize: Any) -> MetricCall:
     highest = maximize is not None
     goal = _of_counts(parse(maximize if highest else minimize))
     if goal.metric.best == ("lowest" if highest else "highest"):
@@ -138,7 +138,7 @@ def _price(request: Request, name: str, price: Any) -> tuple[Request, Price]:
     return replace(request, columns={**(request.columns or {}), name: price}), name
 
 
-def _of_counts(call: Call) -> Call:
+def _of_counts(call: MetricCall) -> MetricCall:
     recipe = call.metric.recipe
     plain = (
         recipe.thresholded
@@ -153,34 +153,34 @@ def _of_counts(call: Call) -> Call:
     return call
 
 
-def _with_curve(second: Pass, first: Pass) -> Pass:
+def _with_curve(second: Evaluation, first: Evaluation) -> Evaluation:
     """Lend the first pass's sorted scores to the second's plots."""
     overall, *sliced = second.state.breakdowns
     overall = replace(overall, tallies=first.state.breakdowns[0].tallies | overall.tallies)
     return replace(second, state=replace(second.state, breakdowns=(overall, *sliced)))
 
 
-def _demands(sweep: Sweep, findings: Findings) -> str:
-    surely = f" with {findings.confidence * 100:g}% confidence" if findings.confidence else ""
-    return joined(each.text for each in sweep.requirements) + surely
+def _demands(sweep: Sweep, summary: Summary) -> str:
+    surely = f" with {summary.confidence * 100:g}% confidence" if summary.confidence else ""
+    return join_words(each.text for each in sweep.requirements) + surely
 
 
-def _chosen(threshold: float, sweep: Sweep, findings: Findings) -> str:
-    goal = findings.estimates[0].at(0)
+def _chosen(threshold: float, sweep: Sweep, summary: Summary) -> str:
+    goal = summary.estimates[0].at(0)
     text = (
         f"The threshold {threshold!r} gives the {'highest' if sweep.highest else 'lowest'} "
         f"{goal.metric}, {number(goal.value, whole=True)}"
     )
     if sweep.requirements:
-        text += f", of those that meet {_demands(sweep, findings)}"
+        text += f", of those that meet {_demands(sweep, summary)}"
     return f"{text}." + " It lies above every score: flag nothing." * sweep.flags_nothing(threshold)
 
 
-def _none_meets(sweep: Sweep, findings: Findings) -> str:
+def _none_meets(sweep: Sweep, summary: Summary) -> str:
     if not sweep.requirements:
         return f"No threshold can be chosen: {sweep.goal.spelling} is undefined at every one."
-    text = f"No threshold meets {_demands(sweep, findings)} on {counted(findings.n, 'row')}."
-    if findings.confidence and (plain := sweep.best(None)) is not None:
+    text = f"No threshold meets {_demands(sweep, summary)} on {counted(summary.n, 'row')}."
+    if summary.confidence and (plain := sweep.best(None)) is not None:
         text += (
             f" By the plain values {plain!r} would, but new rows would often fall short. "
             "More rows may settle it."

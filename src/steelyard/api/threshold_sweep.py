@@ -11,10 +11,10 @@ from steelyard._lazy import lazy
 from steelyard._typing import Array
 from steelyard.api.requirements import Requirement
 from steelyard.estimation.intervals import formulas
-from steelyard.estimation.state_reader import Reader
+from steelyard.estimation.state_reader import StateReader
 from steelyard.estimation.summaries import SMALL
-from steelyard.metrics.compute import Outcome, apply
-from steelyard.metrics.parse import Call
+from steelyard.metrics.compute import MetricValues, compute_metric
+from steelyard.metrics.parse import MetricCall
 from steelyard.tallies.counts import ClassCounts, Counts
 from steelyard.tallies.scope import LEAVE_ONE_OUT, WHOLE
 from steelyard.tallies.sorted.curves import SLACK, Curve
@@ -25,10 +25,10 @@ _WHOLE_AND_LEFT_OUT = np.hstack([WHOLE, LEAVE_ONE_OUT])
 
 @dataclass(frozen=True)
 class Sweep:
-    reader: Reader
-    goal: Call
+    reader: StateReader
+    goal: MetricCall
     highest: bool
-    stakes: Call | None
+    stakes: MetricCall | None
     """The curve of costs, where those come from a column."""
     requirements: list[Requirement]
 
@@ -47,7 +47,7 @@ class Sweep:
         return best
 
     def flags_nothing(self, threshold: float) -> bool:
-        curve = self.reader.view(ScoresSpec(), self.reader.plan.layout.models[0])
+        curve = self.reader.view(ScoresSpec(), self.reader.plan.schema.models[0])
         return bool(threshold > next(curve.steps()).threshold[0])
 
     def _candidates(self, confidence: float | None) -> Iterator[tuple[Array, Array, Array]]:
@@ -55,7 +55,7 @@ class Sweep:
         design = (
             _WHOLE_AND_LEFT_OUT if confidence and (self.reader.weighted or not shares) else WHOLE
         )
-        model = self.reader.plan.layout.models[0]
+        model = self.reader.plan.schema.models[0]
         counted = _thresholds(self.reader.view(ScoresSpec(), model, 0, design))
         if not self.stakes:
             for thresholds, counts in counted:
@@ -88,8 +88,8 @@ class Sweep:
     def _effective_rows(self) -> float:
         """Kish's count of equal rows that are worth as much. The blocks show how weights vary."""
         rows = self.reader.state.breakdowns[0].rows[0]
-        curve = self.reader.view(ScoresSpec(), self.reader.plan.layout.models[0])
-        weight = curve.pile.totals[0].sum(axis=(1, 2))
+        curve = self.reader.view(ScoresSpec(), self.reader.plan.schema.models[0])
+        weight = curve.store.totals[0].sum(axis=(1, 2))
         excess = weight * (rows.sum() / weight.sum()) - rows
         return float(rows.sum() / (1 + excess @ excess / rows.sum()))
 
@@ -123,11 +123,11 @@ class Sweep:
         return allowed
 
 
-def on_counts(reader: Reader, call: Call, counts: Counts) -> Outcome:
+def on_counts(reader: StateReader, call: MetricCall, counts: Counts) -> MetricValues:
     """A formula on any counts of the positive label. Their first axis stands for the slices."""
     scope = replace(reader.scope(), positive=1, declared=None)
     view, zero_division = ClassCounts.against_rest(counts), reader.plan.options.zero_division
-    return apply(call, [view], scope, zero_division, multilabel=False)
+    return compute_metric(call, [view], scope, zero_division, multilabel=False)
 
 
 def _thresholds(curve: Curve) -> Iterator[tuple[Array, Counts]]:

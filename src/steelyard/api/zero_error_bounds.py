@@ -14,24 +14,24 @@ import numpy as np
 from steelyard._typing import Array
 from steelyard.api.threshold_sweep import on_counts
 from steelyard.estimation.estimator import NO_SPREAD
-from steelyard.estimation.state_reader import Reader
+from steelyard.estimation.state_reader import StateReader
 from steelyard.estimation.summaries import Estimates
 from steelyard.tallies.counts import Counts, CountsSpec
 
 _NOTE = "The rows show no spread, so the interval allows for a kind of row that none of them is."
 
 
-def allowing_for_unseen(grid: Estimates, reader: Reader) -> Estimates:
+def with_zero_error_bounds(grid: Estimates, reader: StateReader) -> Estimates:
     """With intervals in place of those withheld, for binary counts and AUC on plain rows."""
     plan, call, confidence = reader.plan, grid.call, reader.plan.options.confidence
-    plain = not (reader.weighted or plan.layout.unit or grid.bounds)
+    plain = not (reader.weighted or plan.schema.unit or grid.bounds)
     if not (confidence and plain and reader.positive is not None and call.average is None):
         return grid
     flat = np.char.find(grid.note.astype(str), NO_SPREAD) >= 0
     if not flat.any():
         return grid
     spec, tail = plan.specs(call, grid.model)[0], (1 - confidence) / 2
-    view = reader.view(spec, grid.model, plan.layout.breakdowns.index(grid.by))
+    view = reader.view(spec, grid.model, plan.schema.breakdowns.index(grid.by))
     with np.errstate(all="ignore"):
         if isinstance(spec, CountsSpec):
             cells = np.stack([each[..., reader.positive] for each in vars(view.each).values()])
@@ -55,7 +55,9 @@ def _hidden(rows: Array, tail: float) -> Array:
     return -np.expm1(np.log(tail) / rows)
 
 
-def _of_counts(cells: Array, tail: float, grid: Estimates, reader: Reader) -> tuple[Array, Array]:
+def _of_counts(
+    cells: Array, tail: float, grid: Estimates, reader: StateReader
+) -> tuple[Array, Array]:
     """The formula's extremes when a hidden share of one cell moves to an empty one."""
     values = [grid.value]
     for source, target in permutations(range(len(cells)), 2):

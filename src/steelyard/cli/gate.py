@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from steelyard.api.gate import gate
-from steelyard.api.requirements import requirements_of
+from steelyard.api.requirements import parse_requirements
 from steelyard.cli.flags import Data, Output
 from steelyard.cli.output import run
 from steelyard.cli.shared_options import with_flags
@@ -30,6 +30,6 @@ def command(
       steelyard gate both.csv --true y --pred old --pred new --require 'mae <= baseline + 0.05'
     """
     # Unless a baseline is spoken of, one --pred and one --score are one model, as in evaluate.
-    several = any(each.relative for each in requirements_of(require))
+    several = any(each.relative for each in parse_requirements(require))
     result = run(gate, data, output, line, several=several, require=require)
     raise typer.Exit(_STATUS[result.outcome])

@@ -10,7 +10,7 @@ from steelyard.cli.flags import MemoryLimit, Output, Threads
 from steelyard.cli.output import check_targets, deliver
 from steelyard.cli.shared_options import with_flags
 from steelyard.errors import InputError
-from steelyard.estimation.summarize import gather
+from steelyard.estimation.summarize import summarize
 
 
 @with_flags
@@ -43,4 +43,4 @@ def command(
             total = total.merged(state)
         except InputError as error:
             raise InputError(f"{path}: {error}") from None
-    deliver(Result(replace(gather(total), inputs=tuple(states), command=line)), output)
+    deliver(Result(replace(summarize(total), inputs=tuple(states), command=line)), output)

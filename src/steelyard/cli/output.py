@@ -12,31 +12,31 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from steelyard.api.result import Result, findings_of
+from steelyard.api.result import Result, get_summary
 from steelyard.cli.flags import Data, Format, Output
 from steelyard.engines.job import Progress
 from steelyard.errors import InputError, quoted
 from steelyard.report import markdown, records, text
 from steelyard.report.tables.rounding import rounded
-from steelyard.report.tables.table import Cell, Sheet
+from steelyard.report.tables.table import Cell, DisplayTable
 
 if TYPE_CHECKING:
     import rich.progress
 
-Outcome = TypeVar("Outcome", bound=Result)
+SomeResult = TypeVar("SomeResult", bound=Result)
 _QUIET_SECONDS = 1.0
 _TABLES = (".csv", ".tsv", ".txt", ".json", ".jsonl", ".md", ".parquet", ".xlsx")
 
 
 def run(
-    function: Callable[..., Outcome],
+    function: Callable[..., SomeResult],
     data: Data,
     output: Output,
     line: str,
     *,
     several: bool = False,
     **own: Any,
-) -> Outcome:
+) -> SomeResult:
     check_targets(output, [*data.files, *filter(None, [data.qrels])])
     with _progress() as progress:
         terminal = {"progress": progress, "command": line}
@@ -103,29 +103,27 @@ def _progress() -> Iterator[Progress | None]:
 
 
 def deliver(result: Result, output: Output) -> None:
-    findings = findings_of(result)
+    summary = get_summary(result)
     if output.per_query:
-        show_columns(records.per_query_columns(findings, result.per_query), output.format)
+        show_columns(records.per_query_columns(summary, result.per_query), output.format)
     elif output.format is Format.json:
         explained = {"explanation": result.explain().splitlines()} if output.explain else {}
         emit(json.dumps(result.to_dict() | explained, indent=1))
     elif output.format is Format.csv:
-        emit(records.as_csv(records.csv_columns(findings)))
+        emit(records.as_csv(records.csv_columns(summary)))
     elif output.format is Format.markdown:
         workings = (
             "".join(f"\n    {line}" for line in result.explain().splitlines())
             if output.explain
             else ""
         )
-        emit(
-            markdown.as_markdown(findings) + ("\n\n#### Workings\n" + workings if workings else "")
-        )
+        emit(markdown.as_markdown(summary) + ("\n\n#### Workings\n" + workings if workings else ""))
     else:
         emit(repr(result) + (f"\n\n{result.explain()}" if output.explain else ""))
     if output.save:
         from steelyard.statefile import save
 
-        state = findings.state
+        state = summary.state
         assert state
         save(state if state.shards else state.as_shard(), output.save)
     if output.report:
@@ -140,7 +138,9 @@ def show_columns(columns: dict[str, list[Any]], format: Format) -> None:
     elif format is Format.csv:
         emit(records.as_csv(columns))
     else:
-        sheet = Sheet("", list(columns), [list(map(_shown, row)) for row in rows], len(columns))
+        sheet = DisplayTable(
+            "", list(columns), [list(map(_shown, row)) for row in rows], len(columns)
+        )
         as_markdown = format is Format.markdown
         emit(markdown.sheet_markdown(sheet) if as_markdown else "\n".join(text.sheet_lines(sheet)))
 

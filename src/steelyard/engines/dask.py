@@ -9,7 +9,7 @@ from typing import Any
 
 from steelyard.engines.job import Job, Progress
 from steelyard.engines.partitions import Selection
-from steelyard.engines.workers import FAN_IN, Outcome, Tasks, accepted, brought_home
+from steelyard.engines.workers import FAN_IN, WorkerResult, Workload, accepted, with_caller_options
 from steelyard.errors import InputError, counted, option, quoted
 from steelyard.io import Part
 from steelyard.state import State
@@ -51,9 +51,9 @@ def tally_files(job: Job, parts: Sequence[Part], client: Any, progress: Progress
     import cloudpickle
     from dask import delayed
 
-    tasks = Tasks.of(job.settled_by(parts[0]), cloudpickle)
+    tasks = Workload.of(job.with_schema_of(parts[0]), cloudpickle)
     maps = [delayed(partial(tasks.tally, part, index))() for index, part in enumerate(parts)]
-    return brought_home(job, _reduced(tasks, maps, client, progress))
+    return with_caller_options(job, _reduced(tasks, maps, client, progress))
 
 
 def tally_frame(
@@ -67,17 +67,19 @@ def tally_frame(
     frame = frame[list(dict.fromkeys(names.values()))]
     if selection.query:
         frame = frame.shuffle(on=[names[selection.query]], ignore_index=True)
-    tasks = Tasks.of(job, cloudpickle)
+    tasks = Workload.of(job, cloudpickle)
     maps = [
         delayed(partial(selection.tally, tasks, index))([partition])
         for index, partition in enumerate(frame.to_delayed())
     ]
     # Where the scheduler in force is a cluster's, it is a method of the client.
     client = client or getattr(get_scheduler(), "__self__", None)
-    return brought_home(job, _reduced(tasks, maps, client, progress))
+    return with_caller_options(job, _reduced(tasks, maps, client, progress))
 
 
-def _reduced(tasks: Tasks, maps: list[Any], client: Any, progress: Progress | None) -> Outcome:
+def _reduced(
+    tasks: Workload, maps: list[Any], client: Any, progress: Progress | None
+) -> WorkerResult:
     """The first refusal ends the run, without waiting for the other parts."""
     from dask import delayed
 
@@ -109,5 +111,5 @@ def _reduced(tasks: Tasks, maps: list[Any], client: Any, progress: Progress | No
         client.cancel([root, *checks])
 
 
-def _refusal(outcome: Outcome) -> Exception | None:
+def _refusal(outcome: WorkerResult) -> Exception | None:
     return outcome if isinstance(outcome, Exception) else None

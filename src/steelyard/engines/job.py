@@ -8,8 +8,8 @@ from dataclasses import dataclass, field, replace
 from steelyard.errors import InputError, quoted
 from steelyard.inputs.column import Column
 from steelyard.inputs.convert import as_array, side_by_side
-from steelyard.inputs.raw_batch import Columns
-from steelyard.inputs.schema import Layout
+from steelyard.inputs.raw_batch import RawBatch
+from steelyard.inputs.schema import Schema
 from steelyard.io import Chunk, Part
 from steelyard.plan import Plan
 from steelyard.plan.options import Options
@@ -36,7 +36,7 @@ class Roles:
     written: Mapping[str, str] = field(default_factory=dict)
     """What a column is called in its own file, where a join has given it another key."""
 
-    def columns(self, chunk: Chunk, salt: int) -> Columns:
+    def columns(self, chunk: Chunk, salt: int) -> RawBatch:
         def column(*keys: str) -> Column:
             arrays = [as_array(chunk.columns[key], f"The column {quoted(key)}") for key in keys]
             if len(keys) > 1 and any(len(array.shape) > 1 for array in arrays):
@@ -53,7 +53,7 @@ class Roles:
         def optional(name: str | None) -> Column | None:
             return None if name is None else column(name)
 
-        return Columns(
+        return RawBatch(
             column(*self.truth),
             {model: column(*names) for model, names in self.predictions.items()},
             {model: column(*names) for model, names in self.scores.items()},
@@ -73,28 +73,28 @@ class Roles:
 class Job:
     options: Options
     roles: Roles
-    layout: Layout | None = None
+    schema: Schema | None = None
     """If it is not given, each part's first chunk settles how its columns are read."""
 
-    def settled_by(self, part: Part) -> Job:
+    def with_schema_of(self, part: Part) -> Job:
         """Have every part read as this one is, which is what `run` does with its first."""
         first = next(part.chunks(), None)
-        return replace(self, layout=Layout.of(self.roles.columns(first, 0))) if first else self
+        return replace(self, schema=Schema.of(self.roles.columns(first, 0))) if first else self
 
     def tally(self, chunks: Iterable[Chunk], index: int) -> State:
         """The map: one part's state. Its index salts the hash of its rows' positions."""
-        empty = State(self.options, Plan(self.options, self.layout) if self.layout else None)
-        return empty.of(self.roles.columns(chunk, index) for chunk in chunks)
+        empty = State(self.options, Plan(self.options, self.schema) if self.schema else None)
+        return empty.tally_batches(self.roles.columns(chunk, index) for chunk in chunks)
 
     def run(self, parts: Iterable[Part], progress: Progress | None = None) -> State:
         """In this process, with the chunks of all parts on one pool of threads."""
         parts = list(parts)
 
-        def batches() -> Iterable[Columns]:
+        def batches() -> Iterable[RawBatch]:
             for index, part in enumerate(parts):
                 for chunk in part.chunks():
                     yield self.roles.columns(chunk, index)
                     if progress:
                         progress((index + chunk.done) / len(parts))
 
-        return State(self.options).of(batches())
+        return State(self.options).tally_batches(batches())

@@ -7,10 +7,11 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from steelyard import io
-from steelyard.engines.workers import Outcome, Tasks
+from steelyard.engines.workers import WorkerResult, Workload
+from steelyard.inputs.cell_kinds import CellKind
 from steelyard.inputs.origin import InMemory
-from steelyard.io import Chunk, Kind, Part, Reading, Table
-from steelyard.io.column_names import Asked
+from steelyard.io import Chunk, Part, Reading, Table
+from steelyard.io.column_names import RequestedColumns
 
 
 def engine_of(data: object) -> Literal["dask", "spark"] | None:
@@ -26,15 +27,15 @@ def engine_of(data: object) -> Literal["dask", "spark"] | None:
 class Selection:
     """The columns to read from each partition."""
 
-    kinds: Mapping[str, Kind]
+    kinds: Mapping[str, CellKind]
     reading: Reading
     query: str | None
 
     def places(self, names: Sequence[Any]) -> dict[str, int]:
         """Where each stands among a frame's columns."""
-        return Asked(self.kinds).match([str(name) for name in names], "The table")
+        return RequestedColumns(self.kinds).match([str(name) for name in names], "The table")
 
-    def tally(self, tasks: Tasks, index: int, frames: Iterable[Any]) -> Outcome:
+    def tally(self, tasks: Workload, index: int, frames: Iterable[Any]) -> WorkerResult:
         part: Part = _Frames(frames, self)
         place = f"Partition {index:,} (counting from 0)"
         if self.query:

@@ -8,7 +8,7 @@ from typing import Any
 
 from steelyard.engines.job import Job
 from steelyard.engines.partitions import Selection
-from steelyard.engines.workers import FAN_IN, Outcome, Tasks, brought_home
+from steelyard.engines.workers import FAN_IN, WorkerResult, Workload, with_caller_options
 from steelyard.errors import InputError
 from steelyard.state import State
 
@@ -28,7 +28,7 @@ def tally_frame(job: Job, frame: Any, selection: Selection) -> State:
     frame = frame.select(*(f"c{at}" for at in places.values()))
     if selection.query:
         frame = frame.repartition(f"c{places[selection.query]}")
-    tasks, columns = Tasks.of(job, cloudpickle), list(places)
+    tasks, columns = Workload.of(job, cloudpickle), list(places)
 
     def tally(batches: Iterator[Any]) -> Iterator[Any]:
         import pyarrow
@@ -42,17 +42,17 @@ def tally_frame(job: Job, frame: Any, selection: Selection) -> State:
 
     states = frame.mapInArrow(tally, _SCHEMA)
     merged = states.groupBy(expr(f"part div {FAN_IN}")).applyInArrow(merge, _SCHEMA).collect()
-    return brought_home(job, _merged(tasks, merged) if merged else State(job.options))
+    return with_caller_options(job, _merged(tasks, merged) if merged else State(job.options))
 
 
-def _sent(part: int, outcome: Outcome) -> Any:
+def _sent(part: int, outcome: WorkerResult) -> Any:
     import pyarrow
     from pyspark import cloudpickle
 
     return pyarrow.table({"part": [part], "outcome": [cloudpickle.dumps(outcome)]})
 
 
-def _merged(tasks: Tasks, rows: list[Any]) -> Outcome:
+def _merged(tasks: Workload, rows: list[Any]) -> WorkerResult:
     """In the partitions' order, so that sums round the same way in every run."""
     ordered = sorted(rows, key=lambda row: row["part"])
     return tasks.merge(*(pickle.loads(row["outcome"]) for row in ordered))

@@ -12,7 +12,7 @@ from steelyard.errors import InputError
 from steelyard.state import State
 
 
-def over_ranks(snapshot: Callable[[], State], group: Any) -> State:
+def merge_ranks(snapshot: Callable[[], State], group: Any) -> State:
     """Every rank of the group must call it. None stands for the default group.
 
     There is one exchange, which a rank joins even if it has failed, and only then is anything

@@ -18,27 +18,27 @@ from steelyard.errors import InputError, command_line_wording, listed, on_comman
 from steelyard.io import Part, Reread
 from steelyard.state import State
 
-Outcome = State | InputError | Reread
+WorkerResult = State | InputError | Reread
 FAN_IN = 16
 """How many states one task merges."""
 
 
 @dataclass(frozen=True)
-class Tasks:
+class Workload:
     job: bytes
     on_command_line: bool
 
     @staticmethod
-    def of(job: Job, cloudpickle: Any) -> Tasks:
+    def of(job: Job, cloudpickle: Any) -> Workload:
         # The engine gives each core a task of its own.
         options = replace(job.options, threads=job.options.threads or 1)
         packed = _packed(replace(job, options=options), cloudpickle)
-        return Tasks(packed, on_command_line())
+        return Workload(packed, on_command_line())
 
     def _worded(self) -> AbstractContextManager[None]:
         return command_line_wording() if self.on_command_line else nullcontext()
 
-    def tally(self, part: Part, index: int, place: str = "") -> Outcome:
+    def tally(self, part: Part, index: int, place: str = "") -> WorkerResult:
         """`place` goes before a message, where the part's rows do not name it themselves."""
         try:
             with self._worded():
@@ -48,7 +48,7 @@ class Tasks:
         except Reread as again:
             return Reread(again.reading)
 
-    def merge(self, *outcomes: Outcome) -> Outcome:
+    def merge(self, *outcomes: WorkerResult) -> WorkerResult:
         try:
             with self._worded():
                 return reduce(_merged, map(accepted, outcomes))
@@ -56,13 +56,13 @@ class Tasks:
             return type(refusal)(*refusal.args)
 
 
-def accepted(outcome: Outcome) -> State:
+def accepted(outcome: WorkerResult) -> State:
     if isinstance(outcome, Exception):
         raise outcome
     return outcome
 
 
-def brought_home(job: Job, outcome: Outcome) -> State:
+def with_caller_options(job: Job, outcome: WorkerResult) -> State:
     """With the caller's own options and metrics, not the workers' copies."""
     state = State(job.options).merged(accepted(outcome))
     if not state.position:

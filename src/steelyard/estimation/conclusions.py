@@ -8,57 +8,57 @@ import numpy as np
 
 from steelyard._typing import Array
 from steelyard.errors import counted
-from steelyard.estimation.rounding import number, written
-from steelyard.estimation.summaries import Differences, Estimates, Findings, slice_name
+from steelyard.estimation.rounding import format_estimate, number
+from steelyard.estimation.summaries import Differences, Estimates, Summary, slice_name
 
 _HEADLINES = ("roc_auc", "f1", "ndcg", "rmse")
 
 
-def conclusion(findings: Findings) -> str:
-    if not findings.n:
+def conclusion(summary: Summary) -> str:
+    if not summary.n:
         return "There are no rows yet."
-    return _of_models(findings) if findings.differences else _of_one(findings)
+    return _of_models(summary) if summary.differences else _of_one(summary)
 
 
-def joined(words: Iterable[str], most: int = 5, last: str = "and") -> str:
+def join_words(words: Iterable[str], most: int = 5, last: str = "and") -> str:
     words = list(words)
     if len(words) > most:
         words[most - 1 :] = [f"{len(words) - most + 1} more"]
     return f" {last} ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
 
 
-def _rows(findings: Findings) -> str:
-    return counted(findings.n, *findings.noun)
+def _rows(summary: Summary) -> str:
+    return counted(summary.n, *summary.noun)
 
 
-def headline(findings: Findings) -> Estimates | None:
+def headline(summary: Summary) -> Estimates | None:
     """The value on all rows to lead with: the first that was named, or the task's usual one."""
-    overall = [grid for grid in findings.estimates if not grid.by and grid.labels == (None,)]
+    overall = [grid for grid in summary.estimates if not grid.by and grid.labels == (None,)]
     usual = [grid for name in _HEADLINES for grid in overall if grid.call.metric.name == name]
-    named = findings.reader and findings.reader.plan.options.calls
+    named = summary.reader and summary.reader.plan.options.calls
     return next(iter(overall if named or not usual else usual), None)
 
 
-def _of_one(findings: Findings) -> str:
-    if not (grid := headline(findings)):
-        return f"Evaluated {_rows(findings)}."
+def _of_one(summary: Summary) -> str:
+    if not (grid := headline(summary)):
+        return f"Evaluated {_rows(summary)}."
     estimate = grid.at(0)
-    value, *ends = written(estimate.value, estimate.low, estimate.high, digits=3)
-    text = f"On {_rows(findings)}, {estimate.metric} is {value}"
-    if ends and findings.confidence:
-        text += f" ({findings.confidence * 100:g}% interval {' to '.join(ends)})"
+    value, *ends = format_estimate(estimate.value, estimate.low, estimate.high, digits=3)
+    text = f"On {_rows(summary)}, {estimate.metric} is {value}"
+    if ends and summary.confidence:
+        text += f" ({summary.confidence * 100:g}% interval {' to '.join(ends)})"
     if estimate.trivial is not None:
         text += f", where a trivial predictor scores {number(estimate.trivial, digits=3)}"
-    return f"{text}.{_weakest(findings, grid)}"
+    return f"{text}.{_weakest(summary, grid)}"
 
 
-def _weakest(findings: Findings, overall: Estimates) -> str:
+def _weakest(summary: Summary, overall: Estimates) -> str:
     sign = {"highest": 1, "lowest": -1}.get(overall.call.metric.best or "")
     worst = None
-    for grid in findings.estimates:
+    for grid in summary.estimates:
         if sign and grid.by and grid.call == overall.call and len(grid.slices) > 1:
             values = np.where(
-                np.isnan(grid.low) & bool(findings.confidence), np.nan, sign * grid.value
+                np.isnan(grid.low) & bool(summary.confidence), np.nan, sign * grid.value
             )[:, 0]
             if not np.isnan(values).all() and (
                 worst is None or np.nanmin(values) < sign * worst.value
@@ -86,11 +86,11 @@ def _titles(grids: list[Differences], where: Callable[[Differences], Array]) -> 
     ]
 
 
-def _of_models(findings: Findings) -> str:
-    baseline, sentences, open_models = findings.models[0], [], []
-    level = 1 - (findings.confidence or 1)
-    for model in findings.models[1:]:
-        grids = [grid for grid in findings.differences if grid.model == model]
+def _of_models(summary: Summary) -> str:
+    baseline, sentences, open_models = summary.models[0], [], []
+    level = 1 - (summary.confidence or 1)
+    for model in summary.models[1:]:
+        grids = [grid for grid in summary.differences if grid.model == model]
         better = _titles(grids, lambda grid: grid.verdict == "better")
         worse = _titles(grids, lambda grid: grid.verdict == "worse")
         differs = _titles(
@@ -99,34 +99,34 @@ def _of_models(findings: Findings) -> str:
         if better and worse:
             sentences.append(
                 f"The winner depends on the metric: {model} is better than {baseline} on "
-                f"{joined(better)}, but worse on {joined(worse)}."
+                f"{join_words(better)}, but worse on {join_words(worse)}."
             )
         elif better or worse:
             side = "better" if better else "worse"
-            sentences.append(f"{model} is {side} than {baseline} on {joined(better or worse)}.")
+            sentences.append(f"{model} is {side} than {baseline} on {join_words(better or worse)}.")
         elif differs:
             sentences.append(
-                f"{model} differs from {baseline} on {joined(differs)}, "
+                f"{model} differs from {baseline} on {join_words(differs)}, "
                 "but neither is surely better."
             )
         else:
             open_models.append(model)
-        sentences.append(_against_the_grain(grids, model, bool(better), bool(worse)))
+        sentences.append(_slices_that_disagree(grids, model, bool(better), bool(worse)))
     if open_models:
-        sentences.insert(0, _unsettled(findings, open_models))
-    if open_models or len(findings.models) > 2:
-        sentences.append(_leaders(findings))
+        sentences.insert(0, _unsettled(summary, open_models))
+    if open_models or len(summary.models) > 2:
+        sentences.append(_leaders(summary))
     return " ".join(filter(None, sentences))
 
 
-def _unsettled(findings: Findings, models: list[str]) -> str:
-    if findings.confidence is None:
+def _unsettled(summary: Summary, models: list[str]) -> str:
+    if summary.confidence is None:
         return "With no intervals, these are plain values: any difference may be chance."
-    subject = joined(models, last="or")
-    return f"{_rows(findings)} cannot settle whether {subject} differs from {findings.models[0]}."
+    subject = join_words(models, last="or")
+    return f"{_rows(summary)} cannot settle whether {subject} differs from {summary.models[0]}."
 
 
-def _against_the_grain(grids: list[Differences], model: str, better: bool, worse: bool) -> str:
+def _slices_that_disagree(grids: list[Differences], model: str, better: bool, worse: bool) -> str:
     verdict = "better" if worse and not better else "worse"
     found = [
         (slice_name(grid.named(index)), _title(grid, place))
@@ -136,8 +136,8 @@ def _against_the_grain(grids: list[Differences], model: str, better: bool, worse
     ]
     if not found:
         return ""
-    where = joined((f"where {name}" for name in dict(found)), 3)
-    what = joined(dict.fromkeys(title for _, title in found), 3)
+    where = join_words((f"where {name}" for name in dict(found)), 3)
+    what = join_words(dict.fromkeys(title for _, title in found), 3)
     start = f"But {model}"
     if better != worse:
         start = f"Although {model} {'wins' if better else 'loses'} overall, it"
@@ -158,14 +158,14 @@ def best_models(grids: list[Estimates], index: int = 0, place: int = 0) -> list[
     )
 
 
-def _leaders(findings: Findings) -> str:
+def _leaders(summary: Summary) -> str:
     led: dict[tuple[str, ...], list[str]] = {}
-    for call in findings.calls:
-        grids = [grid for grid in findings.estimates if grid.call == call and not grid.by]
+    for call in summary.calls:
+        grids = [grid for grid in summary.estimates if grid.call == call and not grid.by]
         if grids and grids[0].labels == (None,) and (best := best_models(grids)):
             led.setdefault(tuple(best), []).append(call.spelling)
     parts = [
-        f"{joined(models)} {'leads' if len(models) == 1 else 'tie'} on {joined(names)}"
+        f"{join_words(models)} {'leads' if len(models) == 1 else 'tie'} on {join_words(names)}"
         for models, names in led.items()
     ]
     outright = [models for models in led if len(models) == 1]

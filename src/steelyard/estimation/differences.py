@@ -5,13 +5,13 @@ from __future__ import annotations
 import numpy as np
 
 from steelyard._typing import Array
-from steelyard.estimation.estimator import Measured, first_reason, flaws
+from steelyard.estimation.estimator import Estimator, first_reason, flaws
 from steelyard.estimation.intervals import formulas
 from steelyard.estimation.summaries import Differences
-from steelyard.metrics.arithmetic import flagged, together
+from steelyard.metrics.arithmetic import join_notes, note_where
 
 
-def differences(own: Measured, baseline: Measured) -> Differences:
+def differences(own: Estimator, baseline: Estimator) -> Differences:
     value, confidence = own.value - baseline.value, own.reader.plan.options.confidence
     nothing = np.full(value.shape, np.nan)
     low, high, p, method, reason = nothing, nothing, nothing, None, first_reason([], value.shape)
@@ -24,11 +24,11 @@ def differences(own: Measured, baseline: Measured) -> Differences:
             for end in (low, high)
         )
         p = np.where(withheld, np.nan, p)
-    caution = flagged(np.isnan(value), "Undefined for one of the two models.")
+    caution = note_where(np.isnan(value), "Undefined for one of the two models.")
     leaning, why_not = _leaning(own, baseline, low, high)
-    note = together(caution, np.where(np.isnan(value), np.array(None), reason), why_not)
-    note = together(
-        note, flagged((low == 0) & (high == 0), "The two score alike on every part of the rows.")
+    note = join_notes(caution, np.where(np.isnan(value), np.array(None), reason), why_not)
+    note = join_notes(
+        note, note_where((low == 0) & (high == 0), "The two score alike on every part of the rows.")
     )
     verdict = np.full(value.shape, "inconclusive", object)
     return Differences(
@@ -48,7 +48,7 @@ def differences(own: Measured, baseline: Measured) -> Differences:
 
 
 def _tested(
-    own: Measured, baseline: Measured, value: Array, confidence: float
+    own: Estimator, baseline: Estimator, value: Array, confidence: float
 ) -> tuple[Array, Array, Array, str | None, Array]:
     nothing, method = np.full(value.shape, np.nan), own.call.metric.interval
     if own.method is None:
@@ -71,13 +71,13 @@ def _tested(
             return nothing, nothing, nothing, method, reason
         spread = own.spread_of(value, own.replicates - baseline.replicates)
     # Two models that never differ are a finding, not a lack of one.
-    alike = (value == 0) & (spread.error == 0)
+    alike = (value == 0) & (spread.stderr == 0)
     reasons = [(where & ~alike, why) for where, why in flaws(spread)]
     low, high = spread.interval(confidence)
     return low, high, spread.p(), method, first_reason(reasons, value.shape, reason)
 
 
-def _leaning(own: Measured, baseline: Measured, low: Array, high: Array) -> tuple[Array, Array]:
+def _leaning(own: Estimator, baseline: Estimator, low: Array, high: Array) -> tuple[Array, Array]:
     """Which side each interval favours, and why one that excludes zero favours neither."""
     side = (low > 0).astype(int) - (high < 0)
     best, confidence = own.call.metric.best, own.reader.plan.options.confidence
@@ -96,7 +96,7 @@ def _leaning(own: Measured, baseline: Measured, low: Array, high: Array) -> tupl
     if own.bounds and baseline.bounds:
         apart = (own.bounds[0] > baseline.bounds[1]) | (own.bounds[1] < baseline.bounds[0])
         towards, why = towards * apart, "The approximate values' bounds overlap."
-    return side * towards, flagged((side != 0) & (side * towards == 0), why)
+    return side * towards, note_where((side != 0) & (side * towards == 0), why)
 
 
 def judge(grids: list[Differences], confidence: float) -> None:
@@ -110,13 +110,13 @@ def judge(grids: list[Differences], confidence: float) -> None:
         excludes = (grid.low > 0) | (grid.high < 0)
         grid.verdict[sure & (grid.leaning > 0)] = "better"
         grid.verdict[sure & (grid.leaning < 0)] = "worse"
-        grid.note = together(
+        grid.note = join_notes(
             grid.note,
-            flagged(
+            note_where(
                 alone & ~sure,
                 f"Alone it would stand out, but among {tests:,} comparisons it may be chance.",
             ),
-            flagged(
+            note_where(
                 excludes != alone,
                 "It is on the edge: the exact test and the interval disagree, so it stays open.",
             ),

@@ -12,17 +12,17 @@ from steelyard._typing import Array
 from steelyard.errors import listed, option
 from steelyard.estimation.intervals import formulas
 from steelyard.estimation.intervals.formulas import Spread
-from steelyard.estimation.state_reader import Reader
+from steelyard.estimation.state_reader import StateReader
 from steelyard.estimation.summaries import SMALL, Estimates
 from steelyard.inputs.groups import Slice
-from steelyard.metrics.arithmetic import flagged, together
-from steelyard.metrics.compute import Outcome
+from steelyard.metrics.arithmetic import join_notes, note_where
+from steelyard.metrics.compute import MetricValues
 from steelyard.metrics.magnitudes import OUT_OF_RANGE, out_of_range
-from steelyard.metrics.parse import Call
+from steelyard.metrics.parse import MetricCall
 from steelyard.plan import DELONG_ROWS
 from steelyard.tallies.counts import CountsSpec
 from steelyard.tallies.scope import HALVES, LEAVE_ONE_OUT
-from steelyard.tallies.sorted.curves import SLACK, Curve, Folds
+from steelyard.tallies.sorted.curves import SLACK, Curve, SortedView
 
 FEWEST_BLOCKS = 5
 NO_SPREAD = "it is the same on every part of the rows, so they show no spread"
@@ -34,19 +34,19 @@ _DESIGNS = {
 
 
 @dataclass
-class Measured:
+class Estimator:
     """What is worked out on the way, which a paired test reuses. Arrays are (slice, label)."""
 
-    reader: Reader
-    call: Call
+    reader: StateReader
+    call: MetricCall
     model: str
     breakdown: int
 
-    def _outcome(self, *design: Array, **how: Any) -> Outcome:
+    def _outcome(self, *design: Array, **how: Any) -> MetricValues:
         return self.reader.outcome(self.call, self.model, self.breakdown, *design, **how)
 
     @lazy
-    def outcome(self) -> Outcome:
+    def outcome(self) -> MetricValues:
         return self._outcome()
 
     @lazy
@@ -79,10 +79,16 @@ class Measured:
     @lazy
     def bounds(self) -> tuple[Array, Array] | None:
         subject = self.outcome.subject
-        if not isinstance(subject, Folds) or not subject.pile.approximate:
+        if not isinstance(subject, SortedView) or not subject.store.approximate:
             return None
         ends = np.stack(
-            [self.value, *(self.shown(self._outcome(tilt=tilt).values) for tilt in (-1, 1))]
+            [
+                self.value,
+                *(
+                    self.shown(self._outcome(bound_side=bound_side).values)
+                    for bound_side in (-1, 1)
+                ),
+            ]
         )
         low, high = ends.min(axis=0), ends.max(axis=0)
         low, high = np.clip(
@@ -93,7 +99,7 @@ class Measured:
     @lazy
     def method(self) -> str | None:
         plan, plain = self.reader.plan, not self.reader.weighted
-        if not plan.form.blocks or self.call.metric.interval not in _DESIGNS:
+        if not plan.config.blocks or self.call.metric.interval not in _DESIGNS:
             return None
         if plain and plan.uses_delong(self.call):
             return "delong"
@@ -123,7 +129,7 @@ class Measured:
     def too_few(self) -> Array:
         """Why replicates of the blocks say nothing, wherever they do not."""
         n, plan = self.rows.sum(axis=1, keepdims=True), self.reader.plan
-        noun = "queries" if plan.form.family == "ranking" else "rows"
+        noun = "queries" if plan.config.family == "ranking" else "rows"
         tail = self.call.metric.tail
         reasons = [
             (n < SMALL, f"there are fewer than {SMALL} {noun}"),
@@ -137,7 +143,7 @@ class Measured:
         """How many blocks hold the rows that a binary metric rests on."""
         subject, spec = self.outcome.subject, self.reader.plan.specs(self.call, self.model)[0]
         if self.call.is_binary and isinstance(subject, Curve):
-            return _blocks(subject.pile.totals[:, :, 0]).min(axis=-1)
+            return _blocks(subject.store.totals[:, :, 0]).min(axis=-1)
         if self.call.is_binary and isinstance(spec, CountsSpec):
             data = self.reader.state.breakdowns[self.breakdown].tallies[self.model, spec.key]
             return _blocks((data["tp"] + data["fp"] + data["fn"])[..., self.reader.positive])
@@ -172,19 +178,21 @@ class Measured:
     def cautions(self) -> Array:
         metric, outcome, value = self.call.metric, self.outcome, self.value
         cause = metric.undefined or "its formula divides by zero"
-        notes = [flagged(np.isnan(value), f"Undefined: {cause}.")]
+        notes = [note_where(np.isnan(value), f"Undefined: {cause}.")]
         notes.append(
-            flagged(np.isinf(value), "Infinite: it is too large for a float, or divides by zero.")
+            note_where(
+                np.isinf(value), "Infinite: it is too large for a float, or divides by zero."
+            )
         )
         fill = self.reader.plan.options.zero_division
         if outcome.replaced is not None and fill == fill:
             text = f"Undefined, as {cause}. {option('zero_division')} makes it {fill:g}."
-            notes.append(flagged(self.shown(outcome.replaced), text))
+            notes.append(note_where(self.shown(outcome.replaced), text))
         fill = metric.fill if fill is None else fill
         fate = f"counts {fill:g} in the average" if fill == fill else "is left out"
         if self.call.average == "samples" and outcome.filled is not None:
             notes.append(
-                flagged(outcome.filled[:, 0], f"In some rows {cause}. Each such row {fate}.")
+                note_where(outcome.filled[:, 0], f"In some rows {cause}. Each such row {fate}.")
             )
         elif outcome.filled is not None and len(self.reader.names) == outcome.filled.shape[-1]:
             named = self._naming(
@@ -205,7 +213,7 @@ class Measured:
             )
         if metric.caution:
             notes.append(self.shown(metric.caution(outcome.subject, outcome.values, self.trivial)))
-        return together(*notes)
+        return join_notes(*notes)
 
     def _naming(self, where: Array, text: str) -> Array:
         notes = np.full((len(where), 1), None, object)
@@ -219,10 +227,10 @@ class Measured:
     @property
     def heading(
         self,
-    ) -> tuple[Call, str, tuple[str, ...], tuple[Slice, ...], tuple[Any, ...], Array]:
+    ) -> tuple[MetricCall, str, tuple[str, ...], tuple[Slice, ...], tuple[Any, ...], Array]:
         """The fields that every grid starts with."""
         breakdown = self.reader.state.breakdowns[self.breakdown]
-        by = self.reader.plan.layout.breakdowns[self.breakdown]
+        by = self.reader.plan.schema.breakdowns[self.breakdown]
         return self.call, self.model, by, breakdown.slices, self._shown[1], self.rows.sum(axis=1)
 
     def estimates(self) -> Estimates:
@@ -236,7 +244,7 @@ class Measured:
                 np.where(withheld, np.nan, np.clip(end, *self.call.metric.range))
                 for end in (low, high)
             )
-            note = together(caution, np.where(np.isfinite(value), reason, np.array(None)))
+            note = join_notes(caution, np.where(np.isfinite(value), reason, np.array(None)))
         trivial = self.shown(self.trivial)
         return Estimates(
             *self.heading, value, low, high, self.method, note, caution, trivial, self.bounds
@@ -246,8 +254,11 @@ class Measured:
 def flaws(spread: Spread) -> list[tuple[Array, str]]:
     """Where a standard error makes no interval, and why."""
     return [
-        (~np.isfinite(spread.error), "it is undefined on part of the rows, so it rests on too few"),
-        (spread.error <= SLACK * abs(spread.value), NO_SPREAD),
+        (
+            ~np.isfinite(spread.stderr),
+            "it is undefined on part of the rows, so it rests on too few",
+        ),
+        (spread.stderr <= SLACK * abs(spread.value), NO_SPREAD),
     ]
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from steelyard.errors import counted, listed, option, quoted
-from steelyard.estimation.state_reader import Reader
+from steelyard.estimation.state_reader import StateReader
 from steelyard.estimation.summaries import Estimates
 from steelyard.inputs.labels import lookalikes, places_by_name
 from steelyard.plan.inference import task_name
@@ -26,15 +26,15 @@ _OF_A_MODEL = {
 }
 
 
-def assumptions(reader: Reader, estimates: list[Estimates]) -> Iterator[str]:
+def assumptions(reader: StateReader, estimates: list[Estimates]) -> Iterator[str]:
     plan = reader.plan
     if not plan.options.task:
         yield _task(reader)
     yield from _pairings(reader)
-    if plan.form.family in ("classification", "multilabel"):
+    if plan.config.family in ("classification", "multilabel"):
         yield from _labels(reader)
         yield from _scores(reader)
-    if plan.form.family == "ranking":
+    if plan.config.family == "ranking":
         yield from _ranking(reader)
     if any((grid.low == grid.low).any() for grid in estimates):
         yield from _sampling(reader, estimates)
@@ -42,61 +42,61 @@ def assumptions(reader: Reader, estimates: list[Estimates]) -> Iterator[str]:
         yield "Curves and quantiles are approximate. Their bounds always hold the exact value."
 
 
-def _task(reader: Reader) -> str:
-    options, layout = reader.plan.options, reader.plan.layout
+def _task(reader: StateReader) -> str:
+    options, schema = reader.plan.options, reader.plan.schema
     two = reader.task == "multiclass" and len(reader.names) == 2
     sentence = f"The task is {'classification with two labels' if two else task_name(reader.task)}."
-    if options.calls or layout.scores:
+    if options.calls or schema.scores:
         return sentence
     if reader.task == "regression":
         return (
             f"{sentence} If the predictions are a classifier's scores, pass them as "
             f"{option('y_score')}."
         )
-    if reader.task == "multiclass" and layout.truth.kind != "text" and not options.labels:
+    if reader.task == "multiclass" and schema.truth.kind != "text" and not options.labels:
         return (
             f"{sentence} If these whole numbers are amounts, pass {option('task', 'regression')}."
         )
     return sentence
 
 
-def _pairings(reader: Reader) -> Iterator[str]:
+def _pairings(reader: StateReader) -> Iterator[str]:
     """Wherever only their order says which columns go together."""
-    layout, form = reader.plan.layout, reader.plan.form
-    for model, shape in (*layout.predictions, *layout.scores):
-        places = tuple(map(str, form.columns))
-        by_name = form.family in ("classification", "topk") and places_by_name(
-            shape.names, form.columns
+    schema, config = reader.plan.schema, reader.plan.config
+    for model, shape in (*schema.predictions, *schema.scores):
+        places = tuple(map(str, config.columns))
+        by_name = config.family in ("classification", "topk") and places_by_name(
+            shape.names, config.columns
         )
         if len(shape.names) == len(places) > 1 and shape.names != places and not by_name:
             pairs = [
                 f"{quoted(a)} with {quoted(b)}"
-                for a, b in zip(form.columns, shape.names, strict=True)
+                for a, b in zip(config.columns, shape.names, strict=True)
             ]
             yield f"Columns are paired in order: {', '.join(pairs[:6])}{', …' * (len(pairs) > 6)}."
-        both = model in dict(layout.predictions) and len(layout.models) > 1
-        if both and (model, shape) in layout.scores and shape.names not in ((), (model,)):
+        both = model in dict(schema.predictions) and len(schema.models) > 1
+        if both and (model, shape) in schema.scores and shape.names not in ((), (model,)):
             yield f"The scores of {quoted(model)} are {listed(shape.names)}."
 
 
-def _labels(reader: Reader) -> Iterator[str]:
-    plan, form = reader.plan, reader.plan.form
+def _labels(reader: StateReader) -> Iterator[str]:
+    plan, config = reader.plan, reader.plan.config
     if reader.positive is not None:
         by_name = plan.positive_is_named and plan.options.pos_label is None
         yield (
             "The positive label is "
-            f"{quoted(form.positive)}{', as the score column is named' * by_name}."
+            f"{quoted(config.positive)}{', as the score column is named' * by_name}."
         )
     elif reader.task == "multiclass" and not plan.options.calls and len(reader.names) == 2:
         yield (
             "No label is the positive one, so both are averaged. Name it with "
             f"{option('pos_label')}."
         )
-    if form.family == "classification" and form.columns:
-        named = all(places_by_name(each.names, form.columns) for _, each in plan.layout.scores)
+    if config.family == "classification" and config.columns:
+        named = all(places_by_name(each.names, config.columns) for _, each in plan.schema.scores)
         how = "by name" if named else "in that order"
-        yield f"The score columns stand for {listed(form.columns, 12)}, {how}."
-    if not form.labels and any(
+        yield f"The score columns stand for {listed(config.columns, 12)}, {how}."
+    if not config.labels and any(
         call.keywords.get("weights", "none") != "none" for call in reader.calls
     ):
         yield (
@@ -105,17 +105,19 @@ def _labels(reader: Reader) -> Iterator[str]:
         )
 
 
-def _scores(reader: Reader) -> Iterator[str]:
-    form, layout = reader.plan.form, reader.plan.layout
+def _scores(reader: StateReader) -> Iterator[str]:
+    config, schema = reader.plan.config, reader.plan.schema
     cut = any(call.metric.recipe.thresholded and call.threshold is None for call in reader.calls)
-    if cut and len(layout.predictions) < len(layout.models):
-        if form.family == "classification" and form.columns and form.threshold is None:
+    if cut and len(schema.predictions) < len(schema.models):
+        if config.family == "classification" and config.columns and config.threshold is None:
             yield "Each row predicts its highest score column."
         else:
-            threshold = (0.0 if form.logits else 0.5) if form.threshold is None else form.threshold
+            threshold = (
+                (0.0 if config.logits else 0.5) if config.threshold is None else config.threshold
+            )
             shown = repr(threshold).removesuffix(".0")
             yield (
-                f"A row is positive when its {'logit' if form.logits else 'score'} is {shown} or "
+                f"A row is positive when its {'logit' if config.logits else 'score'} is {shown} or "
                 "more."
             )
     if reader.left_out:
@@ -129,30 +131,30 @@ def _scores(reader: Reader) -> Iterator[str]:
         )
 
 
-def _ranking(reader: Reader) -> Iterator[str]:
-    layout, least = reader.plan.layout, reader.plan.form.min_relevance
+def _ranking(reader: StateReader) -> Iterator[str]:
+    schema, least = reader.plan.schema, reader.plan.config.min_relevance
     yield (
         "An item is relevant when its grade is "
         f"{'above 0' if least is None else f'{least:g} or more'}."
     )
-    if not layout.judged:
+    if not schema.judged:
         yield (
             "With no separate judgements, relevant items that were never retrieved are unknown, "
             f"so recall, MAP and nDCG may be too high. Pass them as {option('qrels')}."
         )
-    if any(reader.state.facts[model, "tied queries"] for model in layout.models):
+    if any(reader.state.facts[model, "tied queries"] for model in schema.models):
         yield (
             "Among tied scores, "
-            f"{'the greater item id comes first' if layout.item else 'relevant items come last'}."
+            f"{'the greater item id comes first' if schema.item else 'relevant items come last'}."
         )
 
 
-def _sampling(reader: Reader, estimates: list[Estimates]) -> Iterator[str]:
+def _sampling(reader: StateReader, estimates: list[Estimates]) -> Iterator[str]:
     plan = reader.plan
     noun = "queries" if reader.task == "ranking" else "rows"
-    if plan.layout.unit:
+    if plan.schema.unit:
         yield (
-            f"Intervals take the values of {quoted(plan.layout.unit)} as independent, not the "
+            f"Intervals take the values of {quoted(plan.schema.unit)} as independent, not the "
             f"{noun}."
         )
     else:
@@ -174,8 +176,8 @@ def _sampling(reader: Reader, estimates: list[Estimates]) -> Iterator[str]:
         )
 
 
-def warnings(reader: Reader) -> Iterator[str]:
-    state, models = reader.state, reader.plan.layout.models
+def warnings(reader: StateReader) -> Iterator[str]:
+    state, models = reader.state, reader.plan.schema.models
     for name, (noun, text) in _OF_ALL.items():
         if count := state.facts["", name]:
             yield text.format(_counted(count, noun, reader))
@@ -190,7 +192,7 @@ def warnings(reader: Reader) -> Iterator[str]:
         for model, count in list(counts.items())[: 1 if alike else None]:
             if count:
                 yield ("" if alike else f"{model}: ") + text.format(_counted(count, noun, reader))
-    for model in models if reader.plan.layout.judged else ():
+    for model in models if reader.plan.schema.judged else ():
         if not state.facts[model, "judged results"]:
             yield f"No result of {quoted(model)} is in the judgements. Are the ids written alike?"
     assumed = reader.task == "multilabel" and not reader.plan.options.task and len(reader.names) > 1
@@ -204,7 +206,7 @@ def warnings(reader: Reader) -> Iterator[str]:
             "Some labels differ only in case or spaces, and count as different: "
             f"{listed(groups[0])}."
         )
-    declared = set(reader.plan.form.labels)
+    declared = set(reader.plan.config.labels)
     if declared and (others := [label for label in state.labels if label not in declared]):
         yield (
             f"{option('labels')} lacks {listed(others)}, which averages and the confusion matrix "
@@ -212,7 +214,7 @@ def warnings(reader: Reader) -> Iterator[str]:
         )
 
 
-def _counted(count: int, noun: str, reader: Reader) -> str:
+def _counted(count: int, noun: str, reader: StateReader) -> str:
     if noun == "query" and reader.task == "ranking":
         return counted(count, "query", "queries")
     return counted(count, "row" if noun == "query" else noun)

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 _MOST_EXTRA_DIGITS = 4
 
 
-def written(
+def format_estimate(
     value: float,
     low: float | None = None,
     high: float | None = None,
@@ -37,7 +37,7 @@ def written(
 
 
 def number(value: float, *, digits: int = 4, whole: bool = False) -> str:
-    return written(value, digits=digits, whole=whole)[0]
+    return format_estimate(value, digits=digits, whole=whole)[0]
 
 
 def alike(values: Sequence[float]) -> list[str]:

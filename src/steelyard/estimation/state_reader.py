@@ -7,73 +7,79 @@ from typing import Any
 import numpy as np
 
 from steelyard._typing import Array
-from steelyard.inputs.labels import Label, in_order
-from steelyard.metrics.compute import Outcome, apply
-from steelyard.metrics.parse import Call, parse
+from steelyard.inputs.labels import Label, sort_labels
+from steelyard.metrics.compute import MetricValues, compute_metric
+from steelyard.metrics.parse import MetricCall, parse
 from steelyard.metrics.tables import ConfusionMatrix, Where
 from steelyard.state import State
-from steelyard.tallies.base import Spec
+from steelyard.tallies.base import TallySpec
 from steelyard.tallies.scope import WHOLE, Scope
 
 
-class Reader:
+class StateReader:
     """For a state with rows. A breakdown is given by its index: 0 is all rows."""
 
     def __init__(self, state: State) -> None:
         assert state.plan and state.breakdowns
-        self.plan, form = state.plan, state.plan.form
+        self.plan, config = state.plan, state.plan.config
         self.task = self.plan.task(state.labels)
         binary = self.task == "binary"
         named_by_column = (
-            form.one_score and self.plan.options.pos_label is None and self.plan.positive_is_named
+            config.one_score and self.plan.options.pos_label is None and self.plan.positive_is_named
         )
-        if named_by_column and form.positive not in (*state.labels, *form.labels):
+        if named_by_column and config.positive not in (*state.labels, *config.labels):
             self.plan.refuse_positive(state.labels)
         # Only now, as a stream may meet its labels late.
         known = (*state.classes, *state.labels)
-        stray = self.plan.options.pos_label is not None and form.positive not in known
+        stray = self.plan.options.pos_label is not None and config.positive not in known
         if stray and self.task == "multiclass" and not self.plan.options.calls:
             self.plan.refuse_positive(state.classes)
         if (
             binary
-            and not form.one_score
-            and form.positive is not None
-            and form.positive not in state.classes
+            and not config.one_score
+            and config.positive is not None
+            and config.positive not in state.classes
         ):
-            state = state.with_classes(in_order((*state.classes, form.positive)))
+            state = state.with_classes(sort_labels((*state.classes, config.positive)))
         self.state = state
         self.names: tuple[Label, ...] = state.classes
         """What each place on the class axis is called."""
-        if form.one_score and form.positive is not None:
-            others = [label for label in (*state.labels, *form.labels) if label != form.positive]
-            unmet = 0 if form.positive == 1 else f"not {form.positive}"
-            self.names = (others[0] if others else unmet, form.positive)
+        if config.one_score and config.positive is not None:
+            others = [
+                label for label in (*state.labels, *config.labels) if label != config.positive
+            ]
+            unmet = 0 if config.positive == 1 else f"not {config.positive}"
+            self.names = (others[0] if others else unmet, config.positive)
         self.positive = (
-            self.names.index(form.positive) if binary and form.positive is not None else None
+            self.names.index(config.positive) if binary and config.positive is not None else None
         )
         place = {label: index for index, label in enumerate(self.names)}
         self.declared = (
-            np.array([place[label] for label in form.labels]) if form.labels and place else None
+            np.array([place[label] for label in config.labels]) if config.labels and place else None
         )
         self.order = np.arange(len(self.names)) if self.declared is None else self.declared
         """The places in the order in which they are shown."""
-        if form.one_score and self.declared is None and type(self.names[0]) is type(self.names[1]):
+        if (
+            config.one_score
+            and self.declared is None
+            and type(self.names[0]) is type(self.names[1])
+        ):
             self.order = np.argsort(np.array(self.names, object))
         self.weighted = bool(state.facts["", "weighted"])
         self.memo: dict[Any, Any] = {}
 
     @property
-    def calls(self) -> tuple[Call, ...]:
+    def calls(self) -> tuple[MetricCall, ...]:
         """Those that were named, or the defaults that suit the task and the scores."""
         if self.plan.options.calls:
             return self.plan.options.calls
         return tuple(call for call in self._defaults() if call not in self.left_out)
 
     @property
-    def left_out(self) -> list[Call]:
+    def left_out(self) -> list[MetricCall]:
         """The default metrics that need probabilities, if some model's scores are none."""
         models = [
-            model for model in self.plan.layout.models if self.state.facts[model, "improbable"]
+            model for model in self.plan.schema.models if self.state.facts[model, "improbable"]
         ]
         if self.plan.options.calls or not models:
             return []
@@ -86,65 +92,67 @@ class Reader:
 
     def predicts(self, model: str) -> bool:
         """Whether a model has hard predictions that do not rest on misreading its scores."""
-        form = self.plan.form
-        by_argmax = form.family == "classification" and bool(form.columns)
-        given = model in dict(self.plan.layout.predictions) or form.threshold is not None
+        config = self.plan.config
+        by_argmax = config.family == "classification" and bool(config.columns)
+        given = model in dict(self.plan.schema.predictions) or config.threshold is not None
         return given or by_argmax or not self.state.facts[model, "improbable"]
 
-    def _defaults(self) -> list[Call]:
+    def _defaults(self) -> list[MetricCall]:
         return [parse(name) for name in self.plan.defaults(self.task)]
 
-    def scope(self, breakdown: int = 0, design: Array = WHOLE, tilt: int = 0) -> Scope:
-        key = ("scope", breakdown, id(design), tilt)
+    def scope(self, breakdown: int = 0, design: Array = WHOLE, bound_side: int = 0) -> Scope:
+        key = ("scope", breakdown, id(design), bound_side)
         if key not in self.memo:
-            rows, room = self.state.breakdowns[breakdown].rows, self.plan.options.room
+            rows, resources = self.state.breakdowns[breakdown].rows, self.plan.options.resources
             self.memo[key] = Scope(
-                rows, room, design, self.positive, self.declared, tilt, self.memo
+                rows, resources, design, self.positive, self.declared, bound_side, self.memo
             )
         return self.memo[key]
 
     def view(
         self,
-        spec: Spec,
+        spec: TallySpec,
         model: str,
         breakdown: int = 0,
         design: Array = WHOLE,
-        tilt: int = 0,
+        bound_side: int = 0,
         suffix: str = "",
     ) -> Any:
         """None if that tally was not kept."""
-        key = (model, spec.key + suffix, breakdown, id(design), tilt)
+        key = (model, spec.key + suffix, breakdown, id(design), bound_side)
         if key not in self.memo:
             data = self.state.breakdowns[breakdown].tallies.get(key[:2])
             with np.errstate(all="ignore"):
                 self.memo[key] = (
-                    None if data is None else spec.view(data, self.scope(breakdown, design, tilt))
+                    None
+                    if data is None
+                    else spec.view(data, self.scope(breakdown, design, bound_side))
                 )
         return self.memo[key]
 
     def outcome(
         self,
-        call: Call,
+        call: MetricCall,
         model: str,
         breakdown: int = 0,
         design: Array = WHOLE,
         *,
-        tilt: int = 0,
+        bound_side: int = 0,
         trivial: bool = False,
         joint: bool = False,
-    ) -> Outcome:
+    ) -> MetricValues:
         suffix = " & baseline" * joint
         views = [
-            self.view(spec, model, breakdown, design, tilt, suffix)
+            self.view(spec, model, breakdown, design, bound_side, suffix)
             for spec in self.plan.specs(call, model)
         ]
-        scope = self.scope(breakdown, design, tilt)
+        scope = self.scope(breakdown, design, bound_side)
         zero_division = self.plan.options.zero_division
-        return apply(
+        return compute_metric(
             call, views, scope, zero_division, multilabel=self.task == "multilabel", trivial=trivial
         )
 
-    def places(self, call: Call, width: int) -> tuple[Array, tuple[Label | None, ...]]:
+    def places(self, call: MetricCall, width: int) -> tuple[Array, tuple[Label | None, ...]]:
         """Which entries of a value's last axis are shown, and their labels."""
         if call.average != "none" or width != len(self.names):
             return np.zeros(1, int), (None,)
@@ -152,7 +160,7 @@ class Reader:
 
     def table(
         self,
-        call: Call,
+        call: MetricCall,
         model: str,
         breakdown: int = 0,
         slice: int = 0,
@@ -171,7 +179,7 @@ class Reader:
         stream = 0 if label is None else self.names.index(label)
         return self.ordered(call, view, Where(slice, self.names, stream, most))
 
-    def ordered(self, call: Call, view: Any, where: Where) -> Any:
+    def ordered(self, call: MetricCall, view: Any, where: Where) -> Any:
         with np.errstate(all="ignore"):
             table = call.metric.function(view, where, **call.keywords)
         if not isinstance(table, ConfusionMatrix) or self.task == "multilabel":

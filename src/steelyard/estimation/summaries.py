@@ -8,10 +8,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from steelyard._typing import Array
-from steelyard.estimation.state_reader import Reader
+from steelyard.estimation.state_reader import StateReader
 from steelyard.inputs.groups import Slice
 from steelyard.inputs.labels import Label
-from steelyard.metrics.parse import Call
+from steelyard.metrics.parse import MetricCall
 from steelyard.state import State
 
 SMALL = 30
@@ -83,7 +83,7 @@ class Check:
 class Grid:
     """One call and one model over a breakdown. Its arrays are (slice, label)."""
 
-    call: Call
+    call: MetricCall
     model: str
     by: tuple[str, ...]
     slices: tuple[Slice, ...]
@@ -147,12 +147,12 @@ class Differences(Grid):
 
 
 @dataclass(frozen=True)
-class Findings:
-    reader: Reader | None
+class Summary:
+    reader: StateReader | None
     """None before any row."""
     task: str | None
     models: tuple[str, ...]
-    calls: tuple[Call, ...]
+    calls: tuple[MetricCall, ...]
     n: int
     confidence: float | None
     estimates: list[Estimates]

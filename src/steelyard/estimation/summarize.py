@@ -10,27 +10,27 @@ import numpy as np
 from steelyard._typing import Array
 from steelyard.estimation.conclusions import conclusion
 from steelyard.estimation.differences import differences, judge
-from steelyard.estimation.estimator import Measured
+from steelyard.estimation.estimator import Estimator
 from steelyard.estimation.notes import assumptions, warnings
-from steelyard.estimation.state_reader import Reader
-from steelyard.estimation.summaries import Differences, Estimates, Findings
+from steelyard.estimation.state_reader import StateReader
+from steelyard.estimation.summaries import Differences, Estimates, Summary
 from steelyard.inputs.raw_batch import ONLY_MODEL
 from steelyard.state import State
 from steelyard.tallies.counts import ClassCounts, Counts
 from steelyard.tallies.moments import Moments
 
 
-def gather(state: State) -> Findings:
+def summarize(state: State) -> Summary:
     if not state.breakdowns:
         return replace(_before_any_row(state), state=state)
-    reader, confidence = Reader(state), state.options.confidence
-    models, calls = reader.plan.layout.models, reader.calls
+    reader, confidence = StateReader(state), state.options.confidence
+    models, calls = reader.plan.schema.models, reader.calls
     estimates: list[Estimates] = []
     gaps: list[Differences] = []
     with np.errstate(all="ignore"):
         for breakdown in range(len(state.breakdowns)):
             for call in (call for call in calls if not call.metric.table):
-                baseline, *others = (Measured(reader, call, model, breakdown) for model in models)
+                baseline, *others = (Estimator(reader, call, model, breakdown) for model in models)
                 estimates += [each.estimates() for each in (baseline, *others)]
                 gaps += [differences(each, baseline) for each in others]
             reader.forget()
@@ -38,7 +38,7 @@ def gather(state: State) -> Findings:
         for family in ([grid for grid in gaps if not grid.by], [grid for grid in gaps if grid.by]):
             if family and confidence:
                 judge(family, confidence)
-    findings = Findings(
+    summary = Summary(
         reader,
         reader.task,
         models,
@@ -50,14 +50,14 @@ def gather(state: State) -> Findings:
         tuple(assumptions(reader, estimates)),
         tuple(warnings(reader)),
     )
-    return replace(findings, conclusion=conclusion(findings), state=state)
+    return replace(summary, conclusion=conclusion(summary), state=state)
 
 
-def bare_values(state: State) -> dict[str, float]:
+def point_estimates(state: State) -> dict[str, float]:
     """The values on all rows, or none unless gathering the rest later is cheap and cannot fail."""
     if not (state.breakdowns and state.plan and state.plan.plain):
         return {}
-    reader, (model,) = Reader(state), state.plan.layout.models
+    reader, (model,) = StateReader(state), state.plan.schema.models
     return {
         call.spelling: reader.outcome(call, model).values.item()
         for call in reader.calls
@@ -65,8 +65,8 @@ def bare_values(state: State) -> dict[str, float]:
     }
 
 
-def _before_any_row(state: State) -> Findings:
-    models = state.plan.layout.models if state.plan else (ONLY_MODEL,)
+def _before_any_row(state: State) -> Summary:
+    models = state.plan.schema.models if state.plan else (ONLY_MODEL,)
     calls = state.plan.calls if state.plan else state.options.calls
     gone = {
         "dropped": "had a missing value",
@@ -96,7 +96,7 @@ def _before_any_row(state: State) -> Findings:
         for call in calls
         for model in models
     ]
-    return Findings(
+    return Summary(
         None,
         state.options.task,
         models,
@@ -112,12 +112,12 @@ def variables(state: State) -> dict[str, Any]:
     """The running variables of all rows. With several models, each has its own dict."""
     if not state.breakdowns:
         return _zero_variables(state)
-    reader = Reader(state)
-    by_model: dict[str, dict[str, Any]] = {model: {} for model in reader.plan.layout.models}
-    for slot in reader.plan.slots.values():
-        if slot.sliced and not slot.joint:
-            found = slot.spec.variables(reader.view(slot.spec, slot.model))
-            by_model[slot.model] |= {
+    reader = StateReader(state)
+    by_model: dict[str, dict[str, Any]] = {model: {} for model in reader.plan.schema.models}
+    for planned in reader.plan.tallies.values():
+        if planned.sliced and not planned.joint:
+            found = planned.spec.variables(reader.view(planned.spec, planned.model))
+            by_model[planned.model] |= {
                 name: _plain(array[0, 0], name, reader) for name, array in found.items()
             }
     own = next(iter(by_model.values())) if len(by_model) == 1 else by_model
@@ -133,7 +133,7 @@ def _zero_variables(state: State) -> dict[str, Any]:
     return dict.fromkeys(["rows", *names], 0)
 
 
-def _plain(array: Array, name: str, reader: Reader) -> Any:
+def _plain(array: Array, name: str, reader: StateReader) -> Any:
     counted = name in Counts.__annotations__
     if (counted or name in ("confusion_matrix", "positives", "negatives")) and not reader.weighted:
         array = array.astype(np.int64)

@@ -13,29 +13,29 @@ from steelyard._lazy import lazy
 from steelyard._typing import Array
 from steelyard.inputs.column import Column
 from steelyard.inputs.groups import (
-    Cells,
+    GroupIndex,
     blocks_of,
     encode_keys,
     encode_slices,
-    identities,
-    scrambled,
+    hash_words,
+    id_words,
 )
-from steelyard.inputs.label_encoder import Coding
-from steelyard.inputs.labels import Label, in_order, places_by_name
-from steelyard.inputs.raw_batch import Columns
+from steelyard.inputs.label_encoder import LabelEncoder
+from steelyard.inputs.labels import Label, places_by_name, sort_labels
+from steelyard.inputs.raw_batch import RawBatch
 from steelyard.inputs.rows.base import Rows
 from steelyard.inputs.rows.classes import ClassRows, MultilabelRows, indicators
 from steelyard.inputs.rows.queries import Queries, QueryRows
 from steelyard.inputs.rows.ranked import TopRows, class_ids
 from steelyard.inputs.rows.targets import TargetRows
-from steelyard.inputs.task_config import Form
+from steelyard.inputs.task_config import TaskConfig
 
 _HEAVIEST = 1e280
 
 
 @dataclass
 class _Positions:
-    columns: Columns
+    columns: RawBatch
     seed: int
 
     @lazy
@@ -46,7 +46,7 @@ class _Positions:
             words = np.arange(position, position + len(self.columns), dtype=np.uint64)
         else:
             words = position.astype(np.uint64)
-        return scrambled(words, self.seed, self.columns.salt)
+        return hash_words(words, self.seed, self.columns.salt)
 
     def __call__(self) -> tuple[Array, int | Array]:
         return self.hashes, self.columns.position
@@ -54,8 +54,8 @@ class _Positions:
 
 @dataclass
 class Batch:
-    form: Form
-    columns: Columns
+    config: TaskConfig
+    columns: RawBatch
     facts: Counter[str]
     size: int = 0
     """Rows, or queries."""
@@ -68,38 +68,38 @@ class Batch:
 
     @lazy
     def positions(self) -> _Positions:
-        return _Positions(self.columns, self.form.seed)
+        return _Positions(self.columns, self.config.seed)
 
-    def breakdowns(self) -> list[Cells]:
+    def breakdowns(self) -> list[GroupIndex]:
         """All rows first, then one for each entry of `by`."""
-        block = self._blocks() if self.form.blocks else None
-        cells = [Cells(self.size, block=block)]
+        block = self._blocks() if self.config.blocks else None
+        groups = [GroupIndex(self.size, block=block)]
         for crossed in self.columns.by:
             coded = encode_slices(crossed)
             codes = self._each(crossed[0], coded.codes)
-            cells.append(Cells(self.size, tuple(coded.values), codes, block))
-        return cells
+            groups.append(GroupIndex(self.size, tuple(coded.values), codes, block))
+        return groups
 
     def _blocks(self) -> Array:
         unit, query = self.columns.unit, self.columns.query
         if unit is not None:
-            return blocks_of(scrambled(self._each(unit, identities(unit)), self.form.seed))
+            return blocks_of(hash_words(self._each(unit, id_words(unit)), self.config.seed))
         if query is not None and self.queries is not None:
-            ids = identities(query.take(self.queries.first_rows))
-            return blocks_of(scrambled(ids, self.form.seed))
+            ids = id_words(query.take(self.queries.first_rows))
+            return blocks_of(hash_words(ids, self.config.seed))
         return blocks_of(self.positions.hashes)
 
     def _each(self, column: Column, values: Array) -> Array:
         return values if self.queries is None else self.queries.one_each(column, values)
 
 
-def read_batch(columns: Columns, form: Form, known: tuple[Label, ...] = ()) -> Batch:
+def read_batch(columns: RawBatch, config: TaskConfig, known: tuple[Label, ...] = ()) -> Batch:
     """Check a batch. `known` are the labels of earlier ones. Its size may come to zero."""
     facts: Counter[str] = Counter()
-    if form.family in ("classification", "topk") and form.columns:
-        scores = {model: _by_class(column, form) for model, column in columns.scores.items()}
+    if config.family in ("classification", "topk") and config.columns:
+        scores = {model: _by_class(column, config) for model, column in columns.scores.items()}
         columns = replace(columns, scores=scores)
-    if form.drop_missing:
+    if config.drop_missing:
         absent = np.zeros(len(columns), bool)
         for column in columns.required():
             absent |= column.missing()
@@ -107,13 +107,13 @@ def read_batch(columns: Columns, form: Form, known: tuple[Label, ...] = ()) -> B
     if columns.judged and columns.query is not None:
         columns = _only_judged(columns, columns.query, facts)
     columns, weight = _weighed(columns, facts)
-    batch = Batch(form, columns, facts, len(columns))
+    batch = Batch(config, columns, facts, len(columns))
     if batch.size:
-        build = _FAMILIES[form.family](batch, weight, known)
+        build = _FAMILIES[config.family](batch, weight, known)
         batch.models = {
             model: build(
                 model,
-                form=form,
+                config=config,
                 size=batch.size,
                 truth_column=columns.truth,
                 prediction_column=columns.predictions.get(model),
@@ -126,29 +126,29 @@ def read_batch(columns: Columns, form: Form, known: tuple[Label, ...] = ()) -> B
     return batch
 
 
-def _by_class(score: Column, form: Form) -> Column:
-    places = places_by_name(score.names or score.parts, form.columns)
+def _by_class(score: Column, config: TaskConfig) -> Column:
+    places = places_by_name(score.names or score.parts, config.columns)
     if places is None or places == sorted(places):
         return score
     parts = tuple(score.parts[at] for at in places)
     return replace(score, data=score.data.take(places, axis=1), parts=parts, names=())
 
 
-def _without(columns: Columns, unwanted: Array, facts: Counter[str], fact: str) -> Columns:
+def _without(columns: RawBatch, unwanted: Array, facts: Counter[str], fact: str) -> RawBatch:
     if not unwanted.any():
         return columns
     facts[fact] += int(unwanted.sum())
     return columns.take(np.flatnonzero(~unwanted))
 
 
-def _only_judged(columns: Columns, query: Column, facts: Counter[str]) -> Columns:
+def _only_judged(columns: RawBatch, query: Column, facts: Counter[str]) -> RawBatch:
     coded = encode_keys(query)
     judged = np.bincount(coded.codes, ~columns.truth.missing(), len(coded.values)) > 0
     facts["unjudged queries"] += int((~judged).sum())
     return _without(columns, ~judged[coded.codes], Counter(), "")
 
 
-def _weighed(columns: Columns, facts: Counter[str]) -> tuple[Columns, Array | None]:
+def _weighed(columns: RawBatch, facts: Counter[str]) -> tuple[RawBatch, Array | None]:
     """Rows of no weight are padding: they go, and their labels with them."""
     column = columns.weight
     if column is None or not len(columns):
@@ -176,11 +176,11 @@ Builder = Callable[..., Rows]
 
 
 def _classification(batch: Batch, weight: Array | None, known: tuple[Label, ...]) -> Builder:
-    form, columns = batch.form, batch.columns
-    plain = weight is None and not (form.blocks or columns.scores or columns.by)
-    coding = Coding(form, columns.truth, columns.predictions, count=plain)
+    config, columns = batch.config, batch.columns
+    plain = weight is None and not (config.blocks or columns.scores or columns.by)
+    coding = LabelEncoder(config, columns.truth, columns.predictions, count=plain)
     batch.labels, batch.classes = coding.labels, coding.classes
-    met = in_order({*known, *batch.labels}) if form.one_score else batch.labels
+    met = sort_labels({*known, *batch.labels}) if config.one_score else batch.labels
     return lambda model, **shared: ClassRows(
         **shared,
         weight=weight,
@@ -192,7 +192,7 @@ def _classification(batch: Batch, weight: Array | None, known: tuple[Label, ...]
 
 
 def _multilabel(batch: Batch, weight: Array | None, _: Any) -> Builder:
-    batch.classes = batch.form.columns
+    batch.classes = batch.config.columns
     sides = (batch.columns.truth, *batch.columns.predictions.values())
     bits = {id(column): indicators(column) for column in sides}
     batch.facts["one label"] += int((np.count_nonzero(bits[id(sides[0])], axis=1) == 1).sum())
@@ -202,18 +202,18 @@ def _multilabel(batch: Batch, weight: Array | None, _: Any) -> Builder:
 
 
 def _regression(batch: Batch, weight: Array | None, _: Any) -> Builder:
-    batch.classes = batch.form.columns
+    batch.classes = batch.config.columns
     return lambda _, **shared: TargetRows(**shared, weight=weight)
 
 
 def _topk(batch: Batch, weight: Array | None, _: Any) -> Builder:
     score = next(iter(batch.columns.scores.values()))
-    ids = class_ids(batch.columns.truth, batch.form, score.names or score.parts)
+    ids = class_ids(batch.columns.truth, batch.config, score.names or score.parts)
     return lambda _, **shared: TopRows(**shared, weight=weight, y_true=ids)
 
 
 def _ranking(batch: Batch, weight: Array | None, _: Any) -> Builder:
-    columns, least = batch.columns, batch.form.min_relevance
+    columns, least = batch.columns, batch.config.min_relevance
     assert columns.query is not None
     coded = encode_keys(columns.query)
     grade = columns.truth.floats().astype(np.float64, copy=False)

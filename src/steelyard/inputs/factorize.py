@@ -18,7 +18,7 @@ _FEW_WORDS = 1 << 12
 
 
 @dataclass(frozen=True, slots=True)
-class Coded:
+class Factorized:
     codes: Array
     values: Sequence[Any]
     """Every one occurs. A missing value is None or NaN."""
@@ -37,31 +37,31 @@ def code_type(size: int) -> type[np.integer[Any]]:
     return np.uint8 if size <= 256 else np.int32
 
 
-def encode(column: Column) -> Coded:
+def factorize(column: Column) -> Factorized:
     data = column.data
     if not len(data):
-        return Coded(np.empty(0, np.uint8), [])
+        return Factorized(np.empty(0, np.uint8), [])
     if type(data) is not np.ndarray:
         return _from_polars(data) if library_of(data) == "polars" else _from_pandas(data)
     if data.ndim != 1 or column.kind == "list":
         column.refuse(np.ones(len(data), bool), "but each row must hold a single value.")
     if data.dtype.kind in "biu":
-        return encode_integers(data)
+        return factorize_integers(data)
     if data.dtype.kind == "f":
         codes = np.empty(data.size, np.uint8)
         if code_kernels.narrow_floats(data, codes):
-            return encode_integers(codes)
+            return factorize_integers(codes)
     if data.dtype.kind == "U" and (coded := _from_words(data)):
         return coded
     if data.dtype.kind == "O":
         return _from_objects(column)
     values, places = np.unique(data, return_inverse=True)
     if data.dtype.kind in "Mm":
-        return Coded(places, [None if np.isnat(time) else str(time) for time in values])
-    return Coded(places, values.tolist())
+        return Factorized(places, [None if np.isnat(time) else str(time) for time in values])
+    return Factorized(places, values.tolist())
 
 
-def encode_integers(data: Array) -> Coded:
+def factorize_integers(data: Array) -> Factorized:
     """The values come in order."""
     if data.dtype.kind == "b":
         return _from_span(data.view(np.uint8), None, [False, True])
@@ -79,10 +79,12 @@ def encode_integers(data: Array) -> Coded:
     if high - low < min(_WIDEST_TABLE, 64 * data.size) and high < 2**63:
         return _from_span(data, (low, high))
     values = np.unique(data)
-    return Coded(np.searchsorted(values, data), values.tolist())
+    return Factorized(np.searchsorted(values, data), values.tolist())
 
 
-def _from_span(data: Array, span: tuple[int, int] | None, names: list[bool] | None = None) -> Coded:
+def _from_span(
+    data: Array, span: tuple[int, int] | None, names: list[bool] | None = None
+) -> Factorized:
     low, high = span or (int(data.min()), int(data.max()))
     present = np.zeros(high - low + 1, bool)
     code_kernels.mark_present(data, low, present)
@@ -90,35 +92,35 @@ def _from_span(data: Array, span: tuple[int, int] | None, names: list[bool] | No
     shown = [names[min(value, 1)] for value in values] if names else values
     dtype = code_type(len(values))
     if len(values) == high + 1 and low == 0:
-        return Coded(data.astype(dtype, copy=False), shown)
+        return Factorized(data.astype(dtype, copy=False), shown)
     codes = np.empty(data.size, dtype)
     code_kernels.look_up(data, low, (np.cumsum(present) - 1).astype(dtype), codes)
-    return Coded(codes, shown)
+    return Factorized(codes, shown)
 
 
-def _from_words(data: Array) -> Coded | None:
+def _from_words(data: Array) -> Factorized | None:
     words = np.ascontiguousarray(data).view(np.uint32).reshape(data.size, -1)
     codes, firsts = np.empty(data.size, np.int32), np.empty(_FEW_WORDS, np.int64)
     distinct = code_kernels.code_words(words, codes, np.full(4 * _FEW_WORDS, -1, np.int32), firsts)
-    return Coded(codes, data[firsts[:distinct]].tolist()) if distinct >= 0 else None
+    return Factorized(codes, data[firsts[:distinct]].tolist()) if distinct >= 0 else None
 
 
-def _from_objects(column: Column) -> Coded:
+def _from_objects(column: Column) -> Factorized:
     items = column.data.tolist()
     try:
         index = {value: code for code, value in enumerate(dict.fromkeys(items))}
     except TypeError:
         wrong = np.array([item.__hash__ is None for item in items])
         column.refuse(wrong, "but each row must hold a single value.")
-    return Coded(np.fromiter(map(index.__getitem__, items), np.int32, len(items)), list(index))
+    return Factorized(np.fromiter(map(index.__getitem__, items), np.int32, len(items)), list(index))
 
 
-def _from_pandas(array: Any) -> Coded:
+def _from_pandas(array: Any) -> Factorized:
     codes, values = array.factorize(use_na_sentinel=False)
-    return Coded(codes, values.to_numpy(dtype=object, na_value=None).tolist())
+    return Factorized(codes, values.to_numpy(dtype=object, na_value=None).tolist())
 
 
-def _from_polars(series: Any) -> Coded:
+def _from_polars(series: Any) -> Factorized:
     import polars
 
     if series.dtype != polars.String:
@@ -128,7 +130,7 @@ def _from_polars(series: Any) -> Coded:
     if len(first) == 2 and not series.null_count():
         second = series == first[1]
         if (second | (series == first[0])).all():
-            return Coded(second.cast(polars.UInt8).to_numpy(), first.to_list())
+            return Factorized(second.cast(polars.UInt8).to_numpy(), first.to_list())
     if len(first) < _FEW_WORDS // 4:
         coded = series.cast(polars.Enum(first), strict=False)
         if coded.null_count() == series.null_count():
@@ -136,16 +138,18 @@ def _from_polars(series: Any) -> Coded:
     return _from_physical(series.cast(polars.Enum(series.unique().drop_nulls())))
 
 
-def _from_physical(series: Any) -> Coded:
+def _from_physical(series: Any) -> Factorized:
     import polars
 
     physical = series.to_physical()
     if series.null_count():
         physical = physical.cast(polars.Int64).fill_null(-1)
-    coded = encode_integers(physical.to_numpy())
+    coded = factorize_integers(physical.to_numpy())
     if series.dtype == polars.Enum:
         names = series.dtype.categories.to_list()
-        return Coded(coded.codes, [names[code] if code >= 0 else None for code in coded.values])
+        return Factorized(
+            coded.codes, [names[code] if code >= 0 else None for code in coded.values]
+        )
     rows = np.empty(len(coded.values), np.int64)
     rows[coded.codes] = np.arange(len(series))
-    return Coded(coded.codes, series.gather(rows).to_list())
+    return Factorized(coded.codes, series.gather(rows).to_list())

@@ -14,7 +14,7 @@ from steelyard._lazy import lazy
 from steelyard._typing import Array
 from steelyard.errors import InputError, listed, option
 from steelyard.inputs.column import Column, is_missing
-from steelyard.inputs.factorize import Coded, encode, encode_integers
+from steelyard.inputs.factorize import Factorized, factorize, factorize_integers
 from steelyard.inputs.labels import as_label
 from steelyard.kernels.ordering import order_by_cell
 
@@ -27,7 +27,7 @@ _WORD = 2**64
 
 
 @dataclass(frozen=True)
-class Cells:
+class GroupIndex:
     size: int
     slices: tuple[Slice, ...] = ((),)
     slice: Array | None = None
@@ -70,29 +70,31 @@ class Cells:
             return np.array([[values.sum(dtype=np.float64)]])
         return np.bincount(self.index, values, self.count).reshape(self.shape)
 
-    def unblocked(self) -> Cells:
-        return self if self.block is None else Cells(self.size, self.slices, self.slice)
+    def unblocked(self) -> GroupIndex:
+        return self if self.block is None else GroupIndex(self.size, self.slices, self.slice)
 
 
-def encode_slices(columns: tuple[Column, ...]) -> Coded:
+def encode_slices(columns: tuple[Column, ...]) -> Factorized:
     """Code the rows by the values of these columns together. The slices come in order."""
     names = [column.name for column in columns]
-    coded = Coded(np.zeros(len(columns[0].data), np.uint8), [()])
+    coded = Factorized(np.zeros(len(columns[0].data), np.uint8), [()])
     for column in columns:
-        own = encode(column)
+        own = factorize(column)
         check_slice_count(len(own.values), names)
         # A float32 is named as it was typed: 0.1, not 0.10000000149.
         narrow = type(column.data) is np.ndarray and column.data.dtype == np.float32
         values = [_slice_value(float(str(np.float32(x))) if narrow else x) for x in own.values]
         if coded.values == [()]:
-            coded = Coded(own.codes, [(value,) for value in values])
+            coded = Factorized(own.codes, [(value,) for value in values])
             continue
-        both = encode_integers(coded.codes.astype(np.int64) * len(values) + own.codes)
+        both = factorize_integers(coded.codes.astype(np.int64) * len(values) + own.codes)
         check_slice_count(len(both.values), names)
         pairs = (divmod(code, len(values)) for code in both.values)
-        coded = Coded(both.codes, [(*coded.values[left], values[right]) for left, right in pairs])
+        coded = Factorized(
+            both.codes, [(*coded.values[left], values[right]) for left, right in pairs]
+        )
     slices, (places,) = union_of_slices(coded.values)
-    return Coded(coded.mapped(places.tolist(), len(slices)), slices)
+    return Factorized(coded.mapped(places.tolist(), len(slices)), slices)
 
 
 def check_slice_count(count: int, names: list[str] | tuple[str, ...]) -> None:
@@ -147,18 +149,18 @@ def _slice_value(value: Any) -> Any:
     return float(value) if finite else str(value)
 
 
-def encode_keys(column: Column) -> Coded:
+def encode_keys(column: Column) -> Factorized:
     """Code ids, which may be of any type but not missing."""
-    coded = encode(column)
+    coded = factorize(column)
     if set(map(type, coded.values)) in ({int}, {str}):
         return coded
     values = [_slice_value(value) for value in coded.values]
     if None in values:
         column.refuse_missing(column.missing())
-    return Coded(coded.codes, values)
+    return Factorized(coded.codes, values)
 
 
-def identities(column: Column) -> Array:
+def id_words(column: Column) -> Array:
     """A 64-bit word for each row's id: the same for 7 and "7", whichever batch they come in."""
     data = column.data
     if type(data) is np.ndarray and data.dtype.kind in "iu" and data.ndim == 1:
@@ -175,7 +177,7 @@ def _identity(value: Any) -> int:
     return zlib.crc32(text.encode(errors="surrogatepass"))
 
 
-def scrambled(words: Array, seed: int, salt: int = 0) -> Array:
+def hash_words(words: Array, seed: int, salt: int = 0) -> Array:
     """Hash 64-bit words in place, with the finaliser of SplitMix64."""
     golden = 0x9E3779B97F4A7C15
     words *= np.uint64(golden)

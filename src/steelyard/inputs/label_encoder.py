@@ -11,39 +11,39 @@ import numpy as np
 from steelyard._typing import Array
 from steelyard.errors import listed, option
 from steelyard.inputs.column import Column
-from steelyard.inputs.factorize import Coded
-from steelyard.inputs.labels import Label, encode_labels, in_order
-from steelyard.inputs.task_config import Form
+from steelyard.inputs.factorize import Factorized
+from steelyard.inputs.labels import Label, encode_labels, sort_labels
+from steelyard.inputs.task_config import TaskConfig
 from steelyard.kernels.compiler import longest_stretch
 from steelyard.kernels.counting import count_raw_bits, count_raw_classes
-from steelyard.kernels.threads import WORTH_SHARING, shared_out
+from steelyard.kernels.threads import WORTH_SHARING, parallel_for
 
 _WORTH_TRYING = 1 << 14
 _SMALL_LABELS = 1 << 12
 
 
-class Coding:
+class LabelEncoder:
     """With `count`, small integers are checked and counted in one pass, and coded on demand."""
 
     def __init__(
-        self, form: Form, truth: Column, predictions: Mapping[str, Column], *, count: bool
+        self, config: TaskConfig, truth: Column, predictions: Mapping[str, Column], *, count: bool
     ) -> None:
-        self._form = form
-        self._found: dict[int, Coded] = {}
+        self._form = config
+        self._found: dict[int, Factorized] = {}
         self._codes: dict[int, Array] = {}
-        self._counts = _counted(truth, predictions, form.threads) if count else {}
+        self._counts = _counted(truth, predictions, config.threads) if count else {}
         columns = () if self._counts else (truth, *predictions.values())
         met = {label for column in columns for label in self._encoded(column).values}
         for table in self._counts.values():
             met.update(np.flatnonzero(table.any(axis=1)).tolist())
-        self.labels = in_order(met)
+        self.labels = sort_labels(met)
         self.classes: tuple[Label, ...] = (
-            (0, 1) if form.one_score else form.columns or in_order({*met, *form.labels})
+            (0, 1) if config.one_score else config.columns or sort_labels({*met, *config.labels})
         )
         for column in columns:
             self.codes(column)
 
-    def _encoded(self, column: Column) -> Coded:
+    def _encoded(self, column: Column) -> Factorized:
         if id(column) not in self._found:
             self._found[id(column)] = encode_labels(column)
         return self._found[id(column)]
@@ -53,7 +53,7 @@ class Coding:
             self._codes[id(column)] = self._recoded(column, self._encoded(column))
         return self._codes[id(column)]
 
-    def _recoded(self, column: Column, coded: Coded) -> Array:
+    def _recoded(self, column: Column, coded: Factorized) -> Array:
         if self._form.one_score:
             return coded.mapped([int(label == self._form.positive) for label in coded.values], 2)
         place = {label: code for code, label in enumerate(self.classes)}
@@ -97,7 +97,7 @@ def _counted(truth: Column, predictions: Mapping[str, Column], threads: int) -> 
     for model, predicted in predictions.items():
         count = partial(_count, truth.data, predicted.data)
         longest = longest_stretch(truth.data, predicted.data)
-        parts = shared_out(count, size, threads if size > WORTH_SHARING else 1, longest)
+        parts = parallel_for(count, size, threads if size > WORTH_SHARING else 1, longest)
         if not all(map(len, parts)):
             return {}
         tables[model] = np.zeros((max(map(len, parts)), 3), np.int64)

@@ -11,7 +11,7 @@ import numpy as np
 
 from steelyard.errors import InputError, listed, option, quoted
 from steelyard.inputs.column import Column, is_missing
-from steelyard.inputs.factorize import Coded, encode
+from steelyard.inputs.factorize import Factorized, factorize
 
 Label = int | str
 MOST_LABELS = 100_000
@@ -56,11 +56,11 @@ def places_by_name(names: tuple[str, ...], classes: tuple[Label, ...]) -> list[i
     return [place[label] for label in classes] if place.keys() == set(classes) else None
 
 
-def encode_labels(column: Column) -> Coded:
+def encode_labels(column: Column) -> Factorized:
     # Coding a million fractions would take long, and the first rows nearly always show one.
     if len(column.data) > 4096 and column.kind == "float":
         encode_labels(column.take(slice(0, 64)))
-    coded = encode(column)
+    coded = factorize(column)
     values = coded.values
     if len(values) <= MOST_LABELS and set(map(type, values)) in ({int}, {str}):
         return coded
@@ -78,7 +78,7 @@ def encode_labels(column: Column) -> Coded:
         labels.append(label)
         if len(labels) > MOST_LABELS:
             raise too_many_labels(column.name)
-    return Coded(coded.codes, labels)
+    return Factorized(coded.codes, labels)
 
 
 def too_many_labels(name: str) -> NotLabels:
@@ -88,7 +88,7 @@ def too_many_labels(name: str) -> NotLabels:
     )
 
 
-def in_order(labels: Iterable[Label]) -> tuple[Label, ...]:
+def sort_labels(labels: Iterable[Label]) -> tuple[Label, ...]:
     distinct: set[Any] = set(labels)
     try:
         return tuple(sorted(distinct))

@@ -20,7 +20,7 @@ _ARRAYS = InMemory()
 
 
 @dataclass(frozen=True, slots=True)
-class Columns:
+class RawBatch:
     truth: Column
     predictions: Mapping[str, Column]
     scores: Mapping[str, Column]
@@ -48,14 +48,14 @@ class Columns:
         yield from filter(None, (self.weight, self.unit, self.query, self.item))
         yield from self.others.values()
 
-    def take(self, index: slice | Array) -> Columns:
+    def take(self, index: slice | Array) -> RawBatch:
         def taken(column: Column | None) -> Column | None:
             return column and column.take(index)
 
         def each(columns: Mapping[str, Column]) -> dict[str, Column]:
             return {name: column.take(index) for name, column in columns.items()}
 
-        return Columns(
+        return RawBatch(
             self.truth.take(index),
             each(self.predictions),
             each(self.scores),
@@ -70,7 +70,7 @@ class Columns:
             self.judged,
         )
 
-    def at(self, position: int, salt: int = 0) -> Columns:
+    def at(self, position: int, salt: int = 0) -> RawBatch:
         return replace(self, position=position, salt=salt)
 
 
@@ -84,7 +84,7 @@ def from_arrays(
     query: Any = None,
     item: Any = None,
     columns: Mapping[str, Any] | None = None,
-) -> Columns:
+) -> RawBatch:
     """Gather the arguments of `update`, and refuse those that cannot be paired row by row."""
     if y_true is None or (y_pred is None and y_score is None):
         raise InputError(
@@ -94,7 +94,7 @@ def from_arrays(
     pairing = _Pairing()
     column = pairing.column
     others = {} if columns is None else columns
-    return Columns(
+    return RawBatch(
         column("y_true", y_true),
         _models("y_pred", y_pred, column),
         _models("y_score", y_score, column),

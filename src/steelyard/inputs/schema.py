@@ -6,11 +6,11 @@ from dataclasses import dataclass, field, fields
 
 from steelyard._lazy import lazy
 from steelyard.inputs.column import Column
-from steelyard.inputs.raw_batch import Columns
+from steelyard.inputs.raw_batch import RawBatch
 
 
 @dataclass(frozen=True)
-class Shape:
+class ColumnType:
     width: int
     names: tuple[str, ...] = ()
     """Of the table's columns that it came from."""
@@ -23,10 +23,10 @@ class Shape:
 
 
 @dataclass(frozen=True)
-class Layout:
-    truth: Shape
-    predictions: tuple[tuple[str, Shape], ...]
-    scores: tuple[tuple[str, Shape], ...]
+class Schema:
+    truth: ColumnType
+    predictions: tuple[tuple[str, ColumnType], ...]
+    scores: tuple[tuple[str, ColumnType], ...]
     by: tuple[tuple[str, ...], ...]
     unit: str | None
     query: bool
@@ -34,11 +34,11 @@ class Layout:
     judged: bool
 
     @staticmethod
-    def of(columns: Columns) -> Layout:
-        return Layout(
-            _shape(columns.truth),
-            tuple((model, _shape(column)) for model, column in columns.predictions.items()),
-            tuple((model, _shape(column)) for model, column in columns.scores.items()),
+    def of(columns: RawBatch) -> Schema:
+        return Schema(
+            _column_type(columns.truth),
+            tuple((model, _column_type(column)) for model, column in columns.predictions.items()),
+            tuple((model, _column_type(column)) for model, column in columns.scores.items()),
             tuple(tuple(column.name for column in crossed) for crossed in columns.by),
             columns.unit.name if columns.unit else None,
             columns.query is not None,
@@ -55,7 +55,7 @@ class Layout:
         """The columns that each crosses. The first is of all rows."""
         return (), *self.by
 
-    def difference(self, other: Layout, *, ragged_truth: bool) -> str | None:
+    def difference(self, other: Schema, *, ragged_truth: bool) -> str | None:
         """The first way in which another differs, in words."""
         titles = {"truth": "y_true", "predictions": "y_pred", "scores": "y_score"}
         for name in (each.name for each in fields(self)):
@@ -67,13 +67,13 @@ class Layout:
         return None
 
 
-def _shape(column: Column) -> Shape:
-    return Shape(column.width, column.names or column.parts, column.kind)
+def _column_type(column: Column) -> ColumnType:
+    return ColumnType(column.width, column.names or column.parts, column.kind)
 
 
 def _alike(mine: object, theirs: object) -> bool:
     """A plain array has no name, so it may stand for any one column."""
-    if isinstance(mine, Shape) and isinstance(theirs, Shape):
+    if isinstance(mine, ColumnType) and isinstance(theirs, ColumnType):
         nameless = mine.width == theirs.width == 1 and not (mine.names and theirs.names)
         return nameless or mine == theirs
     if isinstance(mine, tuple) and isinstance(theirs, tuple):
@@ -84,7 +84,7 @@ def _alike(mine: object, theirs: object) -> bool:
 def _shown(value: object) -> str:
     if isinstance(value, tuple) and value:
         return ", ".join(
-            f"{item[0]} with {item[1]}" if isinstance(item[-1], Shape) else " × ".join(item)
+            f"{item[0]} with {item[1]}" if isinstance(item[-1], ColumnType) else " × ".join(item)
             for item in value
         )
     return "given" if value is True else str(value) if value else "not given"

@@ -12,7 +12,7 @@ Family = Literal["classification", "multilabel", "regression", "topk", "ranking"
 
 
 @dataclass(frozen=True)
-class Form:
+class TaskConfig:
     family: Family
     columns: tuple[Label, ...] = ()
     """What each column of a matrix stands for: a class, a label of several, or an output."""

@@ -8,7 +8,7 @@ from __future__ import annotations
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from steelyard.io.table import Chunk, Kind, Part, Reading, Reread, Table, own_key
+from steelyard.io.table import Chunk, Part, Reading, Reread, Table, own_key
 
 if TYPE_CHECKING:
     from steelyard.io.join.by_id import join_by_id
@@ -18,7 +18,6 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Chunk",
-    "Kind",
     "Part",
     "Reading",
     "Reread",

@@ -10,12 +10,13 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from steelyard.errors import InputError, quoted
+from steelyard.inputs.cell_kinds import CellKind
 from steelyard.inputs.origin import InMemory, Origin
-from steelyard.io.column_names import Asked
+from steelyard.io.column_names import RequestedColumns
 from steelyard.io.columns import as_text, handed_over
 from steelyard.io.files import File
 from steelyard.io.read_ahead import map_ahead
-from steelyard.io.table import Chunk, Kind, Reading
+from steelyard.io.table import Chunk, Reading
 from steelyard.io.text.cells import POLARS_ERRORS
 from steelyard.io.text.numerals import Numerals
 
@@ -98,7 +99,7 @@ class TypedOrigin:
 
 
 def open_typed(
-    source: File | pl.DataFrame | pl.LazyFrame, request: Asked, reading: Reading
+    source: File | pl.DataFrame | pl.LazyFrame, request: RequestedColumns, reading: Reading
 ) -> TypedPart:
     place, folders = (source.name, source.keys) if isinstance(source, File) else ("The table", {})
     with _refusing_damage(source):
@@ -122,7 +123,7 @@ def open_typed(
                 "but only numbers, text and lists can be evaluated."
             )
     dates = {column for column, dtype in schema.items() if dtype in (pl.Date, pl.Datetime, pl.Time)}
-    texts = frozenset(column for column in dates if request.kinds[column] is Kind.KEY)
+    texts = frozenset(column for column in dates if request.kinds[column] is CellKind.KEY)
     return TypedPart(source, names, keys, schema, rows, reading.chunk_rows(width), texts)
 
 
@@ -152,10 +153,10 @@ def _list_length(scan: pl.LazyFrame, name: str, dtype: pl.DataType) -> int:
     return scan.head(16).select(lengths.max()).collect().item() or 0
 
 
-def _key(text: str | None, kind: Kind) -> pl.Series:
+def _key(text: str | None, kind: CellKind) -> pl.Series:
     cell = pl.Series([text], dtype=pl.String)
     number, unread = Numerals().read(cell)
-    return cell if kind in (Kind.KEY, Kind.ITEM) or len(unread) else number
+    return cell if kind in (CellKind.KEY, CellKind.ITEM) or len(unread) else number
 
 
 @contextmanager

@@ -10,7 +10,7 @@ from difflib import get_close_matches
 from itertools import islice
 
 from steelyard.errors import InputError, listed, quoted
-from steelyard.io.table import Kind
+from steelyard.inputs.cell_kinds import CellKind
 
 HEADER_WITHIN = 100
 """The header is sought in this many rows."""
@@ -21,8 +21,8 @@ class UnknownColumn(InputError):
 
 
 @dataclass(frozen=True)
-class Asked:
-    kinds: Mapping[str, Kind]
+class RequestedColumns:
+    kinds: Mapping[str, CellKind]
     optional: frozenset[str] = frozenset()
     aliases: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """The names to look for, in order, in place of the column's own."""

@@ -6,10 +6,10 @@ import re
 from dataclasses import replace
 
 from steelyard.errors import InputError, option
-from steelyard.io.column_names import Asked, UnknownColumn
+from steelyard.io.column_names import RequestedColumns, UnknownColumn
 from steelyard.io.files import File
 from steelyard.io.table import Reading
-from steelyard.io.text.cells import Sheet
+from steelyard.io.text.cells import TextTable
 from steelyard.io.text.csv import open_delimited
 from steelyard.io.text.json import open_json_lines, open_json_list
 from steelyard.io.text.lines import open_lines
@@ -26,7 +26,7 @@ _UNREAD = {
 }
 
 
-def open_sheet(file: File, request: Asked, reading: Reading) -> Sheet | None:
+def open_text_table(file: File, request: RequestedColumns, reading: Reading) -> TextTable | None:
     """Open a file of untyped cells. None if it is blank."""
     start = file.start()
     request = replace(request, optional=request.optional | request.among(file.keys).keys())

@@ -9,7 +9,7 @@ from typing import Any
 
 from steelyard.errors import InputError, counted, quoted
 from steelyard.inputs.origin import InMemory
-from steelyard.io.column_names import Asked
+from steelyard.io.column_names import RequestedColumns
 from steelyard.io.table import Chunk, Reading
 
 
@@ -31,7 +31,7 @@ class ArraysPart:
             yield Chunk(columns, InMemory(start, table=True), start, end / self.rows)
 
 
-def open_arrays(table: Any, request: Asked, reading: Reading) -> ArraysPart:
+def open_arrays(table: Any, request: RequestedColumns, reading: Reading) -> ArraysPart:
     """Open a dict of arrays or a pandas frame, whose names may be repeated or not be text."""
     names = list(table.keys())
     found = request.match([str(name) for name in names], "The table")

@@ -9,12 +9,13 @@ from typing import Any
 import polars as pl
 
 from steelyard.errors import InputError, counted, listed, quoted
+from steelyard.inputs.cell_kinds import CellKind
 from steelyard.io.arrow import TYPED_STARTS, TypedPart, open_typed
-from steelyard.io.column_names import Asked
+from steelyard.io.column_names import RequestedColumns
 from steelyard.io.files import File, Paths, find_files, names_files
-from steelyard.io.formats import open_sheet
+from steelyard.io.formats import open_text_table
 from steelyard.io.frames import ArraysPart, open_arrays
-from steelyard.io.table import Kind, Part, Reading, Table
+from steelyard.io.table import Part, Reading, Table
 from steelyard.io.text.cells import TextRows
 from steelyard.io.text.column_types import settle_text
 from steelyard.io.text.csv import Delimited
@@ -36,12 +37,12 @@ class _Draft:
     sample: tuple[TextPart, TextRows] | None = None
 
 
-def open_table(data: Any, wanted: Mapping[str, Kind], reading: Reading) -> Table:
+def open_table(data: Any, wanted: Mapping[str, CellKind], reading: Reading) -> Table:
     """Open some columns of paths, globs, folders or `-`, or of a frame or a dict of arrays."""
-    return open_tables([(data, Asked(wanted))], reading)[0]
+    return open_tables([(data, RequestedColumns(wanted))], reading)[0]
 
 
-def open_tables(requests: Sequence[tuple[Any, Asked]], reading: Reading) -> list[Table]:
+def open_tables(requests: Sequence[tuple[Any, RequestedColumns]], reading: Reading) -> list[Table]:
     """Open tables that are to be joined: a column of one name is read one way in them all."""
     drafts = [
         _open_files(data, request, reading, number)
@@ -57,7 +58,9 @@ def open_tables(requests: Sequence[tuple[Any, Asked]], reading: Reading) -> list
         reading,
     )
     reading = replace(reading, text_columns=texts | _text_keys(parts, kinds))
-    keys_as_text = {key for key in reading.text_columns if kinds.get(key) in (Kind.KEY, Kind.ITEM)}
+    keys_as_text = {
+        key for key in reading.text_columns if kinds.get(key) in (CellKind.KEY, CellKind.ITEM)
+    }
     drafts[0].notes += notes
     return [
         Table(
@@ -72,7 +75,7 @@ def open_tables(requests: Sequence[tuple[Any, Asked]], reading: Reading) -> list
 
 
 def refuse_absent(
-    wanted: Mapping[str, Kind], tables: Sequence[Table], first: Any, reading: Reading
+    wanted: Mapping[str, CellKind], tables: Sequence[Table], first: Any, reading: Reading
 ) -> None:
     """Refuse a column that any of the tables could have supplied, but none did."""
     for column, kind in wanted.items():
@@ -92,7 +95,7 @@ def combined(tables: Sequence[Table], part: Part, columns: Sequence[str]) -> Tab
     )
 
 
-def _open_frame(data: Any, request: Asked, reading: Reading) -> _Part:
+def _open_frame(data: Any, request: RequestedColumns, reading: Reading) -> _Part:
     part: TypedPart | ArraysPart
     if isinstance(data, pl.DataFrame | pl.LazyFrame):
         part = open_typed(data, request, reading)
@@ -111,7 +114,7 @@ def _open_frame(data: Any, request: Asked, reading: Reading) -> _Part:
     return part
 
 
-def _open_files(paths: Paths, request: Asked, reading: Reading, number: int) -> _Draft:
+def _open_files(paths: Paths, request: RequestedColumns, reading: Reading, number: int) -> _Draft:
     files, notes = find_files(paths)
     draft = _Draft(inputs=[file.name for file in files])
     empty = {}
@@ -139,9 +142,11 @@ def _open_files(paths: Paths, request: Asked, reading: Reading, number: int) -> 
     return draft
 
 
-def _add_text(draft: _Draft, file: File, request: Asked, reading: Reading, number: int) -> str:
+def _add_text(
+    draft: _Draft, file: File, request: RequestedColumns, reading: Reading, number: int
+) -> str:
     """Add a file of untyped cells, or say why it has nothing to add."""
-    sheet = open_sheet(file, request, reading)
+    sheet = open_text_table(file, request, reading)
     if sheet is None:
         return "is empty"
     keys = {
@@ -157,14 +162,17 @@ def _add_text(draft: _Draft, file: File, request: Asked, reading: Reading, numbe
     if cells is None:
         return "has a header but no rows"
     numeric = [
-        column for column, kind in kinds.items() if kind in (Kind.NUMBER, Kind.LABEL, Kind.OTHER)
+        column
+        for column, kind in kinds.items()
+        if kind in (CellKind.NUMBER, CellKind.LABEL, CellKind.OTHER)
     ]
     separator = sheet.separator if isinstance(sheet, Delimited) else ","
     numerals = find_numerals([cells.column(name) for name in numeric], reading.decimal, separator)
     floats = {
         column
         for column in numeric
-        if kinds[column] is Kind.NUMBER or cells.column(column).str.contains(r"^-?\d+\.\d").any()
+        if kinds[column] is CellKind.NUMBER
+        or cells.column(column).str.contains(r"^-?\d+\.\d").any()
     }
     part = replace(part, numerals=numerals, floats=frozenset(floats if numerals.plain else ()))
     draft.parts.append(part)
@@ -181,7 +189,7 @@ def _columns(part: _Part) -> Mapping[str, object]:
     return part.kinds if isinstance(part, TextPart) else part.schema
 
 
-def _text_keys(parts: Sequence[_Part], kinds: Mapping[str, Kind]) -> set[str]:
+def _text_keys(parts: Sequence[_Part], kinds: Mapping[str, CellKind]) -> set[str]:
     """The keys and items that some file holds as text, so that the others have to as well."""
     texts = set()
     for part in parts:
@@ -190,8 +198,8 @@ def _text_keys(parts: Sequence[_Part], kinds: Mapping[str, Kind]) -> set[str]:
             texts |= {column for column, dtype in part.schema.items() if dtype in worded}
         elif isinstance(part, TextPart):
             trec = isinstance(part.sheet, Trec)
-            texts |= {column for column in part.kinds if trec or kinds[column] is Kind.KEY}
-    return {column for column in texts if kinds[column] in (Kind.KEY, Kind.ITEM)}
+            texts |= {column for column in part.kinds if trec or kinds[column] is CellKind.KEY}
+    return {column for column in texts if kinds[column] in (CellKind.KEY, CellKind.ITEM)}
 
 
 def _settled(part: _Part, reading: Reading, keys_as_text: set[str]) -> _Part:

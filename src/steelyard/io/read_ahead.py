@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 
-from steelyard.kernels.threads import Item, Value, mapped
+from steelyard.kernels.threads import Item, Value, parallel_map
 
 
 def map_ahead(work: Callable[[Item], Value], items: Iterable[Item]) -> Iterator[tuple[Item, Value]]:
     """Each item with its result. Polars has threads of its own, so two at a time keep it busy."""
-    return mapped(lambda item: (item, work(item)), items, 2)
+    return parallel_map(lambda item: (item, work(item)), items, 2)

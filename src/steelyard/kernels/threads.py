@@ -38,7 +38,7 @@ def _on_pool() -> bool:
     return threading.current_thread().name.startswith(_NAME)
 
 
-def shared_out(
+def parallel_for(
     work: Callable[[slice], Value], size: int, threads: int, longest: int | None = None
 ) -> list[Value]:
     """Do stretches of a range on this thread and the pool's, each taking more as it is free."""
@@ -64,7 +64,9 @@ def shared_out(
     return [done[at] for at in range(count)]
 
 
-def mapped(work: Callable[[Item], Value], items: Iterable[Item], threads: int) -> Iterator[Value]:
+def parallel_map(
+    work: Callable[[Item], Value], items: Iterable[Item], threads: int
+) -> Iterator[Value]:
     """Map on the pool, reading only a little ahead, so that memory stays bounded."""
     alone = isinstance(items, list) and len(items) < 2
     if threads < 2 or alone or _on_pool():

@@ -24,7 +24,7 @@ def near_one(values: Array, size: Array) -> Array:
     return np.ldexp(values, -np.frexp(size)[1])
 
 
-def flagged(where: Array, text: str, *numbers: Any) -> Array:
+def note_where(where: Array, text: str, *numbers: Any) -> Array:
     """A note wherever `where` holds, with that place's `numbers` formatted into it."""
     where, *numbers_by_place = np.broadcast_arrays(where, *numbers)
     notes = np.full(where.shape, None, object)
@@ -35,7 +35,7 @@ def flagged(where: Array, text: str, *numbers: Any) -> Array:
     return notes
 
 
-def together(*notes: Array) -> Array:
+def join_notes(*notes: Array) -> Array:
     """Join the notes of each place."""
     joined, *others = np.broadcast_arrays(*notes)
     joined = joined.copy()

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from steelyard._typing import Array
-from steelyard.metrics.arithmetic import flagged, geometric_mean, near_one, ratio
+from steelyard.metrics.arithmetic import geometric_mean, near_one, note_where, ratio
 from steelyard.metrics.recipes import Agreement
 from steelyard.metrics.registry import FROM_ZERO, HIGHEST, LOWEST, SIGNED, UNIT, elsewhere, metric
 from steelyard.tallies.counts import ClassCounts, Counts
@@ -18,7 +18,7 @@ _A_COUNT = "A count grows with the data. To compare data sets or slices, use a r
 
 def _no_better_than_majority(counts: Any, value: Array, trivial: Array) -> Array:
     text = "No better than always predicting the majority class, which scores {:.4g}."
-    return flagged((value <= trivial) & (trivial < 1), text, trivial)
+    return note_where((value <= trivial) & (trivial < 1), text, trivial)
 
 
 @metric(

@@ -11,8 +11,8 @@ import numpy as np
 from steelyard._typing import Array
 from steelyard.errors import InputError
 from steelyard.metrics.arithmetic import ratio
-from steelyard.metrics.parse import Call
-from steelyard.metrics.recipes import blaming
+from steelyard.metrics.parse import MetricCall
+from steelyard.metrics.recipes import naming_metric_in_errors
 from steelyard.tallies.counts import ClassCounts, Counts
 from steelyard.tallies.moments import Moments
 from steelyard.tallies.scope import Scope
@@ -21,7 +21,7 @@ from steelyard.tallies.sums import Sums
 
 
 @dataclass(slots=True)
-class Outcome:
+class MetricValues:
     values: Array
     """(slice, replicate, label). The last axis has one entry, unless the average is `none`."""
     subject: Any
@@ -34,15 +34,15 @@ class Outcome:
     """Where `zero_division` stands for the value."""
 
 
-def apply(
-    call: Call,
+def compute_metric(
+    call: MetricCall,
     views: list[Any],
     scope: Scope,
     zero_division: float | None,
     *,
     multilabel: bool,
     trivial: bool = False,
-) -> Outcome:
+) -> MetricValues:
     """With `trivial`, the values are those of a predictor that has learnt nothing."""
     view = views[0]
     if trivial and isinstance(view, ClassCounts):
@@ -56,9 +56,11 @@ def apply(
             values.shape[-1] == 1 and not _by_class(call, view)
         ):
             if zero_division is None:
-                return Outcome(values, subject)
+                return MetricValues(values, subject)
             undefined = np.isnan(values)
-            return Outcome(np.where(undefined, zero_division, values), subject, replaced=undefined)
+            return MetricValues(
+                np.where(undefined, zero_division, values), subject, replaced=undefined
+            )
         undefined = np.isnan(values)
         weight, absent = _weights(call, view, scope, multilabel)
         weight = np.broadcast_to(weight, values.shape)
@@ -75,14 +77,14 @@ def apply(
         mean = ratio(counted.sum(axis=-1, keepdims=True), weight.sum(axis=-1, keepdims=True))
         if zero_division is not None:
             mean = np.where(np.isnan(mean), zero_division, mean)
-        return Outcome(mean, subject, undefined & (weight > 0), absent)
+        return MetricValues(mean, subject, undefined & (weight > 0), absent)
 
 
-def _by_class(call: Call, view: Any) -> bool:
+def _by_class(call: MetricCall, view: Any) -> bool:
     return call.average is not None and isinstance(view, ClassCounts | Curve)
 
 
-def _subject(call: Call, view: Any, scope: Scope) -> Any:
+def _subject(call: MetricCall, view: Any, scope: Scope) -> Any:
     if not isinstance(view, ClassCounts):
         return view
     counts, wants_counts = view.each, call.metric.tally is Counts
@@ -101,7 +103,9 @@ def _subject(call: Call, view: Any, scope: Scope) -> Any:
     return counts if wants_counts else ClassCounts.against_rest(counts)
 
 
-def _values(call: Call, subject: Any, others: list[Any], trivial: bool, scope: Scope) -> Array:
+def _values(
+    call: MetricCall, subject: Any, others: list[Any], trivial: bool, scope: Scope
+) -> Array:
     low, high = call.metric.range
     if call.metric.built_in:
         # Only rounding can take it outside.
@@ -109,14 +113,14 @@ def _values(call: Call, subject: Any, others: list[Any], trivial: bool, scope: S
         return (
             values if values.size == 1 and low <= values.item() <= high else values.clip(low, high)
         )
-    with blaming(call):
+    with naming_metric_in_errors(call):
         values = _shaped(_formula(call, subject, others, trivial), subject)
         if scope.whole and not trivial:
             _check_range(values, low, high)
         return values
 
 
-def _formula(call: Call, subject: Any, others: list[Any], trivial: bool) -> Any:
+def _formula(call: MetricCall, subject: Any, others: list[Any], trivial: bool) -> Any:
     metric = call.metric
     if trivial and metric.trivial:
         return metric.trivial(subject, *others, **call.keywords)
@@ -141,7 +145,9 @@ def _check_range(values: Array, low: float, high: float) -> None:
         )
 
 
-def _weights(call: Call, view: Any, scope: Scope, multilabel: bool) -> tuple[Any, Array | None]:
+def _weights(
+    call: MetricCall, view: Any, scope: Scope, multilabel: bool
+) -> tuple[Any, Array | None]:
     """Each label's weight in the average, and which labels have no curve."""
     if isinstance(view, Curve):
         width = view.positives.shape[-1]
@@ -166,10 +172,10 @@ def _declared(width: int, scope: Scope) -> Array:
     return np.isin(np.arange(width), range(width) if scope.declared is None else scope.declared)
 
 
-def _over_samples(call: Call, sums: Sums, zero_division: float | None) -> Outcome:
+def _over_samples(call: MetricCall, sums: Sums, zero_division: float | None) -> MetricValues:
     total, undefined = sums.totals
     if zero_division is not None and math.isnan(zero_division):
-        return Outcome(ratio(total, sums.weight - undefined), sums)
+        return MetricValues(ratio(total, sums.weight - undefined), sums)
     fill = call.metric.fill if zero_division is None else zero_division
     total = total + np.where(undefined > 0, fill * undefined, 0.0)
-    return Outcome(ratio(total, sums.weight), sums, filled=undefined > 0)
+    return MetricValues(ratio(total, sums.weight), sums, filled=undefined > 0)

@@ -6,7 +6,7 @@ import numpy as np
 
 from steelyard._typing import Array
 from steelyard.metrics.arithmetic import geometric_mean, ratio
-from steelyard.metrics.magnitudes import held
+from steelyard.metrics.magnitudes import if_representable
 from steelyard.metrics.registry import (
     HIGHEST,
     SIGNED,
@@ -33,7 +33,9 @@ _EITHER_CONSTANT = "the target or the prediction is constant"
 )
 def pearson(both: Covariance) -> Array:
     """How closely target and prediction follow a straight line, of any slope."""
-    return both.cross / geometric_mean(held(both.truth_spread), held(both.prediction_spread))
+    return both.cross / geometric_mean(
+        if_representable(both.truth_spread), if_representable(both.prediction_spread)
+    )
 
 
 @metric(
@@ -50,7 +52,7 @@ def pearson(both: Covariance) -> Array:
 def concordance(both: Covariance) -> Array:
     """Lin's concordance: how closely the points follow the line prediction = target."""
     spread = both.truth_spread + both.prediction_spread + both.weight * both.gap**2
-    return 2 * both.cross / held(spread)
+    return 2 * both.cross / if_representable(spread)
 
 
 @metric(

@@ -6,9 +6,9 @@ import numpy as np
 
 from steelyard._typing import Array
 from steelyard.inputs.rows.classes import ClassRows
-from steelyard.metrics.parse import Call
+from steelyard.metrics.parse import MetricCall
 from steelyard.metrics.recipes import CostCurve, Sum
-from steelyard.metrics.registry import FROM_ZERO, LOWEST, Metric
+from steelyard.metrics.registry import FROM_ZERO, LOWEST, Declaration
 
 Price = float | str
 """A fixed cost, or the column that holds each row's."""
@@ -33,12 +33,14 @@ def _cost(rows: ClassRows, *, fp: Price, fn: Price) -> Array:
     return _at_stake(rows, fp=fp, fn=fn) * (rows.predicted() != rows.truth)
 
 
-def cost_calls(fp: Price, fn: Price) -> tuple[Call, Call]:
+def cost_calls(fp: Price, fn: Price) -> tuple[MetricCall, MetricCall]:
     """The total cost at the threshold in force, and the curve with each row weighed by its cost."""
     columns = tuple(price for price in (fp, fn) if isinstance(price, str))
-    total = Metric("cost", _cost, Sum, LOWEST, FROM_ZERO, ("binary",), columns)
-    curve = Metric(
+    total = Declaration("cost", _cost, Sum, LOWEST, FROM_ZERO, ("binary",), columns)
+    curve = Declaration(
         "stakes", _at_stake, CostCurve, None, FROM_ZERO, ("binary",), columns, table=True
     )
     arguments = (("fp", fp), ("fn", fn))
-    return Call("cost", total, arguments=arguments), Call("stakes", curve, arguments=arguments)
+    return MetricCall("cost", total, arguments=arguments), MetricCall(
+        "stakes", curve, arguments=arguments
+    )

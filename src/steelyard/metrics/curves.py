@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from steelyard._typing import Array
-from steelyard.metrics.arithmetic import flagged, ratio, together
-from steelyard.metrics.magnitudes import held
+from steelyard.metrics.arithmetic import join_notes, note_where, ratio
+from steelyard.metrics.magnitudes import if_representable
 from steelyard.metrics.registry import FROM_ZERO, HIGHEST, LOWEST, SIGNED, UNIT, elsewhere, metric
 from steelyard.tallies.sorted.curves import SLACK, Curve, Steps
 
@@ -44,11 +44,11 @@ def _reversed_or_tied(curve: Curve, value: Array, _: Array) -> Array:
     low = roc_auc(curve) < 0.5
     if curve.positives.shape[-1] != value.shape[-1]:
         low = (value < 0.5) & low.any(axis=-1, keepdims=True)
-        return flagged(low, "Below 0.5: do the score columns follow the labels' order?")
-    tied = ratio(curve.tied_pairs(), curve.pairs) * (not curve.pile.approximate)
-    return together(
-        flagged(low, "Below 0.5, so negatives outscore positives. Is the positive label right?"),
-        flagged(
+        return note_where(low, "Below 0.5: do the score columns follow the labels' order?")
+    tied = ratio(curve.tied_pairs(), curve.pairs) * (not curve.store.approximate)
+    return join_notes(
+        note_where(low, "Below 0.5, so negatives outscore positives. Is the positive label right?"),
+        note_where(
             tied > 0.1, "{:.0%} of positive-negative pairs have tied scores, and count half.", tied
         ),
     )
@@ -74,7 +74,7 @@ def _reversed_or_tied(curve: Curve, value: Array, _: Array) -> Array:
 )
 def roc_auc(curve: Curve) -> Array:
     """The chance that a random positive row outscores a random negative one."""
-    return curve.ordered_pairs() / held(curve.pairs)
+    return curve.ordered_pairs() / if_representable(curve.pairs)
 
 
 @metric(
@@ -121,7 +121,7 @@ def partial_auc(curve: Curve, *, max_fpr: float = 0.1, scale: str = "standard") 
         rise = (steps.tp - steps.tp_before) * width / np.where(run > 0, run, 1)
         return width * (steps.tp_before + rise / 2)
 
-    area, chance = curve.total(strip) / held(curve.pairs), max_fpr**2 / 2
+    area, chance = curve.total(strip) / if_representable(curve.pairs), max_fpr**2 / 2
     return area if scale == "raw" else (1 + (area - chance) / (max_fpr - chance)) / 2
 
 

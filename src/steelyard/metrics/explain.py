@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from steelyard.metrics import registry
-from steelyard.metrics.parse import Call, split
-from steelyard.metrics.registry import Metric
+from steelyard.metrics.parse import MetricCall, split
+from steelyard.metrics.registry import Declaration
 from steelyard.tallies.counts import ClassCounts, Counts
 from steelyard.tallies.moments import Moments
 from steelyard.tallies.sorted.curves import Curve
@@ -46,7 +46,7 @@ class Explanation(str):
         return str(self)
 
 
-def by_family() -> dict[str, list[Metric]]:
+def by_family() -> dict[str, list[Declaration]]:
     metrics = registry.metrics()
     families = {
         title: [
@@ -61,7 +61,7 @@ def by_family() -> dict[str, list[Metric]]:
     return {title: members for title, members in families.items() if members}
 
 
-def facts_of(metric: Metric) -> dict[str, str]:
+def facts_of(metric: Declaration) -> dict[str, str]:
     """What there is to say beside its meaning, by heading."""
     options = [
         f"{name} (required)"
@@ -113,7 +113,7 @@ def explain(metric: str | Callable[..., Any]) -> str:
     return Explanation("\n".join(lines))
 
 
-def described(metric: Metric) -> dict[str, Any]:
+def described(metric: Declaration) -> dict[str, Any]:
     """The same facts, for JSON."""
     return {
         "name": metric.name,
@@ -133,7 +133,7 @@ def described(metric: Metric) -> dict[str, Any]:
     }
 
 
-def worked(call: Call, subject: Any, positive: int | None) -> str:
+def worked(call: MetricCall, subject: Any, positive: int | None) -> str:
     """The formula, and again with the numbers of all rows in it where it names them."""
     formula = call.metric.formula
     if not formula:

@@ -18,13 +18,13 @@ _LEAST = 1e-290
 """Near the smallest floats, products lose their digits before they vanish."""
 
 
-def held(products: Array) -> Array:
+def if_representable(products: Array) -> Array:
     """A positive sum of products, or NaN if it is zero or has left the range of floats."""
     return np.where((products > _LEAST) & (products < np.inf), products, np.nan)
 
 
 def out_of_range(subject: Any) -> Array:
-    """Where `held`, not the data, left a formula on this view undefined: (slice, replicate, 1)."""
+    """Where an overflow or underflow left a formula undefined: (slice, replicate, 1)."""
     if isinstance(subject, Curve):
         pairs = [(subject.pairs, (subject.positives > 0) & (subject.negatives > 0))]
     elif isinstance(subject, Moments):
@@ -41,5 +41,5 @@ def out_of_range(subject: Any) -> Array:
         pairs.append((gap, abs(subject.gap) > 0))
     else:
         return np.zeros((1, 1, 1), bool)
-    lost = [np.isnan(held(products)) & positive for products, positive in pairs]
+    lost = [np.isnan(if_representable(products)) & positive for products, positive in pairs]
     return np.any(lost, axis=(0, -1))[..., None]

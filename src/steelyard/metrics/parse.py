@@ -14,18 +14,18 @@ from steelyard._lazy import lazy
 from steelyard.errors import InputError, listed, on_command_line, quoted
 from steelyard.metrics import registry
 from steelyard.metrics.recipes import LABELLED, RANKED
-from steelyard.metrics.registry import AVERAGE_SUFFIXES, LONGEST_NAME, Metric
+from steelyard.metrics.registry import AVERAGE_SUFFIXES, LONGEST_NAME, Declaration
 
 _NAME = re.compile(r"\s*(\w+)\s*(?:@\s*(\w+))?\s*(?:\((.*)\))?\s*", re.DOTALL)
 _MOST_K = 10**9
 
 
 @dataclass(frozen=True)
-class Call:
+class MetricCall:
     """A metric with its options."""
 
     spelling: str
-    metric: Metric
+    metric: Declaration
     average: str | None = None
     threshold: float | None = None
     arguments: tuple[tuple[str, Any], ...] = ()
@@ -60,8 +60,8 @@ class Call:
         )
 
 
-def parse(asked: str | Callable[..., Any] | Call) -> Call:
-    if isinstance(asked, Call):
+def parse(asked: str | Callable[..., Any] | MetricCall) -> MetricCall:
+    if isinstance(asked, MetricCall):
         return asked
     if not isinstance(asked, str):
         if not (declared := registry.of_function(asked)):
@@ -74,7 +74,7 @@ def parse(asked: str | Callable[..., Any] | Call) -> Call:
 
 
 @lru_cache(maxsize=1024)
-def _parsed(asked: str, edition: int) -> Call:
+def _parsed(asked: str, edition: int) -> MetricCall:
     metric, given = split(asked)
     average, threshold = given.pop("average", None), None
     if metric.recipe.thresholded and "threshold" in given:
@@ -98,10 +98,10 @@ def _parsed(asked: str, edition: int) -> Call:
         raise InputError(
             f"{metric.name} has no option {listed(given)}. It takes {', '.join(takes) or 'none'}."
         )
-    return Call(asked.strip(), metric, average, threshold, tuple(arguments))
+    return MetricCall(asked.strip(), metric, average, threshold, tuple(arguments))
 
 
-def split(asked: str) -> tuple[Metric, dict[str, str]]:
+def split(asked: str) -> tuple[Declaration, dict[str, str]]:
     """The metric that a name means, and its options as they were written."""
     if len(asked) > LONGEST_NAME:
         raise InputError(f"A metric's name has at most {LONGEST_NAME} characters: {quoted(asked)}")
@@ -133,7 +133,7 @@ def split(asked: str) -> tuple[Metric, dict[str, str]]:
     return metric, given
 
 
-def _find(name: str, cut: bool) -> Metric | None:
+def _find(name: str, cut: bool) -> Declaration | None:
     """`precision` and `precision@k` are different metrics."""
     plain, at_k = registry.find(name), registry.find(name + "@k")
     return (at_k or plain) if cut else (plain or at_k)
@@ -152,7 +152,7 @@ def _suggestions(name: str) -> str:
     return f" Did you mean {' or '.join(close)}?" if close else ""
 
 
-def _checked(metric: Metric, name: str, text: str, default: Any) -> Any:
+def _checked(metric: Declaration, name: str, text: str, default: Any) -> Any:
     limits = metric.limits.get(name, (1, _MOST_K) if name == "k" else ())
     if (limits and isinstance(limits[0], str)) or isinstance(default, str):
         if limits and text.lower() not in limits:

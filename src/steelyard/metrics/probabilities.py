@@ -33,7 +33,7 @@ def _distribution(rows: ScoredRows) -> Array:
 
 
 def _log_loss(rows: ScoredRows) -> Array:
-    if rows.form.logits:
+    if rows.config.logits:
         # Logits give the loss exactly, where a probability would have rounded to 0 or 1.
         if _one_of_many(rows):
             return -_own_class(rows.log_probabilities, rows)

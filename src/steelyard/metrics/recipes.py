@@ -14,10 +14,10 @@ from steelyard._typing import Array
 from steelyard.errors import InputError
 from steelyard.inputs.rows.base import Rows
 from steelyard.inputs.rows.classes import MultilabelRows
-from steelyard.inputs.task_config import Form
+from steelyard.inputs.task_config import TaskConfig
 from steelyard.metrics.arithmetic import ratio
 from steelyard.metrics.subsets import over_subsets
-from steelyard.tallies.base import Spec
+from steelyard.tallies.base import TallySpec
 from steelyard.tallies.counts import ClassCounts, ConfusionSpec, Counts, CountsSpec, PrevalenceSpec
 from steelyard.tallies.moments import Covariance, Moments, MomentsSpec
 from steelyard.tallies.rows import JointRows, RowsSpec
@@ -26,7 +26,7 @@ from steelyard.tallies.sorted.specs import ScoresSpec, Streams, ValuesSpec
 from steelyard.tallies.sums import Bins, BinsSpec, LargestSpec, RowFunction, SumsSpec
 
 if TYPE_CHECKING:
-    from steelyard.metrics.parse import Call
+    from steelyard.metrics.parse import MetricCall
 
 LABELLED = ("binary", "multiclass", "multilabel")
 RANKED = ("topk", "ranking")
@@ -40,14 +40,14 @@ _COUNTS = CountsSpec()
 class Setting:
     """What a spec may depend on, besides its call."""
 
-    form: Form
+    config: TaskConfig
     predicts: bool
     scores: bool
 
 
 @dataclass(frozen=True)
 class Recipe:
-    spec: Callable[[Call, Setting], Spec]
+    spec: Callable[[MetricCall, Setting], TallySpec]
     tasks: tuple[str, ...] = TASKS
     averages: tuple[str, ...] = ()
     per_label: bool = False
@@ -55,7 +55,7 @@ class Recipe:
     thresholded: bool = False
     scores: bool = False
     """It cannot do without them."""
-    finish: Callable[[Call, Any], Array] | None = None
+    finish: Callable[[MetricCall, Any], Array] | None = None
     """From the view to the value, where the declared function is not that formula."""
     memory: str = "constant"
 
@@ -65,7 +65,7 @@ class Recipe:
 
 
 @contextmanager
-def blaming(call: Call) -> Iterator[None]:
+def naming_metric_in_errors(call: MetricCall) -> Iterator[None]:
     """Name the metric in whatever a user's own function raises."""
     try:
         yield
@@ -78,8 +78,8 @@ def blaming(call: Call) -> Iterator[None]:
         raise blamed from error
 
 
-def _own_terms(call: Call, count: int, rows: Rows) -> Any:
-    with blaming(call):
+def _own_terms(call: MetricCall, count: int, rows: Rows) -> Any:
+    with naming_metric_in_errors(call):
         terms = call.metric.function(rows, **call.keywords)
         if call.metric.built_in:
             return terms
@@ -88,7 +88,7 @@ def _own_terms(call: Call, count: int, rows: Rows) -> Any:
             raise InputError(f"It must return {'two arrays' if count == 2 else 'one array'}.")
         terms = tuple(np.asarray(term, np.float64) for term in terms)
         for term in terms:
-            if term.shape not in ((rows.size,), (rows.size, len(rows.form.columns) or 1)):
+            if term.shape not in ((rows.size,), (rows.size, len(rows.config.columns) or 1)):
                 raise InputError(
                     f"It must return one value for each row, not the shape {term.shape}."
                 )
@@ -102,13 +102,13 @@ def _titled(name: str, arguments: dict[str, Any]) -> str:
     return f"{name}({inside})" if inside else name
 
 
-def _own(call: Call, count: int = 1) -> RowFunction:
+def _own(call: MetricCall, count: int = 1) -> RowFunction:
     # Tallies are shared by title, and a user's metric may be named like a built-in row function.
     title = _titled("custom " * (not call.metric.built_in) + call.metric.name, call.keywords)
     return RowFunction(title, partial(_own_terms, call, count), count)
 
 
-def _named(function: Callable[..., Any], call: Call, count: int = 1) -> RowFunction:
+def _named(function: Callable[..., Any], call: MetricCall, count: int = 1) -> RowFunction:
     """A row function beside the formula. It takes those of the call's arguments that it names."""
     code = function.__code__
     names = code.co_varnames[code.co_argcount : code.co_argcount + code.co_kwonlyargcount]
@@ -117,17 +117,17 @@ def _named(function: Callable[..., Any], call: Call, count: int = 1) -> RowFunct
     return RowFunction(title, partial(function, **arguments), count)
 
 
-def _row_counts(call: Call, rows: MultilabelRows) -> tuple[Array, Array]:
+def _row_counts(call: MetricCall, rows: MultilabelRows) -> tuple[Array, Array]:
     """For the average over samples: the formula on each row's own counts, and where it is 0/0."""
     truth, predicted = rows.truth.view(bool), rows.predicted(call.threshold).view(bool)
     kinds = (truth & predicted, ~truth & predicted, truth & ~predicted, ~truth & ~predicted)
-    with blaming(call):
+    with naming_metric_in_errors(call):
         counts = Counts(*(kind.sum(axis=1, dtype=np.float64) for kind in kinds))
         values = call.metric.function(counts, **call.keywords)
     return np.where(np.isnan(values), 0.0, values), np.isnan(values)
 
 
-def _counts(call: Call, setting: Setting) -> Spec:
+def _counts(call: MetricCall, setting: Setting) -> TallySpec:
     if call.average == "samples":
         title = _titled(
             call.metric.name + "_samples", {**call.keywords, "threshold": call.threshold}
@@ -136,9 +136,9 @@ def _counts(call: Call, setting: Setting) -> Spec:
     return _COUNTS if call.threshold is None else CountsSpec(call.threshold)
 
 
-def _agreement(call: Call, setting: Setting) -> Spec:
+def _agreement(call: MetricCall, setting: Setting) -> TallySpec:
     # Rows with a label outside `labels` are left out, and only the matrix can tell which they are.
-    labels, columns = set(setting.form.labels), set(setting.form.columns)
+    labels, columns = set(setting.config.labels), set(setting.config.columns)
     may_lack = labels and not (columns and columns <= labels)
     if call.keywords["weights"] == "none" and (call.average or not may_lack):
         return CountsSpec(call.threshold)
@@ -147,17 +147,17 @@ def _agreement(call: Call, setting: Setting) -> Spec:
     return ConfusionSpec(call.threshold, blocks=True)
 
 
-def _curve(call: Call, setting: Setting) -> Spec:
+def _curve(call: MetricCall, setting: Setting) -> TallySpec:
     streams: dict[str | None, Streams] = {None: "binary", "micro": "pooled", "ovo": "pairs"}
-    return ScoresSpec(streams.get(call.average, "each"), approximate=setting.form.approximate)
+    return ScoresSpec(streams.get(call.average, "each"), approximate=setting.config.approximate)
 
 
-def _confusion(call: Call, setting: Setting) -> Spec:
-    kind = CountsSpec if setting.form.family == "multilabel" else ConfusionSpec
+def _confusion(call: MetricCall, setting: Setting) -> TallySpec:
+    kind = CountsSpec if setting.config.family == "multilabel" else ConfusionSpec
     return kind(call.threshold)
 
 
-def _all_rows(call: Call, setting: Setting) -> Spec:
+def _all_rows(call: MetricCall, setting: Setting) -> TallySpec:
     reads = ("y_true", *["y_pred"] * setting.predicts, *["y_score"] * setting.scores)
     return RowsSpec(reads, call.metric.columns)
 
@@ -202,8 +202,8 @@ def sums_of(function: Callable[..., Any], *, scores: bool = False, count: int = 
 def quantiles_of(function: Callable[..., Any], *, exact: bool = False) -> Recipe:
     """For a formula on the distribution of a row function."""
 
-    def spec(call: Call, setting: Setting) -> Spec:
-        approximate = setting.form.approximate and not exact
+    def spec(call: MetricCall, setting: Setting) -> TallySpec:
+        approximate = setting.config.approximate and not exact
         return ValuesSpec(_named(function, call), approximate=approximate)
 
     return Recipe(spec, ("regression",), _BY_OUTPUT, memory=_SORTED)

@@ -23,7 +23,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 @dataclass(frozen=True, eq=False)
-class Metric:
+class Declaration:
     """See `metric` for the fields."""
 
     name: str
@@ -89,7 +89,7 @@ class Metric:
         return (find, (self.name,)) if listed_here else super().__reduce_ex__(protocol)
 
 
-_by_name: dict[str, Metric] = {}
+_by_name: dict[str, Declaration] = {}
 _declared: list[str] = []
 
 
@@ -120,7 +120,7 @@ def metric(
     `Mean`, `Sum` or `Ratio` for a function of each row; `AllRows` for a function of all at once.
     `columns` names other columns that it reads. `interval` is "jackknife", "half-samples" for a
     value that jumps as a quantile does, or else the reason why it has none. `undefined` completes
-    "It is undefined when ...". `more` is for the built-in metrics: the other fields of `Metric`.
+    "It is undefined when ...". `more` holds the fields that only built-in metrics set.
     """
 
     def declare(function: Function) -> Function:
@@ -137,7 +137,7 @@ def metric(
         known = recipes_of(tally)[0].tasks
         if unknown := [task for task in _words(tasks) if task not in TASKS]:
             raise InputError(f"{title}: {listed(unknown)} is not one of {listed(TASKS)}.")
-        declared = Metric(
+        declared = Declaration(
             title, function, tally, best, range, _words(tasks) or known, _words(columns), interval,
             _words(aliases), formula, undefined, misleads, _words(beside), **more,
         )  # fmt: skip
@@ -155,7 +155,7 @@ def _words(value: Sequence[str] | str) -> tuple[str, ...]:
     return (value,) if isinstance(value, str) else tuple(value)
 
 
-def _register(new: Metric) -> None:
+def _register(new: Declaration) -> None:
     names = [name.lower() for name in (new.name, *new.aliases)]
     for name in names:
         if not re.fullmatch(r"[^\W\d]\w*(@k)?", name) or len(name) > LONGEST_NAME:
@@ -186,15 +186,15 @@ def edition() -> int:
     return len(_declared)
 
 
-def find(name: str) -> Metric | None:
+def find(name: str) -> Declaration | None:
     return _by_name.get(name.lower())
 
 
-def of_function(function: Callable[..., Any]) -> Metric | None:
+def of_function(function: Callable[..., Any]) -> Declaration | None:
     return next((each for each in _by_name.values() if each.function is function), None)
 
 
-def metrics() -> list[Metric]:
+def metrics() -> list[Declaration]:
     return list(dict.fromkeys(_by_name.values()))
 
 

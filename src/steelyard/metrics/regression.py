@@ -8,8 +8,8 @@ import numpy as np
 
 from steelyard._typing import Array
 from steelyard.inputs.rows.targets import TargetRows
-from steelyard.metrics.arithmetic import flagged, ratio
-from steelyard.metrics.magnitudes import held
+from steelyard.metrics.arithmetic import note_where, ratio
+from steelyard.metrics.magnitudes import if_representable
 from steelyard.metrics.recipes import Largest, Mean, quantiles_of, sums_of
 from steelyard.metrics.registry import (
     FROM_ZERO,
@@ -34,7 +34,7 @@ def _variance(moments: Moments) -> Array:
 
 
 def no_skill(moments: Moments) -> Array:
-    return 0 * held(moments.truth_spread)
+    return 0 * if_representable(moments.truth_spread)
 
 
 @metric(
@@ -82,7 +82,7 @@ def mse(moments: Moments) -> Array:
 )
 def rmse(moments: Moments) -> Array:
     """The typical error in the target's units, with large ones counting extra."""
-    squares = np.where(moments.absolute_error > 0, held(moments.squared_error), 0.0)
+    squares = np.where(moments.absolute_error > 0, if_representable(moments.squared_error), 0.0)
     return np.sqrt(squares / moments.weight)
 
 
@@ -90,7 +90,7 @@ def _targets_near_zero(moments: Moments, value: Array, _: Array) -> Array:
     near = moments.near_zero
     near = near if near.shape == value.shape else near.sum(axis=-1, keepdims=True)
     text = "Targets at or near zero: {:,.0f}. MAPE divides by them, so use wape or smape."
-    return flagged(near > 0, text, near)
+    return note_where(near > 0, text, near)
 
 
 @metric(
@@ -115,7 +115,7 @@ def _worse_than_the_mean(moments: Moments, value: Array, _: Array) -> Array:
     # Not the value alone, which may be what `zero_division` put in for an undefined one.
     worse: Any = r2(moments) < 0
     worse = worse if worse.shape == value.shape else worse.any(axis=-1, keepdims=True)
-    return flagged(worse & (value < 0), "Below 0: worse than always predicting the mean.")
+    return note_where(worse & (value < 0), "Below 0: worse than always predicting the mean.")
 
 
 @metric(
@@ -134,7 +134,7 @@ def _worse_than_the_mean(moments: Moments, value: Array, _: Array) -> Array:
 )
 def r2(moments: Moments) -> Array:
     """The share of the target's variance that the predictions account for."""
-    return 1 - moments.squared_error / held(moments.truth_spread)
+    return 1 - moments.squared_error / if_representable(moments.truth_spread)
 
 
 @metric(
@@ -151,7 +151,7 @@ def r2(moments: Moments) -> Array:
 )
 def explained_variance(moments: Moments) -> Array:
     """R² with any constant bias forgiven."""
-    return 1 - moments.error_spread / held(moments.truth_spread)
+    return 1 - moments.error_spread / if_representable(moments.truth_spread)
 
 
 @metric(

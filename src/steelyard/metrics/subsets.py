@@ -11,7 +11,7 @@ from steelyard.errors import InputError, option, quoted
 from steelyard.tallies.rows import JointRows
 
 if TYPE_CHECKING:
-    from steelyard.metrics.parse import Call
+    from steelyard.metrics.parse import MetricCall
 
 
 class Subset:
@@ -49,7 +49,7 @@ def _number(value: Any) -> float:
     return float(value)
 
 
-def over_subsets(call: Call, joint: JointRows) -> Array:
+def over_subsets(call: MetricCall, joint: JointRows) -> Array:
     columns = joint.columns
     weighted = (columns["weight"] != 1).any()
     order = np.argsort(columns["slice"], kind="stable")

@@ -134,7 +134,7 @@ def sweep(curve: Curve, where: Where) -> tuple[Array, Counts]:
     positives, negatives = (
         side[where.slice, 0, where.stream] for side in (curve.positives, curve.negatives)
     )
-    memo, key = curve.scope.memo, (id(curve.pile), "sweeps", where.most)
+    memo, key = curve.scope.memo, (id(curve.store), "sweeps", where.most)
     if key not in memo:
         memo[key] = _sweeps(curve, where.most)
     parts = [np.array([[np.inf], [0], [0], [positives], [negatives]]), *memo[key].get(group, ())]

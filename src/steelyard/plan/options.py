@@ -10,11 +10,11 @@ from numbers import Integral, Real
 from typing import Any, Literal, TypedDict
 
 from steelyard.errors import InputError, listed, option, quoted
-from steelyard.inputs.labels import Label, as_label, in_order
+from steelyard.inputs.labels import Label, as_label, sort_labels
 from steelyard.kernels.threads import default_threads
-from steelyard.metrics.parse import Call, parse
+from steelyard.metrics.parse import MetricCall, parse
 from steelyard.metrics.recipes import TASKS
-from steelyard.tallies.base import Room
+from steelyard.tallies.base import Resources
 
 METHODS = ("auto", "jackknife", "wilson", "exact", "delong")
 DEFAULT_MEMORY = 2 * 10**9
@@ -47,7 +47,7 @@ class Keywords(TypedDict, total=False):
 
 @dataclass(frozen=True)
 class Options:
-    calls: tuple[Call, ...] = ()
+    calls: tuple[MetricCall, ...] = ()
     """None were named if it is empty."""
     task: str | None = None
     labels: tuple[Label, ...] = ()
@@ -69,8 +69,8 @@ class Options:
     """How a caller that can start again wants untyped numbers read this time."""
 
     @property
-    def room(self) -> Room:
-        return Room(self.memory_limit, self.threads or default_threads())
+    def resources(self) -> Resources:
+        return Resources(self.memory_limit, self.threads or default_threads())
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -89,7 +89,7 @@ class Options:
         return {"metrics": {call.identity for call in self.calls}, **values}
 
 
-def options_of(metrics: Metrics, given: Keywords) -> Options:
+def parse_options(metrics: Metrics, given: Keywords) -> Options:
     if unknown := given.keys() - Keywords.__annotations__.keys():
         raise TypeError(
             f"There is no option {listed(unknown)}. The data are y_true, y_pred, y_score, "
@@ -159,7 +159,7 @@ def _labels(name: str, values: Any) -> tuple[Label, ...]:
     if isinstance(values, str) or not isinstance(values, Iterable):
         raise _refuse(name, values, "a list of labels")
     labels = tuple(_label(name, value) for value in values)
-    if len(in_order(labels)) < len(labels):
+    if len(sort_labels(labels)) < len(labels):
         raise InputError(f"{option(name)} lists a label twice: {listed(labels)}.")
     return labels
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 
-from steelyard.estimation.summaries import Findings
+from steelyard.estimation.summaries import Summary
 from steelyard.report.records import printable
 from steelyard.report.tables import heading, remarks, sheets
-from steelyard.report.tables.table import Cell, Sheet
+from steelyard.report.tables.table import Cell, DisplayTable
 
 _MARKUP = re.compile(
     r"""[\\`*\[\]<>|~$&!\#]
@@ -31,7 +31,7 @@ def _entry(cell: str | Cell) -> str:
     return str(cell).replace("*", r"\*") if isinstance(cell, Cell) else escaped(cell)
 
 
-def sheet_markdown(sheet: Sheet) -> str:
+def sheet_markdown(sheet: DisplayTable) -> str:
     def line(cells: Iterable[str]) -> str:
         return f"| {' | '.join(cells)} |"
 
@@ -45,9 +45,9 @@ def sheet_markdown(sheet: Sheet) -> str:
     return "\n\n".join([*title, "\n".join(table), *map(escaped, sheet.footer)])
 
 
-def as_markdown(findings: Findings) -> str:
-    blocks = [f"### {escaped(heading(findings))}", f"**{escaped(findings.conclusion)}**"]
-    blocks += map(sheet_markdown, sheets(findings))
-    for title, items in remarks(findings).items():
+def as_markdown(summary: Summary) -> str:
+    blocks = [f"### {escaped(heading(summary))}", f"**{escaped(summary.conclusion)}**"]
+    blocks += map(sheet_markdown, sheets(summary))
+    for title, items in remarks(summary).items():
         blocks += [f"#### {title}", "\n".join(f"- {escaped(item)}" for item in items)]
     return "\n\n".join(blocks)

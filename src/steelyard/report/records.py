@@ -8,7 +8,7 @@ import math
 import re
 from typing import Any
 
-from steelyard.estimation.summaries import Findings, Grid, slice_name
+from steelyard.estimation.summaries import Grid, Summary, slice_name
 from steelyard.metrics.tables import ConfusionMatrix
 
 SCHEMA = 1
@@ -31,34 +31,34 @@ def _entries(grids: list[Any]) -> list[dict[str, Any]]:
     return [vars(grid.at(*at)) for grid in grids for at in grid.places()]
 
 
-def titled(grid: Grid, findings: Findings, place: int = 0) -> str:
+def titled(grid: Grid, summary: Summary, place: int = 0) -> str:
     """A value's name, with its label and model where there are several."""
     label = grid.labels[place]
     parts = [] if label is None else [str(label)]
-    parts += [grid.model] * (len(findings.models) > 1)
+    parts += [grid.model] * (len(summary.models) > 1)
     return grid.call.spelling + (f" [{', '.join(parts)}]" if parts else "")
 
 
-def warnings(findings: Findings) -> list[str]:
+def warnings(summary: Summary) -> list[str]:
     """About the data, and about the values on all rows."""
     cautions = [
-        f"{titled(grid, findings, place)}: {caution}"
-        for grid in findings.estimates
+        f"{titled(grid, summary, place)}: {caution}"
+        for grid in summary.estimates
         if not grid.by
         for place, caution in enumerate(grid.caution[0])
         if caution
     ]
-    return [*findings.warnings, *cautions]
+    return [*summary.warnings, *cautions]
 
 
-def tables(findings: Findings) -> list[tuple[str, str, dict[str, Any], Any, Any]]:
+def tables(summary: Summary) -> list[tuple[str, str, dict[str, Any], Any, Any]]:
     """Each matrix or curve that was asked for, after its metric, model, slice and label."""
-    reader, found = findings.reader, []
-    for call in (call for call in findings.calls if call.metric.table):
-        for at, by in enumerate(reader.plan.layout.breakdowns if reader else ()):
+    reader, found = summary.reader, []
+    for call in (call for call in summary.calls if call.metric.table):
+        for at, by in enumerate(reader.plan.schema.breakdowns if reader else ()):
             assert reader
             for index, values in enumerate(reader.state.breakdowns[at].slices):
-                for model in findings.models:
+                for model in summary.models:
                     table = reader.table(call, model, at, index)
                     by_label = table if isinstance(table, dict) else {None: table}
                     where = dict(zip(by, values, strict=True))
@@ -71,32 +71,32 @@ def tables(findings: Findings) -> list[tuple[str, str, dict[str, Any], Any, Any]
     return found
 
 
-def as_dict(findings: Findings) -> dict[str, Any]:
+def as_dict(summary: Summary) -> dict[str, Any]:
     whole: dict[str, Any] = {
         "schema": SCHEMA,
-        "task": findings.task,
-        "confidence": findings.confidence,
-        "conclusion": findings.conclusion,
-        "estimates": _entries(findings.estimates),
-        "differences": _entries(findings.differences),
+        "task": summary.task,
+        "confidence": summary.confidence,
+        "conclusion": summary.conclusion,
+        "estimates": _entries(summary.estimates),
+        "differences": _entries(summary.differences),
         "tables": [
             {"metric": metric, "model": model, "slice": where, "label": label, **table.to_dict()}
-            for metric, model, where, label, table in tables(findings)
+            for metric, model, where, label, table in tables(summary)
         ],
-        "assumptions": [*findings.assumptions, *findings.warnings],
-        "warnings": warnings(findings),
+        "assumptions": [*summary.assumptions, *summary.warnings],
+        "warnings": warnings(summary),
     }
-    if findings.checks:
-        whole |= {"outcome": findings.outcome, "checks": [vars(check) for check in findings.checks]}
-    if findings.outcome and not findings.checks:
-        whole |= {"outcome": findings.outcome, "threshold": findings.threshold}
+    if summary.checks:
+        whole |= {"outcome": summary.outcome, "checks": [vars(check) for check in summary.checks]}
+    if summary.outcome and not summary.checks:
+        whole |= {"outcome": summary.outcome, "threshold": summary.threshold}
     return for_json(whole)
 
 
-def as_floats(findings: Findings) -> dict[str, float]:
+def as_floats(summary: Summary) -> dict[str, float]:
     floats = {}
-    for entry in _entries(findings.estimates):
-        parts = [*[entry["model"]] * (len(findings.models) > 1), entry["metric"]]
+    for entry in _entries(summary.estimates):
+        parts = [*[entry["model"]] * (len(summary.models) > 1), entry["metric"]]
         parts += [] if entry["label"] is None else [str(entry["label"])]
         for name, value in entry["slice"].items():
             parts.append(f"{name}={'(missing)' if value is None else value}")
@@ -104,9 +104,9 @@ def as_floats(findings: Findings) -> dict[str, float]:
     return floats
 
 
-def as_columns(findings: Findings) -> dict[str, list[Any]]:
+def as_columns(summary: Summary) -> dict[str, list[Any]]:
     """A row for each estimate, with its difference from the baseline beside it."""
-    entries = _entries(findings.estimates)
+    entries = _entries(summary.estimates)
     columns = {
         name: [entry[name] for entry in entries] for name in ("metric", "model", "slice", "label")
     }
@@ -116,9 +116,9 @@ def as_columns(findings: Findings) -> dict[str, list[Any]]:
     if any(entry["bounds"] for entry in entries):
         for name, end in (("least", 0), ("most", 1)):
             columns[name] = [entry["bounds"] and entry["bounds"][end] for entry in entries]
-    if findings.differences:
-        gaps = iter(_entries(findings.differences))
-        beside = [{} if entry["model"] == findings.models[0] else next(gaps) for entry in entries]
+    if summary.differences:
+        gaps = iter(_entries(summary.differences))
+        beside = [{} if entry["model"] == summary.models[0] else next(gaps) for entry in entries]
         names = {
             "value": "difference",
             "low": "difference_low",
@@ -130,12 +130,12 @@ def as_columns(findings: Findings) -> dict[str, list[Any]]:
     return columns
 
 
-def per_query_columns(findings: Findings, values: Any) -> dict[str, list[Any]]:
+def per_query_columns(summary: Summary, values: Any) -> dict[str, list[Any]]:
     """`values(metric, model=...)` gives each query's value."""
     rows = [
         (query, call.spelling, model, value)
-        for call in findings.calls
-        for model in findings.models
+        for call in summary.calls
+        for model in summary.models
         for query, value in values(call.spelling, model=model).items()
     ]
     return dict(
@@ -143,15 +143,15 @@ def per_query_columns(findings: Findings, values: Any) -> dict[str, list[Any]]:
     )
 
 
-def csv_columns(findings: Findings) -> dict[str, list[Any]]:
+def csv_columns(summary: Summary) -> dict[str, list[Any]]:
     """A gate's checks; or else the estimates, and the cells of any confusion matrix."""
-    if findings.checks:
-        rows = [{**vars(check), "slice": slice_name(check.slice)} for check in findings.checks]
+    if summary.checks:
+        rows = [{**vars(check), "slice": slice_name(check.slice)} for check in summary.checks]
         return {name: [row[name] for row in rows] for name in rows[0]}
-    columns = as_columns(findings)
-    if findings.threshold is not None:
-        columns["threshold"] = [findings.threshold] * len(columns["metric"])
-    for metric, model, where, label, table in tables(findings):
+    columns = as_columns(summary)
+    if summary.threshold is not None:
+        columns["threshold"] = [summary.threshold] * len(columns["metric"])
+    for metric, model, where, label, table in tables(summary):
         for part, value in _cells(table):
             row = {"metric": metric, "model": model, "slice": slice_name(where), "value": value}
             row["label"] = part if label is None else f"{label}: {part}"

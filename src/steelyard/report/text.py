@@ -10,12 +10,12 @@ from itertools import zip_longest
 import numpy as np
 from rich.cells import cell_len, chop_cells
 
-from steelyard.estimation.summaries import Findings
+from steelyard.estimation.summaries import Summary
 from steelyard.metrics.explain import worked
 from steelyard.report.records import printable, titled
 from steelyard.report.tables import heading, remarks, sheets
 from steelyard.report.tables.rounding import counts_things, rounded
-from steelyard.report.tables.table import Cell, Sheet
+from steelyard.report.tables.table import Cell, DisplayTable
 
 _GAP = "  "
 _NARROWEST, _WIDEST_PROSE = 40, 100
@@ -44,31 +44,31 @@ def wrapped(text: str, first: str = "", later: str = "") -> list[str]:
     return [(later if at else first) + line for at, line in enumerate(lines)]
 
 
-def as_text(findings: Findings) -> str:
-    blocks = [wrapped(heading(findings)), *map(sheet_lines, sheets(findings))]
-    for title, items in remarks(findings).items():
+def as_text(summary: Summary) -> str:
+    blocks = [wrapped(heading(summary)), *map(sheet_lines, sheets(summary))]
+    for title, items in remarks(summary).items():
         blocks.append([title, *(line for item in items for line in wrapped(item, "- ", "  "))])
-    if findings.differences or findings.outcome:
-        blocks.append(wrapped(findings.conclusion))
+    if summary.differences or summary.outcome:
+        blocks.append(wrapped(summary.conclusion))
     return "\n\n".join("\n".join(block) for block in blocks)
 
 
-def sheet_lines(sheet: Sheet) -> list[str]:
+def sheet_lines(sheet: DisplayTable) -> list[str]:
     sheet = _trimmed(sheet)
     columns = _columns(sheet)
     widths = _fitted([max(map(cell_len, column)) for column in columns], sheet.keys)
     lines = wrapped(sheet.title)
     for index, panel in enumerate(_panels(widths, sheet.keys)):
         header, *rows = zip(*(columns[at] for at in panel), strict=True)
-        layout = [(widths[at], at in sheet.numeric) for at in panel]
-        rule = ["-" * width for width, _ in layout]
+        schema = [(widths[at], at in sheet.numeric) for at in panel]
+        rule = ["-" * width for width, _ in schema]
         rows = [row for row in rows if not index or any(row[sheet.keys :])]
         lines += [""] * bool(index)
-        lines += [line for row in (header, rule, *rows) for line in _row_lines(row, layout)]
+        lines += [line for row in (header, rule, *rows) for line in _row_lines(row, schema)]
     return lines + [line for text in sheet.footer for line in wrapped(text)]
 
 
-def _columns(sheet: Sheet) -> list[list[str]]:
+def _columns(sheet: DisplayTable) -> list[list[str]]:
     """Each with its header first. Values line up, whatever follows them."""
     columns = []
     for at, name in enumerate(sheet.header):
@@ -86,7 +86,7 @@ def _columns(sheet: Sheet) -> list[list[str]]:
     return columns
 
 
-def _trimmed(sheet: Sheet) -> Sheet:
+def _trimmed(sheet: DisplayTable) -> DisplayTable:
     """Without spare columns, if that saves splitting it."""
     if not sheet.spare:
         return sheet
@@ -128,11 +128,11 @@ def _panels(widths: list[int], keys: int) -> Iterator[list[int]]:
     yield panel
 
 
-def _row_lines(row: Sequence[str], layout: list[tuple[int, bool]]) -> Iterator[str]:
-    folded = [_folded(text, width) for text, (width, _) in zip(row, layout, strict=True)]
+def _row_lines(row: Sequence[str], schema: list[tuple[int, bool]]) -> Iterator[str]:
+    folded = [_folded(text, width) for text, (width, _) in zip(row, schema, strict=True)]
     for parts in zip_longest(*folded, fillvalue=""):
         cells = []
-        for text, (width, numeric) in zip(parts, layout, strict=True):
+        for text, (width, numeric) in zip(parts, schema, strict=True):
             pad = " " * (width - cell_len(text))
             cells.append(pad + text if numeric else text + pad)
         yield _GAP.join(cells).rstrip(" ")
@@ -144,20 +144,20 @@ def _folded(text: str, width: int) -> list[str]:
     return [part for line in _filled(text, width) for part in chop_cells(line, width)]
 
 
-def workings(findings: Findings) -> str:
-    if not (reader := findings.reader):
+def workings(summary: Summary) -> str:
+    if not (reader := summary.reader):
         return ""
     lines = []
-    for grid in (grid for grid in findings.estimates if not grid.by):
+    for grid in (grid for grid in summary.estimates if not grid.by):
         metric, single = grid.call.metric, grid.labels == (None,)
         with np.errstate(all="ignore"):
             formula = worked(
                 grid.call, reader.outcome(grid.call, grid.model).subject, reader.positive
             )
         value = rounded(grid.value[0, 0], whole=counts_things(grid)).value * single
-        name = titled(grid, findings) if single else grid.call.spelling
+        name = titled(grid, summary) if single else grid.call.spelling
         lines.append(printable(" = ".join(filter(None, [name, formula, value]))))
-        if grid.model == findings.models[-1]:
+        if grid.model == summary.models[-1]:
             lines += wrapped(f"{metric.meaning} {metric.misleads}", "    ", "    ")
     reader.forget()
     return "\n".join(lines)

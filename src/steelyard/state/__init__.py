@@ -9,18 +9,18 @@ from dataclasses import dataclass, field, replace
 
 from steelyard.errors import InputError, listed
 from steelyard.inputs.batch import read_batch
-from steelyard.inputs.labels import Label, in_order
-from steelyard.inputs.raw_batch import Columns
-from steelyard.inputs.schema import Layout
-from steelyard.kernels.threads import mapped
+from steelyard.inputs.labels import Label, sort_labels
+from steelyard.inputs.raw_batch import RawBatch
+from steelyard.inputs.schema import Schema
+from steelyard.kernels.threads import parallel_map
 from steelyard.plan import Key, Plan, option_difference
 from steelyard.plan.options import Options
 from steelyard.state import breakdown
-from steelyard.state.batches import check_columns, split, tallied
+from steelyard.state.batches import check_columns, split, tally_batch
 from steelyard.state.breakdown import Breakdown
-from steelyard.tallies.compaction import compacted
-from steelyard.tallies.sorted.incremental_auc import Ledger
-from steelyard.tallies.sorted.store import BUFFER_SHARE, Pile
+from steelyard.tallies.compaction import compact
+from steelyard.tallies.sorted.incremental_auc import IncrementalAUC
+from steelyard.tallies.sorted.store import BUFFER_SHARE, SortedStore
 
 
 @dataclass(frozen=True)
@@ -47,27 +47,27 @@ class State:
         """With a new id, so that merging it twice is refused."""
         return replace(self, shards=self.shards | {uuid.uuid4().hex})
 
-    def knowing(self, stream: State) -> State:
+    def with_labels_of(self, stream: State) -> State:
         """One batch's state, with the labels of its stream, so that both have the same task."""
         own = replace(self, labels=stream.labels, plan=stream.plan)
         return own.with_classes(stream.classes) if self.breakdowns else own
 
-    def of(self, batches: Iterable[Columns]) -> State:
+    def tally_batches(self, batches: Iterable[RawBatch]) -> State:
         """The state of these batches alone, read as this one's were."""
         plan = self.plan
 
-        def pieces() -> Iterator[tuple[Plan, Columns]]:
+        def pieces() -> Iterator[tuple[Plan, RawBatch]]:
             nonlocal plan
             for columns in filter(len, batches):
-                layout = Layout.of(columns)
-                plan = plan or Plan(self.options, layout)
-                check_columns(plan, layout, columns)
+                schema = Schema.of(columns)
+                plan = plan or Plan(self.options, schema)
+                check_columns(plan, schema, columns)
                 yield from ((plan, piece) for piece in split(columns, plan))
 
         total = State(self.options)
         work = list(pieces()) if isinstance(batches, list) else pieces()
-        threads = 1 if isinstance(work, list) and len(work) < 2 else self.options.room.threads
-        for part in mapped(lambda job: _state_of(*job, self.labels), work, threads):
+        threads = 1 if isinstance(work, list) and len(work) < 2 else self.options.resources.threads
+        for part in parallel_map(lambda job: _state_of(*job, self.labels), work, threads):
             total = total.merged(part)
         return total
 
@@ -79,19 +79,19 @@ class State:
         plan, options = self.plan or other.plan, self.options
         if plan and plan.options is not options:
             options = replace(options, attempt=plan.options.attempt)
-            plan = Plan(options, plan.layout)
+            plan = Plan(options, plan.schema)
         labels = (
-            self.labels if self.labels == other.labels else in_order(self.labels + other.labels)
+            self.labels if self.labels == other.labels else sort_labels(self.labels + other.labels)
         )
         if plan and labels is not self.labels:
             plan.check_labels(labels)
         classes, breakdowns = self.classes or other.classes, self.breakdowns or other.breakdowns
         if plan and self.breakdowns and other.breakdowns:
-            classes = classes if classes == other.classes else in_order(classes + other.classes)
+            classes = classes if classes == other.classes else sort_labels(classes + other.classes)
             breakdowns = tuple(
-                breakdown.merged(plan, by, sides, (self.classes, other.classes), classes)
+                breakdown.merge(plan, by, sides, (self.classes, other.classes), classes)
                 for by, *sides in zip(
-                    plan.layout.breakdowns, self.breakdowns, other.breakdowns, strict=True
+                    plan.schema.breakdowns, self.breakdowns, other.breakdowns, strict=True
                 )
             )
         return State(
@@ -119,20 +119,23 @@ class State:
             raise InputError(f"These evaluations cannot be merged. They differ in {difference}.")
 
     def _within_memory(self) -> State:
-        piles = [
-            data for each in self.breakdowns for data in each.tallies.values() if type(data) is Pile
+        stores = [
+            data
+            for each in self.breakdowns
+            for data in each.tallies.values()
+            if type(data) is SortedStore
         ]
         if (
-            not piles
-            or sum(pile.buffered for pile in piles) <= BUFFER_SHARE * self.options.memory_limit
+            not stores
+            or sum(store.buffered for store in stores) <= BUFFER_SHARE * self.options.memory_limit
         ):
             return self
-        room = self.options.room
+        resources = self.options.resources
         breakdowns = tuple(
             replace(
                 each,
                 tallies={
-                    key: data.spilled(room) if type(data) is Pile else data
+                    key: data.spilled(resources) if type(data) is SortedStore else data
                     for key, data in each.tallies.items()
                 },
             )
@@ -140,21 +143,21 @@ class State:
         )
         return replace(self, breakdowns=breakdowns)
 
-    def counted_on(self, ledgers: dict[Key, Ledger]) -> State:
+    def with_incremental_auc(self, incrementals: dict[Key, IncrementalAUC]) -> State:
         """The same, with the pairs behind ROC AUC carried on from a stream's last reading."""
-        if not (self.breakdowns and self.plan and self.plan.pairs_alone):
+        if not (self.breakdowns and self.plan and self.plan.needs_only_auc):
             return self
         whole = self.breakdowns[0]
         tallies = dict(whole.tallies)
-        for key, pile in whole.tallies.items():
-            if type(pile) is not Pile or not pile.plain:
-                ledgers.pop(key, None)
-            elif key not in ledgers:
+        for key, store in whole.tallies.items():
+            if type(store) is not SortedStore or not store.plain:
+                incrementals.pop(key, None)
+            elif key not in incrementals:
                 # Most streams are read once, and one sort on all threads serves those best.
-                ledgers[key] = Ledger()
-            elif ledger := ledgers[key].advanced(pile):
-                ledgers[key] = ledger
-                tallies[key] = replace(pile, pairs=(ledger.won, ledger.tied))
+                incrementals[key] = IncrementalAUC()
+            elif incremental := incrementals[key].advanced(store):
+                incrementals[key] = incremental
+                tallies[key] = replace(store, pairs=(incremental.won, incremental.tied))
         return replace(self, breakdowns=(replace(whole, tallies=tallies), *self.breakdowns[1:]))
 
     def with_classes(self, classes: tuple[Label, ...]) -> State:
@@ -167,13 +170,13 @@ class State:
         return replace(self, breakdowns=breakdowns, classes=classes)
 
 
-def _state_of(plan: Plan, columns: Columns, known: tuple[Label, ...]) -> State:
-    batch = read_batch(columns, plan.form, known)
+def _state_of(plan: Plan, columns: RawBatch, known: tuple[Label, ...]) -> State:
+    batch = read_batch(columns, plan.config, known)
     plan.check_labels(batch.labels)
     facts = Counter({("", name): count for name, count in batch.facts.items() if count})
     if not batch.size:
         return State(plan.options, plan, facts=facts, position=len(columns))
-    breakdowns = tallied(plan, batch, facts)
+    breakdowns = tally_batch(plan, batch, facts)
     queries = (frozenset(map(str, batch.queries.ids)),) if batch.queries else ()
     return State(
         plan.options, plan, breakdowns, batch.classes, batch.labels, facts, queries, len(columns)
@@ -188,4 +191,4 @@ def _joined_queries(left: State, right: State) -> tuple[frozenset[str], ...]:
             f"The query {listed(again, 3)} has been seen already. Give each query's rows in one "
             "batch, or pass the whole table to evaluate, which regroups them."
         )
-    return compacted(left.queries + right.queries, len, lambda pair: pair[0] | pair[1])
+    return compact(left.queries + right.queries, len, lambda pair: pair[0] | pair[1])

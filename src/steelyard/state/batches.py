@@ -10,12 +10,12 @@ import numpy as np
 
 from steelyard.errors import InputError, listed, option
 from steelyard.inputs.batch import Batch
-from steelyard.inputs.groups import Cells
+from steelyard.inputs.groups import GroupIndex
 from steelyard.inputs.label_encoder import countable
-from steelyard.inputs.raw_batch import Columns
-from steelyard.inputs.schema import Layout
-from steelyard.plan import Key, Plan, Slot
-from steelyard.state.breakdown import Breakdown, naming
+from steelyard.inputs.raw_batch import RawBatch
+from steelyard.inputs.schema import Schema
+from steelyard.plan import Key, Plan, PlannedTally
+from steelyard.state.breakdown import Breakdown, memory_error_for
 from steelyard.tallies.base import TooLarge
 
 _CHUNK_CELLS = 1 << 20
@@ -23,9 +23,9 @@ _IN_PLACE_ROWS = 1 << 24
 _LEAST_CELLS = 1 << 18
 
 
-def check_columns(plan: Plan, layout: Layout, columns: Columns) -> None:
-    if layout is not plan.layout and layout != plan.layout:
-        difference = plan.layout.difference(layout, ragged_truth=plan.form.family == "topk")
+def check_columns(plan: Plan, schema: Schema, columns: RawBatch) -> None:
+    if schema is not plan.schema and schema != plan.schema:
+        difference = plan.schema.difference(schema, ragged_truth=plan.config.family == "topk")
         if difference:
             raise InputError(f"This batch differs from the first in {difference}.")
     if absent := [name for name in plan.options.columns if name not in columns.others]:
@@ -35,35 +35,37 @@ def check_columns(plan: Plan, layout: Layout, columns: Columns) -> None:
         )
 
 
-def _read_in_place(columns: Columns, plan: Plan) -> bool:
+def _read_in_place(columns: RawBatch, plan: Plan) -> bool:
     """Whether the tallies will need no scratch of the batch's size."""
-    if plan.form.drop_missing or columns.weight is not None:
+    if plan.config.drop_missing or columns.weight is not None:
         return False
-    if plan.form.family == "topk":
+    if plan.config.family == "topk":
         return len(columns) <= _CHUNK_CELLS and all(
             type(each.data) is np.ndarray and each.kind == "float" and each.data.flags.c_contiguous
             for each in columns.scores.values()
         )
     arrays = [column.data for column in (columns.truth, *columns.predictions.values())]
-    if not plan.light or not all(type(each) is np.ndarray and each.ndim == 1 for each in arrays):
+    if not plan.reads_in_place or not all(
+        type(each) is np.ndarray and each.ndim == 1 for each in arrays
+    ):
         return False
-    if plan.form.family == "regression":
+    if plan.config.family == "regression":
         return all(each.dtype.kind == "f" and each.dtype == arrays[0].dtype for each in arrays)
-    return plan.form.family == "classification" and countable(arrays)
+    return plan.config.family == "classification" and countable(arrays)
 
 
-def split(columns: Columns, plan: Plan) -> Iterator[Columns]:
+def split(columns: RawBatch, plan: Plan) -> Iterator[RawBatch]:
     """Pieces for the threads. Their size must not depend on how many threads there are."""
     rows = len(columns)
     width = max(column.width for column in (columns.truth, *columns.scores.values()))
     most = min(_CHUNK_CELLS // width, max(plan.options.memory_limit // 128, 1024))
-    if plan.form.family == "topk":
+    if plan.config.family == "topk":
         most = _CHUNK_CELLS
     count = max(-(-rows // max(most, 1)), min(rows * width // _LEAST_CELLS, 4))
     if count > 1 and _read_in_place(columns, plan):
         # Each piece costs a fraction of a millisecond in Python, and these kernels share out rows.
         count = -(-rows // _IN_PLACE_ROWS)
-    if count < 2 or plan.form.family == "ranking":
+    if count < 2 or plan.config.family == "ranking":
         yield columns
         return
     size = -(-rows // (count + count % 2))
@@ -71,43 +73,47 @@ def split(columns: Columns, plan: Plan) -> Iterator[Columns]:
         yield columns.take(slice(start, start + size))
 
 
-def tallied(plan: Plan, batch: Batch, facts: Counter[tuple[str, str]]) -> tuple[Breakdown, ...]:
+def tally_batch(plan: Plan, batch: Batch, facts: Counter[tuple[str, str]]) -> tuple[Breakdown, ...]:
     """It adds each model's counts to `facts`."""
     breakdowns = batch.breakdowns()
     tallies: list[dict[Key, Any]] = [{} for _ in breakdowns]
-    for by, cells, into in zip(plan.layout.breakdowns, breakdowns, tallies, strict=True):
-        for key, slot in plan.slots.items():
-            if not slot.optional and (slot.sliced or not by):
+    for by, groups, into in zip(plan.schema.breakdowns, breakdowns, tallies, strict=True):
+        for key, planned in plan.tallies.items():
+            if not planned.optional and (planned.sliced or not by):
                 try:
-                    into[key] = _tally(plan, slot, batch, cells)
+                    into[key] = _tally(plan, planned, batch, groups)
                 except TooLarge as error:
-                    raise naming(error, by) from None
+                    raise memory_error_for(error, by) from None
     for model, rows in batch.models.items():
         facts.update({(model, name): count for name, count in rows.facts.items() if count})
     if plan.options.plots:
-        _add_pictures(plan, batch, breakdowns[0], tallies[0], facts)
+        _add_plot_tallies(plan, batch, breakdowns[0], tallies[0], facts)
     return tuple(
-        Breakdown(cells.slices, cells.rows, kept)
-        for cells, kept in zip(breakdowns, tallies, strict=True)
+        Breakdown(groups.slices, groups.rows, kept)
+        for groups, kept in zip(breakdowns, tallies, strict=True)
     )
 
 
-def _tally(plan: Plan, slot: Slot, batch: Batch, cells: Cells) -> Any:
-    rows = batch.models[slot.model]
-    if slot.joint:
-        return slot.spec.joint(rows, batch.models[plan.layout.models[0]], cells)
-    return slot.spec.tally(rows, cells)
+def _tally(plan: Plan, planned: PlannedTally, batch: Batch, groups: GroupIndex) -> Any:
+    rows = batch.models[planned.model]
+    if planned.joint:
+        return planned.spec.joint(rows, batch.models[plan.schema.models[0]], groups)
+    return planned.spec.tally(rows, groups)
 
 
-def _add_pictures(
-    plan: Plan, batch: Batch, cells: Cells, tallies: dict[Key, Any], facts: Counter[tuple[str, str]]
+def _add_plot_tallies(
+    plan: Plan,
+    batch: Batch,
+    groups: GroupIndex,
+    tallies: dict[Key, Any],
+    facts: Counter[tuple[str, str]],
 ) -> None:
     for rows in batch.models.values():
-        rows.form = plan.lenient_form
-    for key, slot in plan.slots.items():
-        if slot.optional:
+        rows.config = plan.lenient_config
+    for key, planned in plan.tallies.items():
+        if planned.optional:
             try:
-                tallies[key] = _tally(plan, slot, batch, cells.unblocked())
+                tallies[key] = _tally(plan, planned, batch, groups.unblocked())
             except InputError:
                 # A tally that one batch lacks is lost in the merge, and its plot with it.
                 if plan.options.order:

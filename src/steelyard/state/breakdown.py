@@ -12,7 +12,7 @@ from steelyard.errors import InputError, listed
 from steelyard.inputs.groups import Slice, check_slice_count, union_of_slices
 from steelyard.inputs.labels import Label
 from steelyard.plan import Key, Plan
-from steelyard.tallies.base import Move, TooLarge
+from steelyard.tallies.base import Reindex, TooLarge
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Breakdown:
     tallies: dict[Key, Any]
 
 
-def naming(error: TooLarge, by: tuple[str, ...]) -> InputError:
+def memory_error_for(error: TooLarge, by: tuple[str, ...]) -> InputError:
     return InputError(
         f"Slicing by {listed(by)} needs too much memory. {error}" if by else str(error)
     )
@@ -36,17 +36,19 @@ def _places(own: tuple[Label, ...], classes: tuple[Label, ...]) -> Array | None:
     return np.array([place[label] for label in own], np.int64)
 
 
-def _moved(plan: Plan, breakdown: Breakdown, slices: tuple[Slice, ...], move: Move) -> Breakdown:
-    if move.slices is None and move.classes is None:
+def _reindexed(
+    plan: Plan, breakdown: Breakdown, slices: tuple[Slice, ...], reindex: Reindex
+) -> Breakdown:
+    if reindex.slices is None and reindex.classes is None:
         return breakdown
     rows = breakdown.rows
-    if move.slices is not None:
+    if reindex.slices is not None:
         rows = np.zeros((len(slices), rows.shape[1]), rows.dtype)
-        rows[move.slices] = breakdown.rows
+        rows[reindex.slices] = breakdown.rows
     tallies = {
-        key: plan.slots[key].spec.moved(data, move)
+        key: plan.tallies[key].spec.reindexed(data, reindex)
         for key, data in breakdown.tallies.items()
-        if key in plan.slots
+        if key in plan.tallies
     }
     return Breakdown(slices, rows, tallies)
 
@@ -54,11 +56,11 @@ def _moved(plan: Plan, breakdown: Breakdown, slices: tuple[Slice, ...], move: Mo
 def with_classes(
     plan: Plan, breakdown: Breakdown, own: tuple[Label, ...], classes: tuple[Label, ...]
 ) -> Breakdown:
-    move = Move(None, len(breakdown.slices), _places(own, classes), len(classes))
-    return _moved(plan, breakdown, breakdown.slices, move)
+    reindex = Reindex(None, len(breakdown.slices), _places(own, classes), len(classes))
+    return _reindexed(plan, breakdown, breakdown.slices, reindex)
 
 
-def merged(
+def merge(
     plan: Plan,
     by: tuple[str, ...],
     sides: list[Breakdown],
@@ -73,14 +75,16 @@ def merged(
         places = [None if at.size == len(slices) else at for at in places]
     try:
         left, right = (
-            _moved(plan, side, slices, Move(at, len(slices), _places(own, classes), len(classes)))
+            _reindexed(
+                plan, side, slices, Reindex(at, len(slices), _places(own, classes), len(classes))
+            )
             for side, at, own in zip(sides, places, own_classes, strict=True)
         )
     except TooLarge as error:
-        raise naming(error, by) from None
+        raise memory_error_for(error, by) from None
     tallies = {
-        key: slot.spec.merged(left.tallies[key], right.tallies[key])
-        for key, slot in plan.slots.items()
+        key: planned.spec.merged(left.tallies[key], right.tallies[key])
+        for key, planned in plan.tallies.items()
         if key in left.tallies and key in right.tallies
     }
     return Breakdown(slices, left.rows + right.rows, tallies)

@@ -8,7 +8,7 @@ import uuid
 from pathlib import Path
 
 from steelyard.errors import InputError, quoted
-from steelyard.plan.options import Keywords, options_of
+from steelyard.plan.options import Keywords, parse_options
 from steelyard.state import State
 from steelyard.statefile.states import read, write
 
@@ -45,11 +45,11 @@ def load(
     threads: int | None = None,
 ) -> State:
     name = _name(path)
-    room: Keywords = {"memory_limit": memory_limit, "threads": threads}
-    options_of(None, room)  # A fault in these is not the file's.
+    resources: Keywords = {"memory_limit": memory_limit, "threads": threads}
+    parse_options(None, resources)  # A fault in these is not the file's.
     try:
         with open(name, "rb") as stream:
-            return read(stream, name, room)
+            return read(stream, name, resources)
     except OSError as error:
         raise InputError(f"{name} could not be read: {error.strerror or error}.") from None
 

@@ -28,7 +28,7 @@ class Damaged(InputError):
     """The file is not as it was written. The message completes "It is damaged: ..."."""
 
 
-class Writer:
+class ArchiveWriter:
     def __init__(self, archive: zipfile.ZipFile) -> None:
         self._archive = archive
 
@@ -55,7 +55,7 @@ class Writer:
         return _digest(content)
 
 
-class Reader:
+class ArchiveReader:
     def __init__(self, stream: IO[bytes]) -> None:
         size = stream.seek(0, io.SEEK_END)
         stream.seek(0)

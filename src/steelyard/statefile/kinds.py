@@ -5,8 +5,8 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from steelyard.plan import Slot
-from steelyard.tallies.base import Spec
+from steelyard.plan import PlannedTally
+from steelyard.tallies.base import TallySpec
 from steelyard.tallies.counts import ConfusionSpec, CountsSpec, PrevalenceSpec
 from steelyard.tallies.moments import MomentsSpec
 from steelyard.tallies.rows import PerQuerySpec, RowsSpec, SampleSpec
@@ -14,10 +14,15 @@ from steelyard.tallies.sorted.specs import ScoresSpec, ValuesSpec
 from steelyard.tallies.sums import BinsSpec, LargestSpec, SumsSpec
 
 
-def heading(slot: Slot) -> dict[str, Any]:
+def heading(planned: PlannedTally) -> dict[str, Any]:
     """All that tells a tally from the others of its breakdown."""
-    kind, settings = _kind(slot.spec)
-    return {"model": slot.model, "with_baseline": slot.joint, "kind": kind, "settings": settings}
+    kind, settings = _kind(planned.spec)
+    return {
+        "model": planned.model,
+        "with_baseline": planned.joint,
+        "kind": kind,
+        "settings": settings,
+    }
 
 
 def scalar(value: Any) -> Any:
@@ -27,7 +32,7 @@ def scalar(value: Any) -> Any:
     return value if value is None or isinstance(value, int | str) else repr(value)
 
 
-def _kind(spec: Spec) -> tuple[str, dict[str, Any]]:
+def _kind(spec: TallySpec) -> tuple[str, dict[str, Any]]:
     match spec:
         case CountsSpec():
             return "counts", {"threshold": scalar(spec.threshold)}

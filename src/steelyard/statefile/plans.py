@@ -7,19 +7,19 @@ from dataclasses import replace
 from typing import Any
 
 from steelyard.errors import InputError, option, quoted
-from steelyard.inputs.schema import Layout, Shape
+from steelyard.inputs.schema import ColumnType, Schema
 from steelyard.metrics import registry
-from steelyard.metrics.parse import Call
+from steelyard.metrics.parse import MetricCall
 from steelyard.plan import Plan
 from steelyard.plan.inference import possible_tasks
-from steelyard.plan.options import Keywords, Options, options_of
+from steelyard.plan.options import Keywords, Options, parse_options
 from steelyard.statefile.archive import Damaged
 from steelyard.statefile.kinds import scalar
 from steelyard.statefile.manifest import FLOAT_OPTIONS, MOST_COLUMNS, MOST_PAIRS, OPTIONS
 
 
 def described(options: Options, plan: Plan | None) -> dict[str, Any]:
-    _check_size(len(options.calls), len(plan.layout.models) if plan else 1)
+    _check_size(len(options.calls), len(plan.schema.models) if plan else 1)
     values = {name: getattr(options, name) for name in OPTIONS}
     return {
         "metrics": list(map(_metric, options.calls)),
@@ -34,7 +34,7 @@ def _check_size(metrics: int, models: int) -> None:
         raise InputError(f"A state file holds at most {MOST_PAIRS:,} pairs of model and metric.")
 
 
-def _metric(call: Call) -> dict[str, Any]:
+def _metric(call: MetricCall) -> dict[str, Any]:
     return {
         "spelling": call.spelling,
         "name": call.metric.name,
@@ -46,27 +46,27 @@ def _metric(call: Call) -> dict[str, Any]:
 
 
 def _data(plan: Plan) -> dict[str, Any]:
-    layout = plan.layout
+    schema = plan.schema
     return {
-        "family": plan.form.family,
-        "truth": _columns(layout.truth),
-        "predictions": [{"model": model, **_columns(shape)} for model, shape in layout.predictions],
-        "scores": [{"model": model, **_columns(shape)} for model, shape in layout.scores],
-        "by": layout.by,
-        "unit": layout.unit,
-        "query": layout.query,
-        "item": layout.item,
-        "judged": layout.judged,
+        "family": plan.config.family,
+        "truth": _columns(schema.truth),
+        "predictions": [{"model": model, **_columns(shape)} for model, shape in schema.predictions],
+        "scores": [{"model": model, **_columns(shape)} for model, shape in schema.scores],
+        "by": schema.by,
+        "unit": schema.unit,
+        "query": schema.query,
+        "item": schema.item,
+        "judged": schema.judged,
     }
 
 
-def _columns(shape: Shape) -> dict[str, Any]:
+def _columns(shape: ColumnType) -> dict[str, Any]:
     if shape.width > MOST_COLUMNS:
         raise InputError(f"A state file holds at most {MOST_COLUMNS:,} columns of a matrix.")
     return {"width": shape.width, "names": shape.names, "type": shape.kind}
 
 
-def restored_options(manifest: dict[str, Any], room: Keywords) -> Options:
+def restored_options(manifest: dict[str, Any], resources: Keywords) -> Options:
     """They go through the checks that a caller's do."""
     saved = manifest["metrics"]
     _check_size(len(saved), 1)
@@ -78,7 +78,7 @@ def restored_options(manifest: dict[str, Any], room: Keywords) -> Options:
             )
     values: Any = {name: manifest["options"][name] for name in OPTIONS}
     values |= {name: float(str(values[name])) for name in FLOAT_OPTIONS if values[name] is not None}
-    options = options_of([metric["spelling"] for metric in saved] or None, values | room)
+    options = parse_options([metric["spelling"] for metric in saved] or None, values | resources)
     if len(options.calls) != len(saved):
         raise Damaged("it lists a metric twice")
     for metric, now in zip(saved, map(_metric, options.calls), strict=True):
@@ -105,13 +105,13 @@ def restored_plan(data: dict[str, Any], options: Options) -> Plan:
     ):
         raise Damaged(f"its models, or its columns of {option('by')}, are empty or repeated")
     flags = (data[name] for name in ("unit", "query", "item", "judged"))
-    layout = Layout(_shape(data["truth"]), outputs[0], outputs[1], by, *flags)
-    _check_size(len(options.calls), len(layout.models))
-    plan = Plan(options, layout)
-    if plan.form.family != data["family"]:
-        raise Damaged(f"its columns are for {plan.form.family}, not {quoted(data['family'])}")
+    schema = Schema(_shape(data["truth"]), outputs[0], outputs[1], by, *flags)
+    _check_size(len(options.calls), len(schema.models))
+    plan = Plan(options, schema)
+    if plan.config.family != data["family"]:
+        raise Damaged(f"its columns are for {plan.config.family}, not {quoted(data['family'])}")
     return plan
 
 
-def _shape(columns: dict[str, Any]) -> Shape:
-    return Shape(columns["width"], tuple(columns["names"]), columns["type"])
+def _shape(columns: dict[str, Any]) -> ColumnType:
+    return ColumnType(columns["width"], tuple(columns["names"]), columns["type"])

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from steelyard._typing import Array
-from steelyard.inputs.task_config import Form
+from steelyard.inputs.task_config import TaskConfig
 from steelyard.kernels.moments import WIDTH
-from steelyard.plan import Slot
+from steelyard.plan import PlannedTally
 from steelyard.tallies.base import Fields
 from steelyard.tallies.counts import ConfusionSpec, CountsSpec, PrevalenceSpec
 from steelyard.tallies.moments import MomentsSpec
@@ -36,17 +36,17 @@ class Wanted:
 
 @dataclass(frozen=True)
 class Axes:
-    form: Form
+    config: TaskConfig
     rows: Array
     """How many rows each (slice, block) holds."""
     classes: int
 
 
-def check_tally(slot: Slot, data: Any, axes: Axes) -> None:
+def check_tally(planned: PlannedTally, data: Any, axes: Axes) -> None:
     """Raise ValueError unless it is what these axes would have given."""
-    spec = slot.spec
+    spec = planned.spec
     if isinstance(spec, ScoresSpec | ValuesSpec):
-        if not (data.pieces or data.runs):
+        if not (data.segments or data.runs):
             raise ValueError("it has no rows")
         # The sorted rows were checked against these as they were read.
         arrays, wanted = {"totals": data.totals}, _sorted(spec, axes)
@@ -55,7 +55,7 @@ def check_tally(slot: Slot, data: Any, axes: Axes) -> None:
     elif isinstance(spec, ConfusionSpec) and spec.optional and not data:
         return
     else:
-        arrays, wanted = data, _dense(slot, axes)
+        arrays, wanted = data, _dense(planned, axes)
     if arrays.keys() != wanted.keys():
         raise ValueError(f"its arrays are not {', '.join(wanted)}")
     for name, each in wanted.items():
@@ -67,10 +67,10 @@ def check_tally(slot: Slot, data: Any, axes: Axes) -> None:
             raise ValueError("its rows are not those that were counted")
 
 
-def _dense(slot: Slot, axes: Axes) -> dict[str, Wanted]:
-    spec, classes, multilabel = slot.spec, axes.classes, axes.form.family == "multilabel"
-    slices, blocks = len(axes.rows), 1 if slot.optional else axes.rows.shape[1]
-    outputs = (1, len(axes.form.columns) or 1)
+def _dense(planned: PlannedTally, axes: Axes) -> dict[str, Wanted]:
+    spec, classes, multilabel = planned.spec, axes.classes, axes.config.family == "multilabel"
+    slices, blocks = len(axes.rows), 1 if planned.optional else axes.rows.shape[1]
+    outputs = (1, len(axes.config.columns) or 1)
 
     def amounts(*shape: int) -> Wanted:
         return Wanted(_AMOUNT, ((slices, blocks, *shape),))
@@ -91,7 +91,7 @@ def _dense(slot: Slot, axes: Axes) -> dict[str, Wanted]:
         case LargestSpec():
             return {"largest": Wanted(_FLOAT, tuple((slices, 1, width) for width in outputs))}
     assert isinstance(spec, SumsSpec)
-    terms = 1 if slot.joint else spec.terms.count
+    terms = 1 if planned.joint else spec.terms.count
     shapes = tuple((slices, blocks, terms, width) for width in outputs)
     return {"weight": amounts(), "totals": Wanted(_FLOAT, shapes, signed=True)}
 
@@ -106,7 +106,7 @@ def _sorted(spec: ScoresSpec | ValuesSpec, axes: Axes) -> dict[str, Wanted]:
 def _kept(
     spec: RowsSpec | PerQuerySpec | SampleSpec, arrays: Fields, axes: Axes
 ) -> dict[str, Wanted]:
-    form, size = axes.form, int(axes.rows.sum())
+    config, size = axes.config, int(axes.rows.sum())
     if isinstance(spec, SampleSpec):
         size = min(size, len(next(iter(arrays.values()))))
 
@@ -118,11 +118,11 @@ def _kept(
 
     if isinstance(spec, PerQuerySpec):
         return {"query": column(_ANY), "value": column(_FLOAT)}
-    target = column(_ANY) if form.family == "classification" else column(_AMOUNT, axes.classes)
+    target = column(_ANY) if config.family == "classification" else column(_AMOUNT, axes.classes)
     read = {
         "y_true": target,
         "y_pred": target,
-        "y_score": column(_FLOAT, len(form.columns)),
+        "y_score": column(_FLOAT, len(config.columns)),
         "is_positive": column(("b1",)),
         "positive_score": column(("f4", "f8")),
     }

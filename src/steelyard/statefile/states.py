@@ -15,22 +15,22 @@ import numpy as np
 from steelyard._typing import Array
 from steelyard.errors import InputError
 from steelyard.inputs.groups import BLOCKS, slice_key
-from steelyard.inputs.labels import in_order
+from steelyard.inputs.labels import sort_labels
 from steelyard.plan import Key, Plan
 from steelyard.plan.options import Keywords
 from steelyard.state import Breakdown, State
-from steelyard.statefile.archive import Damaged, Reader, Writer
+from steelyard.statefile.archive import ArchiveReader, ArchiveWriter, Damaged
 from steelyard.statefile.kinds import heading
 from steelyard.statefile.manifest import check_form
 from steelyard.statefile.plans import described, restored_options, restored_plan
 from steelyard.statefile.shapes import Axes, Wanted, check_tally
-from steelyard.tallies.base import Room
-from steelyard.tallies.sorted.specs import Sorted
+from steelyard.tallies.base import Resources
+from steelyard.tallies.sorted.specs import SortedSpec
 
 
 def write(state: State, stream: IO[bytes]) -> None:
     with zipfile.ZipFile(stream, "w") as archive:
-        writer = Writer(archive)
+        writer = ArchiveWriter(archive)
         queries = sorted(frozenset().union(*state.queries))
         facts = sorted(state.facts.items())
         writer.finish(
@@ -47,28 +47,29 @@ def write(state: State, stream: IO[bytes]) -> None:
         )
 
 
-def _written(breakdown: Breakdown, plan: Plan | None, writer: Writer) -> dict[str, Any]:
+def _written(breakdown: Breakdown, plan: Plan | None, writer: ArchiveWriter) -> dict[str, Any]:
     assert plan
     tallies = [
         {
-            **heading(slot),
+            **heading(planned),
             "arrays": {
-                name: writer.add(array) for name, array in slot.spec.arrays(breakdown.tallies[key])
+                name: writer.add(array)
+                for name, array in planned.spec.arrays(breakdown.tallies[key])
             },
         }
-        for key, slot in plan.slots.items()
+        for key, planned in plan.tallies.items()
         if key in breakdown.tallies
     ]
     return {"slices": breakdown.slices, "rows": writer.add(breakdown.rows), "tallies": tallies}
 
 
-def read(stream: IO[bytes], name: str, room: Keywords) -> State:
+def read(stream: IO[bytes], name: str, resources: Keywords) -> State:
     """`name` is for messages."""
     try:
-        reader = Reader(stream)
+        reader = ArchiveReader(stream)
         manifest = reader.manifest()
         check_form(manifest)
-        return _state(manifest, reader, room)
+        return _state(manifest, reader, resources)
     except Damaged as error:
         raise InputError(f"{name} is damaged: {error}. Copy or save it again.") from None
     except InputError as error:
@@ -80,7 +81,7 @@ class _Members(Mapping[str, Array]):
     """A tally's arrays, each read only when it is asked for."""
 
     entries: dict[str, dict[str, str]]
-    reader: Reader
+    reader: ArchiveReader
 
     def __getitem__(self, name: str) -> Array:
         return self.reader.array(self.entries[name]["member"], self.entries[name]["sha256"])
@@ -95,8 +96,8 @@ class _Members(Mapping[str, Array]):
         return len(self.entries)
 
 
-def _state(manifest: dict[str, Any], reader: Reader, room: Keywords) -> State:
-    options = restored_options(manifest, room)
+def _state(manifest: dict[str, Any], reader: ArchiveReader, resources: Keywords) -> State:
+    options = restored_options(manifest, resources)
     plan = manifest["data"] and restored_plan(manifest["data"], options)
     facts = {(each["model"], each["fact"]): each["count"] for each in manifest["facts"]}
     state = State(
@@ -108,16 +109,18 @@ def _state(manifest: dict[str, Any], reader: Reader, room: Keywords) -> State:
     )
     if not (saved := manifest["breakdowns"]):
         return state
-    if not plan or len(saved) != 1 + len(plan.layout.by):
+    if not plan or len(saved) != 1 + len(plan.schema.by):
         raise Damaged("its breakdowns are not those of its columns")
     state = replace(state, labels=tuple(manifest["labels"]), classes=tuple(manifest["classes"]))
     _check_classes(state, plan)
     # The sorted tallies share the memory limit.
-    piles = len(saved) * sum(isinstance(slot.spec, Sorted) for slot in plan.slots.values())
-    share = replace(options.room, memory=options.memory_limit // max(piles, 1))
+    stores = len(saved) * sum(
+        isinstance(planned.spec, SortedSpec) for planned in plan.tallies.values()
+    )
+    share = replace(options.resources, memory=options.memory_limit // max(stores, 1))
     breakdowns = []
-    for by, each in zip(plan.layout.breakdowns, saved, strict=True):
-        axes = Axes(plan.form, _Members(each, reader)["rows"], len(state.classes))
+    for by, each in zip(plan.schema.breakdowns, saved, strict=True):
+        axes = Axes(plan.config, _Members(each, reader)["rows"], len(state.classes))
         slices = tuple(map(tuple, each["slices"]))
         _check_slices(slices, by, axes, state.position)
         tallies = _tallies(each["tallies"], plan, bool(by), axes, reader, share)
@@ -131,22 +134,22 @@ def _state(manifest: dict[str, Any], reader: Reader, room: Keywords) -> State:
 
 
 def _check_classes(state: State, plan: Plan) -> None:
-    form, labels, classes = plan.form, state.labels, state.classes
-    if form.family != "classification":
-        fits = not labels and classes == (() if form.family == "topk" else form.columns)
-        fits = fits and (bool(classes) or form.family in ("topk", "ranking"))
+    config, labels, classes = plan.config, state.labels, state.classes
+    if config.family != "classification":
+        fits = not labels and classes == (() if config.family == "topk" else config.columns)
+        fits = fits and (bool(classes) or config.family in ("topk", "ranking"))
     else:
-        every = in_order((*labels, *form.labels, *(() if form.one_score else classes)))
-        fits = bool(labels) and labels == in_order(labels)
-        fits = fits and classes == ((0, 1) if form.one_score else form.columns or every)
-        fits = fits and (form.one_score or set(every) == set(classes))
+        every = sort_labels((*labels, *config.labels, *(() if config.one_score else classes)))
+        fits = bool(labels) and labels == sort_labels(labels)
+        fits = fits and classes == ((0, 1) if config.one_score else config.columns or every)
+        fits = fits and (config.one_score or set(every) == set(classes))
     if not fits:
         raise Damaged("its labels do not fit its columns")
     plan.check_labels(labels)
 
 
 def _check_slices(slices: tuple[Any, ...], by: tuple[str, ...], axes: Axes, given: int) -> None:
-    shape = (len(slices), BLOCKS if axes.form.blocks else 1)
+    shape = (len(slices), BLOCKS if axes.config.blocks else 1)
     if (
         not slices
         or any(len(values) != len(by) for values in slices)
@@ -165,22 +168,27 @@ def _title(tally: dict[str, Any]) -> str:
 
 
 def _tallies(
-    saved: list[dict[str, Any]], plan: Plan, sliced: bool, axes: Axes, reader: Reader, room: Room
+    saved: list[dict[str, Any]],
+    plan: Plan,
+    sliced: bool,
+    axes: Axes,
+    reader: ArchiveReader,
+    resources: Resources,
 ) -> dict[Key, Any]:
     entries = {_title(each): each["arrays"] for each in saved}
     tallies = {}
-    for key, slot in plan.slots.items():
-        if sliced and not slot.sliced:
+    for key, planned in plan.tallies.items():
+        if sliced and not planned.sliced:
             continue
-        title = _title(heading(slot))
+        title = _title(heading(planned))
         arrays = entries.get(title)
-        if arrays is None and slot.optional:
+        if arrays is None and planned.optional:
             continue
         if arrays is None:
             raise InputError(f"It lacks the {title}. Has a metric's declaration changed?")
         try:
-            tallies[key] = slot.spec.restored(_Members(arrays, reader), room)
-            check_tally(slot, tallies[key], axes)
+            tallies[key] = planned.spec.restored(_Members(arrays, reader), resources)
+            check_tally(planned, tallies[key], axes)
         except InputError:
             raise
         except (KeyError, TypeError, ValueError) as error:

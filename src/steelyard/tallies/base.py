@@ -12,7 +12,7 @@ import numpy as np
 
 from steelyard._typing import Array
 from steelyard.errors import InputError, option
-from steelyard.inputs.groups import Cells
+from steelyard.inputs.groups import GroupIndex
 from steelyard.tallies.scope import Scope
 
 MOST_NUMBERS = 2**27
@@ -25,7 +25,7 @@ class TooLarge(InputError):
 
 
 @dataclass(frozen=True)
-class Move:
+class Reindex:
     """Where a tally's slices and classes stand on longer axes. None leaves an axis as it is."""
 
     slices: Array | None
@@ -35,24 +35,24 @@ class Move:
 
 
 @dataclass(frozen=True)
-class Room:
+class Resources:
     """What the sorted tally may use."""
 
     memory: int
     threads: int
 
 
-class Spec(ABC):
+class TallySpec(ABC):
     @property
     @abstractmethod
     def key(self) -> str:
         """Metrics whose specs have one key share one tally."""
 
     @abstractmethod
-    def tally(self, rows: Any, cells: Cells) -> Any: ...
+    def tally(self, rows: Any, groups: GroupIndex) -> Any: ...
 
     @abstractmethod
-    def moved(self, data: Any, move: Move) -> Any: ...
+    def reindexed(self, data: Any, reindex: Reindex) -> Any: ...
 
     @abstractmethod
     def merged(self, left: Any, right: Any) -> Any:
@@ -66,10 +66,10 @@ class Spec(ABC):
         """The data as named arrays of no objects, one at a time."""
 
     @abstractmethod
-    def restored(self, arrays: Mapping[str, Array], room: Room) -> Any:
+    def restored(self, arrays: Mapping[str, Array], resources: Resources) -> Any:
         """The inverse of `arrays`. It reads each array once."""
 
-    def joint(self, rows: Any, baseline: Any, cells: Cells) -> Any:
+    def joint(self, rows: Any, baseline: Any, groups: GroupIndex) -> Any:
         """The tally of a model that is right only where both are, for McNemar's test."""
         raise NotImplementedError
 
@@ -78,19 +78,20 @@ class Spec(ABC):
         return {}
 
 
-class Dense(Spec):
+class DenseSpec(TallySpec):
     """Named arrays of the shape (slice, block, ...), which merge by addition."""
 
     class_axes: ClassVar[Mapping[str, int]] = {}
     """How many of a field's last axes run over classes."""
 
-    def moved(self, data: Fields, move: Move) -> Fields:
-        return {name: self._moved(name, array, move) for name, array in data.items()}
+    def reindexed(self, data: Fields, reindex: Reindex) -> Fields:
+        return {name: self._reindexed(name, array, reindex) for name, array in data.items()}
 
-    def _moved(self, name: str, array: Array, move: Move) -> Array:
-        steps = [(0, move.slices, move.slice_count)]
+    def _reindexed(self, name: str, array: Array, reindex: Reindex) -> Array:
+        steps = [(0, reindex.slices, reindex.slice_count)]
         steps += [
-            (-1 - at, move.classes, move.class_count) for at in range(self.class_axes.get(name, 0))
+            (-1 - at, reindex.classes, reindex.class_count)
+            for at in range(self.class_axes.get(name, 0))
         ]
         for axis, places, size in steps:
             if places is not None:
@@ -107,7 +108,7 @@ class Dense(Spec):
     def arrays(self, data: Fields) -> Iterator[tuple[str, Array]]:
         return iter(data.items())
 
-    def restored(self, arrays: Mapping[str, Array], room: Room) -> Fields:
+    def restored(self, arrays: Mapping[str, Array], resources: Resources) -> Fields:
         return dict(arrays)
 
 
@@ -121,6 +122,6 @@ def zeros(*shape: int, dtype: Any = np.float64) -> Array:
     return np.zeros(shape, dtype)
 
 
-def counters(cells: Cells, weight: Array | None, *shape: int) -> Array:
+def counters(groups: GroupIndex, weight: Array | None, *shape: int) -> Array:
     """Zeros for each cell: integers, unless the rows are weighted."""
-    return zeros(cells.count, *shape, dtype=np.int64 if weight is None else np.float64)
+    return zeros(groups.count, *shape, dtype=np.int64 if weight is None else np.float64)

@@ -9,7 +9,7 @@ from typing import TypeVar
 Part = TypeVar("Part")
 
 
-def compacted(
+def compact(
     parts: Iterable[Part],
     size: Callable[[Part], int],
     join: Callable[[list[Part]], Part],

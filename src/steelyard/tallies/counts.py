@@ -9,14 +9,14 @@ import numpy as np
 
 from steelyard._lazy import lazy
 from steelyard._typing import Array
-from steelyard.inputs.groups import Cells
+from steelyard.inputs.groups import GroupIndex
 from steelyard.inputs.label_encoder import two_classes
 from steelyard.inputs.rows.classes import ClassRows, ScoredRows
 from steelyard.kernels import counting
-from steelyard.tallies.base import Dense, Fields, Move, counters
+from steelyard.tallies.base import DenseSpec, Fields, Reindex, counters
 from steelyard.tallies.scope import Scope
 
-MOST_PICTURED = 300
+MOST_PLOTTED_CLASSES = 300
 """Classes in a confusion matrix that only a plot asked for."""
 
 
@@ -102,7 +102,7 @@ def _others(counts: Array) -> Array:
 
 
 @dataclass(frozen=True)
-class CountsSpec(Dense):
+class CountsSpec(DenseSpec):
     threshold: float | None = None
     class_axes: ClassVar = {"tp": 1, "fp": 1, "fn": 1}
 
@@ -110,16 +110,16 @@ class CountsSpec(Dense):
     def key(self) -> str:
         return f"counts({self.threshold})"
 
-    def tally(self, rows: ScoredRows, cells: Cells) -> Fields:
+    def tally(self, rows: ScoredRows, groups: GroupIndex) -> Fields:
         if rows.counted is not None:
             return _fields(rows.counted[None, None])
-        return _count(rows, rows.predicted(self.threshold), cells)
+        return _count(rows, rows.predicted(self.threshold), groups)
 
-    def joint(self, rows: ScoredRows, baseline: ScoredRows, cells: Cells) -> Fields:
+    def joint(self, rows: ScoredRows, baseline: ScoredRows, groups: GroupIndex) -> Fields:
         own, other = rows.predicted(self.threshold), baseline.predicted(self.threshold)
         right = other == rows.truth
         right = right if right.ndim == 1 else right.all(axis=1, keepdims=True)
-        return _count(rows, np.where(right, own, other), cells)
+        return _count(rows, np.where(right, own, other), groups)
 
     def view(self, data: Fields, scope: Scope) -> ClassCounts:
         held = {name: scope.scaled(array) for name, array in data.items()}
@@ -133,21 +133,21 @@ class CountsSpec(Dense):
         return dict(vars(view.each))
 
 
-def _count(rows: ScoredRows, predicted: Array, cells: Cells) -> Fields:
+def _count(rows: ScoredRows, predicted: Array, groups: GroupIndex) -> Fields:
     truth, weight = rows.truth, rows.weight
     if not isinstance(rows, ClassRows):
-        table = counters(cells, weight, truth.shape[1], 2, 2)
-        counting.count_indicators(truth, predicted, cells.index, weight, table)
+        table = counters(groups, weight, truth.shape[1], 2, 2)
+        counting.count_indicators(truth, predicted, groups.index, weight, table)
         right = (truth == predicted).all(axis=1)
-        tn, fp, fn, tp = np.moveaxis(table.reshape(*cells.shape, -1, 4), -1, 0)
-        correct = cells.total(right if weight is None else right * weight)
+        tn, fp, fn, tp = np.moveaxis(table.reshape(*groups.shape, -1, 4), -1, 0)
+        correct = groups.total(right if weight is None else right * weight)
         return {"tp": tp, "fp": fp, "fn": fn, "tn": tn, "correct": correct}
-    if len(rows.classes) == 2 and cells.index is None and weight is None:
+    if len(rows.classes) == 2 and groups.index is None and weight is None:
         table = two_classes(rows.size, *counting.count_two_classes(truth, predicted))
     else:
-        table = counters(cells, weight, len(rows.classes), 4)
-        counting.count_classes(truth, predicted, cells.index, weight, table)
-    return _fields(table.reshape(*cells.shape, len(rows.classes), -1))
+        table = counters(groups, weight, len(rows.classes), 4)
+        counting.count_classes(truth, predicted, groups.index, weight, table)
+    return _fields(table.reshape(*groups.shape, len(rows.classes), -1))
 
 
 def _fields(table: Array) -> Fields:
@@ -155,32 +155,32 @@ def _fields(table: Array) -> Fields:
 
 
 @dataclass(frozen=True)
-class ConfusionSpec(Dense):
+class ConfusionSpec(DenseSpec):
     """The whole matrix, truth by prediction. Only weighted kappa needs it by block."""
 
     threshold: float | None = None
     blocks: bool = False
     optional: bool = False
-    """Give up, with empty data, past `MOST_PICTURED` classes."""
+    """Give up, with empty data, past `MOST_PLOTTED_CLASSES` classes."""
     class_axes: ClassVar = {"matrix": 2}
 
     @property
     def key(self) -> str:
         return f"confusion({self.threshold}, {self.blocks}, {self.optional})"
 
-    def tally(self, rows: ClassRows, cells: Cells) -> Fields:
+    def tally(self, rows: ClassRows, groups: GroupIndex) -> Fields:
         size = len(rows.classes)
-        if self.optional and size > MOST_PICTURED:
+        if self.optional and size > MOST_PLOTTED_CLASSES:
             return {}
-        cells = cells if self.blocks else cells.unblocked()
-        matrix = counters(cells, rows.weight, size, size)
+        groups = groups if self.blocks else groups.unblocked()
+        matrix = counters(groups, rows.weight, size, size)
         predicted = rows.predicted(self.threshold)
-        counting.count_pairs(rows.truth, predicted, cells.index, rows.weight, matrix)
-        return {"matrix": matrix.reshape(*cells.shape, size, size)}
+        counting.count_pairs(rows.truth, predicted, groups.index, rows.weight, matrix)
+        return {"matrix": matrix.reshape(*groups.shape, size, size)}
 
-    def moved(self, data: Fields, move: Move) -> Fields:
-        too_many = self.optional and move.class_count > MOST_PICTURED
-        return {} if too_many else super().moved(data, move)
+    def reindexed(self, data: Fields, reindex: Reindex) -> Fields:
+        too_many = self.optional and reindex.class_count > MOST_PLOTTED_CLASSES
+        return {} if too_many else super().reindexed(data, reindex)
 
     def merged(self, left: Fields, right: Fields) -> Fields:
         return super().merged(left, right) if left and right else {}
@@ -197,15 +197,15 @@ class ConfusionSpec(Dense):
 
 
 @dataclass(frozen=True)
-class PrevalenceSpec(Dense):
+class PrevalenceSpec(DenseSpec):
     """How common each class is in the truth: (slice, replicate, label, class)."""
 
     @property
     def key(self) -> str:
         return "prevalence"
 
-    def tally(self, rows: ScoredRows, cells: Cells) -> Fields:
-        counts = _count(rows, rows.truth, cells)
+    def tally(self, rows: ScoredRows, groups: GroupIndex) -> Fields:
+        counts = _count(rows, rows.truth, groups)
         if "tn" in counts:
             return {"weight": np.stack([counts["tn"], counts["tp"]], axis=-1)}
         return {"weight": counts["tp"][:, :, None, :]}

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from steelyard._typing import Array
-from steelyard.inputs.groups import Cells
+from steelyard.inputs.groups import GroupIndex
 from steelyard.inputs.rows.targets import TargetRows, exact_difference
 from steelyard.kernels.compiler import longest_stretch
 from steelyard.kernels.moments import WIDTH, sum_moments
-from steelyard.kernels.threads import WORTH_SHARING, shared_out
-from steelyard.tallies.base import Dense, Fields, zeros
+from steelyard.kernels.threads import WORTH_SHARING, parallel_for
+from steelyard.tallies.base import DenseSpec, Fields, zeros
 from steelyard.tallies.scope import Scope
 
 # The columns that `sum_moments` writes. A mean is kept as an anchor and a small remainder, so
@@ -55,20 +55,20 @@ class Covariance:
 
 
 @dataclass(frozen=True)
-class MomentsSpec(Dense):
+class MomentsSpec(DenseSpec):
     of_error: bool = True
 
     @property
     def key(self) -> str:
         return "moments" if self.of_error else "covariance"
 
-    def tally(self, rows: TargetRows, cells: Cells) -> Fields:
+    def tally(self, rows: TargetRows, groups: GroupIndex) -> Fields:
         truth, predicted = (values.reshape(rows.size, -1) for values in rows.raw)
         weight: Array | None = rows.weight
-        if cells.index is None:
+        if groups.index is None:
             starts = np.append(np.arange(0, rows.size, _RUN), rows.size)
         else:
-            order, starts = cells.runs
+            order, starts = groups.runs
             truth, predicted = truth.take(order, axis=0), predicted.take(order, axis=0)
             weight = None if weight is None else weight.take(order)
         table = zeros(truth.shape[1], starts.size - 1, WIDTH)
@@ -77,9 +77,9 @@ class MomentsSpec(Dense):
         if not np.isfinite(table).all():
             rows.y_true, rows.y_pred  # noqa: B018
         table = np.moveaxis(table, 0, 1)
-        if cells.index is None:
+        if groups.index is None:
             table = _pooled(table)
-        return {"table": table.reshape(*cells.shape, -1, WIDTH)}
+        return {"table": table.reshape(*groups.shape, -1, WIDTH)}
 
     def _sum(
         self,
@@ -100,9 +100,9 @@ class MomentsSpec(Dense):
                 sides = truth[own], predicted[own], None if weight is None else weight[own]
                 sum_moments(*sides, 0.0, self.of_error, edges - edges[0], into[runs])
 
-            threads = rows.form.threads if rows.size > WORTH_SHARING else 1
+            threads = rows.config.threads if rows.size > WORTH_SHARING else 1
             longest = longest_stretch(truth, predicted)
-            shared_out(sum_runs, len(into), threads, longest and longest // _RUN)
+            parallel_for(sum_runs, len(into), threads, longest and longest // _RUN)
             return
         # Integers that a float would round: measure them from one that it holds exactly.
         base = np.array([int(truth[0]) >> 11 << 11], truth.dtype)

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 
 from steelyard._typing import Array
-from steelyard.inputs.groups import Cells
+from steelyard.inputs.groups import GroupIndex
 from steelyard.inputs.rows.base import Rows
 from steelyard.inputs.rows.queries import QueryRows
 from steelyard.inputs.rows.targets import TargetRows
-from steelyard.tallies.base import Fields, Move, Room, Spec
-from steelyard.tallies.compaction import compacted
+from steelyard.tallies.base import Fields, Reindex, Resources, TallySpec
+from steelyard.tallies.compaction import compact
 from steelyard.tallies.scope import Scope
 from steelyard.tallies.sums import RowFunction
 
@@ -22,17 +22,17 @@ Pieces = tuple[Fields, ...]
 SAMPLE = 10_000
 
 
-class Kept(Spec):
+class RowStore(TallySpec):
     """Columns of equal length, in pieces. Its view is the columns, joined."""
 
-    def moved(self, data: Pieces, move: Move) -> Pieces:
-        if move.slices is None:
+    def reindexed(self, data: Pieces, reindex: Reindex) -> Pieces:
+        if reindex.slices is None:
             return data
-        places = move.slices.astype(np.int32)
+        places = reindex.slices.astype(np.int32)
         return tuple({**piece, "slice": places[piece["slice"]]} for piece in data)
 
     def merged(self, left: Pieces, right: Pieces) -> Pieces:
-        return compacted(left + right, _size, _joined)
+        return compact(left + right, _size, _joined)
 
     def view(self, data: Pieces, scope: Scope) -> Any:
         return _joined(data)
@@ -41,7 +41,7 @@ class Kept(Spec):
         for name, array in _joined(data).items():
             yield name, array.astype(object).astype(str) if array.dtype.hasobject else array
 
-    def restored(self, arrays: Mapping[str, Array], room: Room) -> Pieces:
+    def restored(self, arrays: Mapping[str, Array], resources: Resources) -> Pieces:
         columns = dict(arrays)
         if len({len(array) for array in columns.values()}) != 1:
             raise ValueError("its columns differ in length")
@@ -78,7 +78,7 @@ class JointRows:
 
 
 @dataclass(frozen=True)
-class RowsSpec(Kept):
+class RowsSpec(RowStore):
     """The only tally whose memory has no limit."""
 
     reads: tuple[str, ...]
@@ -94,13 +94,13 @@ class RowsSpec(Kept):
         """Of its columns, besides the slice, the block and the weight."""
         return [*self.reads, *(f"column.{name}" for name in self.others)]
 
-    def tally(self, rows: Rows, cells: Cells) -> Pieces:
+    def tally(self, rows: Rows, groups: GroupIndex) -> Pieces:
         if isinstance(rows, TargetRows):
             rows.require_exact()
         none = np.zeros(rows.size, np.uint8)
         piece = {
-            "slice": (none if cells.slice is None else cells.slice).astype(np.int32),
-            "block": none if cells.block is None else cells.block,
+            "slice": (none if groups.slice is None else groups.slice).astype(np.int32),
+            "block": none if groups.block is None else groups.block,
             "weight": _weights(rows),
             **{name: np.array(getattr(rows, name)) for name in self.reads},
             **{f"column.{name}": rows[name] for name in self.others},
@@ -114,14 +114,14 @@ class RowsSpec(Kept):
 
 
 @dataclass(frozen=True)
-class PerQuerySpec(Kept):
+class PerQuerySpec(RowStore):
     terms: RowFunction
 
     @property
     def key(self) -> str:
         return f"per query({self.terms.name})"
 
-    def tally(self, rows: QueryRows, cells: Cells) -> Pieces:
+    def tally(self, rows: QueryRows, groups: GroupIndex) -> Pieces:
         value, *divisor = (term[:, 0] for term in self.terms(rows))
         with np.errstate(all="ignore"):
             value = value / divisor[0] if divisor else value.copy()
@@ -129,7 +129,7 @@ class PerQuerySpec(Kept):
 
 
 @dataclass(frozen=True)
-class SampleSpec(Kept):
+class SampleSpec(RowStore):
     """The rows whose positions hash lowest: the same ones, however they fall into batches."""
 
     reads: tuple[str, ...]
@@ -140,7 +140,7 @@ class SampleSpec(Kept):
     def key(self) -> str:
         return "sample"
 
-    def tally(self, rows: Rows, cells: Cells) -> Pieces:
+    def tally(self, rows: Rows, groups: GroupIndex) -> Pieces:
         assert rows.positions
         hashes, position = rows.positions()
         likely = np.flatnonzero(hashes <= min(2**64 * 2 * SAMPLE // rows.size, 2**64 - 1))

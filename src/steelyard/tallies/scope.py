@@ -13,7 +13,7 @@ from steelyard._typing import Array
 from steelyard.inputs.groups import BLOCKS
 
 if TYPE_CHECKING:
-    from steelyard.tallies.base import Room
+    from steelyard.tallies.base import Resources
 
 WHOLE = np.ones((BLOCKS, 1))
 """A design is a matrix of blocks by replicates. This one has a single replicate, of all rows."""
@@ -26,13 +26,13 @@ HALVES = (reduce(np.kron, [np.array([[1.0, 1], [1, -1]])] * 6)[:, 1:] > 0).astyp
 class Scope:
     rows: Array
     """How many rows each (slice, block) holds."""
-    room: Room
+    resources: Resources
     design: Array = field(default_factory=lambda: WHOLE)
     positive: int | None = None
     """The positive label's place on the class axis."""
     declared: Array | None = None
     """The places of the declared labels, in their order."""
-    tilt: int = 0
+    bound_side: int = 0
     """Read an approximate tally at its most (1) or least (-1) favourable."""
     memo: dict[Any, Any] = field(default_factory=dict)
     """Sorts and folds that the views of one computation share."""

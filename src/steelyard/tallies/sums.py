@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from steelyard._typing import Array
-from steelyard.inputs.groups import Cells
+from steelyard.inputs.groups import GroupIndex
 from steelyard.inputs.rows.base import Rows
 from steelyard.inputs.rows.classes import ClassRows
-from steelyard.tallies.base import Dense, Fields, zeros
+from steelyard.tallies.base import DenseSpec, Fields, zeros
 from steelyard.tallies.scope import Scope
 
 
@@ -55,19 +55,19 @@ class Sums:
 
 
 @dataclass(frozen=True)
-class SumsSpec(Dense):
+class SumsSpec(DenseSpec):
     terms: RowFunction
 
     @property
     def key(self) -> str:
         return f"sums({self.terms.name})"
 
-    def tally(self, rows: Rows, cells: Cells) -> Fields:
-        return _summed(self.terms(rows), rows.weight, cells)
+    def tally(self, rows: Rows, groups: GroupIndex) -> Fields:
+        return _summed(self.terms(rows), rows.weight, groups)
 
-    def joint(self, rows: Rows, baseline: Rows, cells: Cells) -> Fields:
+    def joint(self, rows: Rows, baseline: Rows, groups: GroupIndex) -> Fields:
         both = np.minimum(self.terms(rows)[0], self.terms(baseline)[0])
-        return _summed([both], rows.weight, cells)
+        return _summed([both], rows.weight, groups)
 
     def view(self, data: Fields, scope: Scope) -> Sums:
         totals = np.moveaxis(scope.scaled(data["totals"]), 2, 0)
@@ -78,19 +78,19 @@ class SumsSpec(Dense):
         return {"weight": view.weight, **dict(zip(names, view.totals, strict=True))}
 
 
-def _summed(terms: list[Array], weight: Array | None, cells: Cells) -> Fields:
-    totals = zeros(*cells.shape, len(terms), terms[0].shape[1])
+def _summed(terms: list[Array], weight: Array | None, groups: GroupIndex) -> Fields:
+    totals = zeros(*groups.shape, len(terms), terms[0].shape[1])
     with np.errstate(all="ignore"):
         for at, term in enumerate(terms):
             for output, values in enumerate(term.T):
-                totals[:, :, at, output] = cells.total(
+                totals[:, :, at, output] = groups.total(
                     values if weight is None else values * weight
                 )
-    return {"weight": cells.rows if weight is None else cells.total(weight), "totals": totals}
+    return {"weight": groups.rows if weight is None else groups.total(weight), "totals": totals}
 
 
 @dataclass(frozen=True)
-class LargestSpec(Dense):
+class LargestSpec(DenseSpec):
     """The greatest value of a row function that is never negative."""
 
     terms: RowFunction
@@ -99,14 +99,14 @@ class LargestSpec(Dense):
     def key(self) -> str:
         return f"largest({self.terms.name})"
 
-    def tally(self, rows: Rows, cells: Cells) -> Fields:
+    def tally(self, rows: Rows, groups: GroupIndex) -> Fields:
         (values,) = self.terms(rows)
-        largest = zeros(values.shape[1], len(cells.slices))
+        largest = zeros(values.shape[1], len(groups.slices))
         for into, output in zip(largest, values.T, strict=True):
-            if cells.slice is None:
+            if groups.slice is None:
                 into[0] = output.max()
             else:
-                np.maximum.at(into, cells.slice, output)
+                np.maximum.at(into, groups.slice, output)
         return {"largest": largest.T[:, None]}
 
     def merged(self, left: Fields, right: Fields) -> Fields:
@@ -131,7 +131,7 @@ class Bins:
 
 
 @dataclass(frozen=True)
-class BinsSpec(Dense):
+class BinsSpec(DenseSpec):
     """Of the positive label's probability or, with more than two classes, of the highest."""
 
     bins: int
@@ -140,26 +140,26 @@ class BinsSpec(Dense):
     def key(self) -> str:
         return f"bins({self.bins})"
 
-    def tally(self, rows: ClassRows, cells: Cells) -> Fields:
+    def tally(self, rows: ClassRows, groups: GroupIndex) -> Fields:
         claimed = rows.probabilities
         if claimed.ndim == 1:
             happened = rows.is_positive
-        elif claimed.shape[1] == 2 and rows.form.positive in rows.classes:
+        elif claimed.shape[1] == 2 and rows.config.positive in rows.classes:
             claimed, happened = claimed[:, rows.positive_code], rows.is_positive
         else:
             claimed, happened = claimed.max(axis=1), claimed.argmax(axis=1) == rows.truth
         # A probability on an edge falls in the lower bin, as in scikit-learn.
         index = np.searchsorted(np.linspace(0, 1, self.bins + 1)[1:-1], claimed)
-        if cells.index is not None:
-            index += cells.index * self.bins
+        if groups.index is not None:
+            index += groups.index * self.bins
         weight = 1.0 if rows.weight is None else rows.weight
-        table = zeros(3, cells.count * self.bins)
+        table = zeros(3, groups.count * self.bins)
         for into, values in zip(
             table, (rows.weight, claimed * weight, happened * weight), strict=True
         ):
             into[:] = np.bincount(index, values, into.size)
         return dict(
-            zip(("weight", "claimed", "observed"), table.reshape(3, *cells.shape, -1), strict=True)
+            zip(("weight", "claimed", "observed"), table.reshape(3, *groups.shape, -1), strict=True)
         )
 
     def view(self, data: Fields, scope: Scope) -> Bins:

@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from steelyard.estimation.intervals.distributions import student_reach
+from steelyard.estimation.intervals.distributions import student_critical
 
 
 @pytest.mark.parametrize("confidence", [0.01, 0.5, 0.9, 0.95, 0.999, 0.999999])
 def test_students_reach_is_scipys_quantile(confidence):
-    freedom = np.array([*range(1, 64), np.inf])
-    expected = stats.t.ppf(0.5 + confidence / 2, freedom)
-    assert student_reach(confidence, freedom) == pytest.approx(expected, rel=1e-7)
+    df = np.array([*range(1, 64), np.inf])
+    expected = stats.t.ppf(0.5 + confidence / 2, df)
+    assert student_critical(confidence, df) == pytest.approx(expected, rel=1e-7)

@@ -29,7 +29,7 @@ def test_empty_blocks_add_no_degrees_of_freedom():
 def test_half_samples_of_a_mean_give_its_standard_error():
     halves = VALUES @ HALVES / 32
     spread = formulas.half_samples(MEAN, halves[None, :, None], np.ones((1, 64)))
-    assert spread.error.item() == pytest.approx(stats.sem(VALUES), rel=0.03)
+    assert spread.stderr.item() == pytest.approx(stats.sem(VALUES), rel=0.03)
 
 
 @pytest.mark.parametrize(

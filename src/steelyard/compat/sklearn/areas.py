@@ -12,11 +12,11 @@ from steelyard._typing import Array
 from steelyard.compat.sklearn import reading
 from steelyard.compat.sklearn.curves import NO_POSITIVES
 from steelyard.compat.sklearn.native import (
+    drop_zero_weight,
     formula,
     multilabel_rows,
     scored_rows,
     view_of,
-    weighty,
 )
 from steelyard.compat.sklearn.validation import (
     check_choice,
@@ -27,7 +27,7 @@ from steelyard.compat.sklearn.validation import (
 )
 from steelyard.errors import InputError, listed, quoted
 from steelyard.inputs.column import Column
-from steelyard.inputs.factorize import Coded
+from steelyard.inputs.factorize import Factorized
 from steelyard.metrics.arithmetic import near_one
 from steelyard.tallies.sorted.curves import Curve
 from steelyard.tallies.sorted.specs import ScoresSpec
@@ -76,9 +76,9 @@ def _relative_weights(sample_weight: Any, truth: Column) -> Array | None:
     return None if weight is None else near_one(weight, weight.max())
 
 
-def _one_curve(coded: Coded, positive: Any, score: Column, weight: Array | None) -> Curve:
+def _one_curve(coded: Factorized, positive: Any, score: Column, weight: Array | None) -> Curve:
     reading.check_width(score, 1, "with two labels, give the positive one's score alone")
-    rows = scored_rows(*weighty(weight, reading.marked(coded, positive), score.data))
+    rows = scored_rows(*drop_zero_weight(weight, reading.marked(coded, positive), score.data))
     return view_of(ScoresSpec(), rows)
 
 
@@ -87,7 +87,7 @@ def _curves(bits: Array, score: Column, weight: Array | None, average: str | Non
     reading.check_width(score, bits.shape[1], _EACH_LABEL)
     if average == "samples":
         return view_of(ScoresSpec("each"), multilabel_rows(bits.T, None, score=score.data.T))
-    bits, values, weight = weighty(weight, bits, score.data)
+    bits, values, weight = drop_zero_weight(weight, bits, score.data)
     spec = ScoresSpec("pooled" if average == "micro" else "each")
     return view_of(spec, multilabel_rows(bits, weight, score=values))
 
@@ -104,7 +104,7 @@ def _averaged(values: Array, curves: Curve, weight: Array | None, average: str |
     )
 
 
-def _one_hot(coded: Coded) -> Array:
+def _one_hot(coded: Factorized) -> Array:
     return (coded.codes[:, None] == np.arange(len(coded.values))).view(np.uint8)
 
 
@@ -162,7 +162,7 @@ def _check_multiclass(
         raise InputError('multi_class="ovo" takes no sample_weight.')
 
 
-def _over_pairs(coded: Coded, score: Column, average: str | None) -> float:
+def _over_pairs(coded: Factorized, score: Column, average: str | None) -> float:
     """The mean over the ordered pairs of labels that occur, by their rows if it is weighted."""
     curves = view_of(ScoresSpec("pairs"), scored_rows(coded.codes, score.data, None))
     met = curves.pairs.ravel() > 0

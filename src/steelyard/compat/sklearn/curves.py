@@ -8,7 +8,7 @@ import numpy as np
 
 from steelyard._typing import Array
 from steelyard.compat.sklearn import reading
-from steelyard.compat.sklearn.native import formula, scored_rows, view_of, weighty
+from steelyard.compat.sklearn.native import drop_zero_weight, formula, scored_rows, view_of
 from steelyard.compat.sklearn.validation import check_flag, check_pos_label, warn, warn_undefined
 from steelyard.errors import InputError, listed
 from steelyard.inputs.labels import has_usual_positive
@@ -35,7 +35,7 @@ def _swept(
     if two_labels and len(coded.values) != 2:
         raise InputError(f"This curve needs exactly two true labels, not {listed(coded.values)}.")
     positive = reading.marked(coded, 1 if pos_label is None else pos_label)
-    curve = view_of(ScoresSpec(), scored_rows(*weighty(weight, positive, score.data)))
+    curve = view_of(ScoresSpec(), scored_rows(*drop_zero_weight(weight, positive, score.data)))
     return sweep(curve, Where(0))
 
 

@@ -16,25 +16,25 @@ import numpy as np
 from steelyard._typing import Array
 from steelyard.compat.sklearn.reading import ORIGIN
 from steelyard.inputs.column import Column
-from steelyard.inputs.groups import Cells
+from steelyard.inputs.groups import GroupIndex
 from steelyard.inputs.rows.base import Rows
 from steelyard.inputs.rows.classes import ClassRows, MultilabelRows
-from steelyard.inputs.task_config import Form
+from steelyard.inputs.task_config import TaskConfig
 from steelyard.kernels.threads import default_threads
-from steelyard.metrics.parse import Call, parse
+from steelyard.metrics.parse import MetricCall, parse
 from steelyard.metrics.recipes import Setting
 from steelyard.plan.options import DEFAULT_MEMORY
-from steelyard.tallies.base import Room, Spec
+from steelyard.tallies.base import Resources, TallySpec
 from steelyard.tallies.scope import Scope
 
-CLASSIFICATION = Form("classification")
-_ONE_SCORE = Form("classification", one_score=True, positive=1)
-_MULTILABEL = Form("multilabel")
+CLASSIFICATION = TaskConfig("classification")
+_ONE_SCORE = TaskConfig("classification", one_score=True, positive=1)
+_MULTILABEL = TaskConfig("multilabel")
 _parsed = cache(parse)
 
 
 def fields(
-    form: Form,
+    config: TaskConfig,
     truth: Column,
     weight: Array | None,
     predicted: Column | None = None,
@@ -42,7 +42,7 @@ def fields(
 ) -> dict[str, Any]:
     """What every kind of `Rows` is made from."""
     return {
-        "form": form,
+        "form": config,
         "size": len(truth.data),
         "truth_column": truth,
         "prediction_column": predicted,
@@ -72,7 +72,7 @@ def multilabel_rows(
     return MultilabelRows(**shared, coded=_as_given)
 
 
-def weighty(weight: Array | None, *arrays: Array) -> tuple[Any, ...]:
+def drop_zero_weight(weight: Array | None, *arrays: Array) -> tuple[Any, ...]:
     """The arrays and then the weights, without the rows of none: sorts and moments allow none."""
     if weight is None or weight.all():
         return (*arrays, weight)
@@ -80,38 +80,42 @@ def weighty(weight: Array | None, *arrays: Array) -> tuple[Any, ...]:
     return tuple(array[kept] for array in (*arrays, weight))
 
 
-def view_of(spec: Spec, rows: Rows | Iterable[Rows]) -> Any:
+def view_of(spec: TallySpec, rows: Rows | Iterable[Rows]) -> Any:
     """The tally of all the rows, which may come in blocks. Its arrays are (1, 1, label)."""
     size, total = 0, None
     with np.errstate(all="ignore"):
         for block in [rows] if isinstance(rows, Rows) else rows:
-            tally = spec.tally(block, Cells(block.size))
+            tally = spec.tally(block, GroupIndex(block.size))
             size, total = size + block.size, tally if total is None else spec.merged(total, tally)
-        return spec.view(total, Scope(np.array([[size]]), Room(DEFAULT_MEMORY, default_threads())))
+        return spec.view(
+            total, Scope(np.array([[size]]), Resources(DEFAULT_MEMORY, default_threads()))
+        )
 
 
 @dataclass(frozen=True)
-class Measured:
+class NativeValues:
     values: Array
     """One for each label or output, and NaN where it is undefined."""
     views: list[Any]
 
 
-def call_of(name: str, **options: Any) -> Call:
+def call_of(name: str, **options: Any) -> MetricCall:
     """Options skip the native limits, as scikit-learn's have been checked and may be wider."""
     call = _parsed(name)
     return replace(call, arguments=tuple({**call.keywords, **options}.items())) if options else call
 
 
-def measure(name: str, rows: Rows, **options: Any) -> Measured:
+def measure(name: str, rows: Rows, **options: Any) -> NativeValues:
     call = call_of(name, **options)
-    setting = Setting(rows.form, rows.prediction_column is not None, rows.score_column is not None)
+    setting = Setting(
+        rows.config, rows.prediction_column is not None, rows.score_column is not None
+    )
     recipes = call.metric.recipes
     views = [view_of(recipe.spec(call, setting), rows) for recipe in recipes]
     finish = recipes[0].finish
     with np.errstate(all="ignore"):
         values = finish(call, views[0]) if finish else call.metric.function(*views, **call.keywords)
-    return Measured(values.ravel(), views)
+    return NativeValues(values.ravel(), views)
 
 
 def formula(name: str, view: Any, **options: Any) -> Array:

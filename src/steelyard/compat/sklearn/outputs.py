@@ -13,9 +13,9 @@ from steelyard.compat.sklearn.native import fields, measure
 from steelyard.compat.sklearn.validation import WrongType, check_choice, warn_undefined
 from steelyard.errors import counted
 from steelyard.inputs.rows.targets import TargetRows
-from steelyard.inputs.task_config import Form
+from steelyard.inputs.task_config import TaskConfig
 
-_REGRESSION = Form("regression")
+_REGRESSION = TaskConfig("regression")
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from steelyard.compat.sklearn import reading
 from steelyard.compat.sklearn.native import CLASSIFICATION, fields, multilabel_rows, view_of
 from steelyard.errors import InputError, listed
 from steelyard.inputs.column import EXACT_INTEGERS, Column
-from steelyard.inputs.label_encoder import Coding
+from steelyard.inputs.label_encoder import LabelEncoder
 from steelyard.inputs.rows.classes import ClassRows
 from steelyard.tallies.base import MOST_NUMBERS
 from steelyard.tallies.counts import ClassCounts, ConfusionSpec, Counts, CountsSpec
@@ -157,7 +157,7 @@ def read(
     if reading.is_matrix(truth):
         return Indicators(_bits(truth), _bits(predicted), weight)
     try:
-        coding = Coding(CLASSIFICATION, truth, {"": predicted}, count=weight is None)
+        coding = LabelEncoder(CLASSIFICATION, truth, {"": predicted}, count=weight is None)
     except InputError as error:
         raise reading.reworded(error, truth, predicted) from None
     return SingleLabels(

@@ -16,10 +16,10 @@ from steelyard.errors import InputError
 from steelyard.inputs.column import Column
 from steelyard.inputs.rows.base import Rows
 from steelyard.inputs.rows.ranked import Items, Ranked
-from steelyard.inputs.task_config import Form
+from steelyard.inputs.task_config import TaskConfig
 from steelyard.kernels.ordering import keys_of, ordering
 
-_TOP_K = Form("topk")
+_TOP_K = TaskConfig("topk")
 
 
 def top_k_accuracy_score(

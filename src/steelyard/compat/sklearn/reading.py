@@ -13,8 +13,15 @@ from steelyard.compat.sklearn.validation import WrongType, refusal
 from steelyard.errors import InputError, counted, listed
 from steelyard.inputs.column import Column
 from steelyard.inputs.convert import as_array, library_of
-from steelyard.inputs.factorize import Coded
-from steelyard.inputs.labels import Label, NotLabels, as_label, encode_labels, in_order, label_like
+from steelyard.inputs.factorize import Factorized
+from steelyard.inputs.labels import (
+    Label,
+    NotLabels,
+    as_label,
+    encode_labels,
+    label_like,
+    sort_labels,
+)
 from steelyard.inputs.origin import InMemory
 
 ORIGIN = InMemory()
@@ -101,15 +108,15 @@ def label_column(
     return column
 
 
-def encoded(column: Column) -> Coded:
+def encoded(column: Column) -> Factorized:
     """Its labels in order, and each row's place among them."""
     try:
         coded = encode_labels(column)
-        classes = in_order(coded.values)
+        classes = sort_labels(coded.values)
     except InputError as error:
         raise reworded(error, column) from None
     place = {label: code for code, label in enumerate(classes)}
-    return Coded(coded.mapped([place[label] for label in coded.values], len(place)), classes)
+    return Factorized(coded.mapped([place[label] for label in coded.values], len(place)), classes)
 
 
 def reworded(error: InputError, *columns: Column) -> InputError:
@@ -148,15 +155,15 @@ def listed_labels(labels: Any, *, text: bool) -> list[Any]:
     ]
 
 
-def recoded(truth: Column, coded: Coded, classes: list[Label]) -> Coded:
+def recoded(truth: Column, coded: Factorized, classes: list[Label]) -> Factorized:
     """The truth as places among `classes`, which must hold every one of its labels."""
     place = {label: code for code, label in enumerate(classes)}
     if strangers := [label for label in coded.values if label not in place]:
         raise InputError(f"{truth.name} holds {listed(strangers)}, which labels does not list.")
-    return Coded(coded.mapped([place[label] for label in coded.values], len(classes)), classes)
+    return Factorized(coded.mapped([place[label] for label in coded.values], len(classes)), classes)
 
 
-def column_classes(truth: Column, coded: Coded, labels: Any) -> Coded:
+def column_classes(truth: Column, coded: Factorized, labels: Any) -> Factorized:
     """The truth as places among the score columns, whose `labels` must come sorted."""
     if labels is None:
         return coded
@@ -166,6 +173,6 @@ def column_classes(truth: Column, coded: Coded, labels: Any) -> Coded:
     return recoded(truth, coded, classes)
 
 
-def marked(coded: Coded, positive: Any) -> Array:
+def marked(coded: Factorized, positive: Any) -> Array:
     """1 for the rows of this label, and 0 for the rest."""
     return coded.mapped([int(label == positive) for label in coded.values], 2)

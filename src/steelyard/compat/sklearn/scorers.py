@@ -13,7 +13,7 @@ from steelyard.compat.sklearn.validation import check_choice
 from steelyard.errors import InputError, listed, quoted
 from steelyard.inputs.convert import column_names
 from steelyard.inputs.labels import has_usual_positive
-from steelyard.metrics.parse import Call, parse
+from steelyard.metrics.parse import MetricCall, parse
 from steelyard.plan.options import Keywords
 from steelyard.tallies.sorted.curves import Curve
 
@@ -48,7 +48,7 @@ def scorer(
 
 @dataclass(frozen=True)
 class Scorer:
-    call: Call
+    call: MetricCall
     """It holds the declaration itself, as a worker process may never have run it."""
     response_method: str | None
     query: str | None
@@ -184,7 +184,7 @@ class Scorer:
         return scores[:, classes.index(positive)]
 
 
-def _reads_anything(call: Call) -> bool:
+def _reads_anything(call: MetricCall) -> bool:
     """Whether it is a user's function of rows, which may read predictions, scores or both."""
     recipe = call.metric.recipe
     return not call.metric.built_in and not recipe.thresholded and call.tasks != {"regression"}

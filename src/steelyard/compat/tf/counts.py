@@ -11,7 +11,7 @@ import numpy as np
 from steelyard._typing import Array
 from steelyard.compat.tf.streaming import Definition, Metric, Variables
 from steelyard.compat.tf.tensors import paired, spread
-from steelyard.inputs.groups import Cells
+from steelyard.inputs.groups import GroupIndex
 from steelyard.inputs.label_encoder import two_classes
 from steelyard.kernels.counting import count_pairs, count_two_classes
 from steelyard.metrics import classification
@@ -58,7 +58,7 @@ def as_counts(sums: Variables) -> Counts:
 
 def cross_table(rows: Array, columns: Array, weight: Array | None, *shape: int) -> Array:
     """The weight of each pair of codes, which the caller has checked against `shape`."""
-    table = counters(Cells(rows.size), weight, *shape)
+    table = counters(GroupIndex(rows.size), weight, *shape)
     count_pairs(rows.reshape(-1), columns.reshape(-1), None, weight, table)
     return table[0]
 

@@ -12,7 +12,7 @@ import numpy as np
 from steelyard._typing import Array
 from steelyard.errors import InputError, quoted
 from steelyard.inputs.convert import as_array, converted, objects_of
-from steelyard.inputs.groups import Cells
+from steelyard.inputs.groups import GroupIndex
 
 
 def tensor(data: Any, name: str) -> Array:
@@ -101,4 +101,4 @@ def spread(weights: Any, shape: tuple[int, ...], *, adjust: bool = True) -> Arra
 def total(values: Array, weight: Array | None) -> float:
     """The weighted sum. A zero weight does not hide a NaN."""
     flat = values.reshape(-1)
-    return Cells(flat.size).total(flat if weight is None else flat * weight).item()
+    return GroupIndex(flat.size).total(flat if weight is None else flat * weight).item()

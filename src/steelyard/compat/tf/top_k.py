@@ -20,7 +20,7 @@ from steelyard.inputs.column import Column
 from steelyard.inputs.origin import InMemory
 from steelyard.inputs.rows.base import Rows
 from steelyard.inputs.rows.ranked import rank_matrix
-from steelyard.inputs.task_config import Form
+from steelyard.inputs.task_config import TaskConfig
 from steelyard.metrics.classification import precision, recall
 from steelyard.metrics.ranking import mean_average_precision
 
@@ -103,7 +103,7 @@ def _ranked(scores: Array, ids: Ids) -> Rows:
     """The rows that native formulas read, with those of the distinct ids that have a score."""
     ids = ids.where((ids.id >= 0) & (ids.id < scores.shape[1]))
     truth, score = Column("labels", ids.id, InMemory()), Column("predictions", scores, InMemory())
-    rows = Rows(Form("topk"), ids.rows, truth, score_column=score)
+    rows = Rows(TaskConfig("topk"), ids.rows, truth, score_column=score)
     rows.ranked = rank_matrix(rows, ids.row, ids.id)
     return rows
 

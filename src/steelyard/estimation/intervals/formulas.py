@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from steelyard._typing import Array
-from steelyard.estimation.intervals.distributions import normal_reach, special, student_reach
+from steelyard.estimation.intervals.distributions import normal_critical, special, student_critical
 from steelyard.tallies.ranks import Ranking
 
 
@@ -17,13 +17,13 @@ class Spread:
     """A value for each (slice, label), with its standard error and degrees of freedom."""
 
     value: Array
-    error: Array
-    freedom: Array
+    stderr: Array
+    df: Array
     bias: Array | float = 0.0
     """How far noise alone may have raised the value. Intervals reach that much further back."""
 
     def interval(self, confidence: float) -> tuple[Array, Array]:
-        reach = student_reach(confidence, self.freedom) * self.error
+        reach = student_critical(confidence, self.df) * self.stderr
         return (
             self.value - reach - np.maximum(self.bias, 0),
             self.value + reach - np.minimum(self.bias, 0),
@@ -40,7 +40,7 @@ class Spread:
             return plain
         below, above = self.value - least, most - self.value
         # At a limit that scale is infinitely stretched.
-        clear = 2 * np.minimum(below, above) > self.error
+        clear = 2 * np.minimum(below, above) > self.stderr
         ends = []
         for end in plain:
             odds = np.exp((end - self.value) * (1 / below + 1 / above))
@@ -56,8 +56,8 @@ class Spread:
     def p(self) -> Array:
         """The two-sided chance of a value so far from zero: the level whose interval ends there."""
         distance = abs(self.value) - np.maximum(np.sign(self.value) * self.bias, 0)
-        statistic = np.where(distance <= 0, 0.0, distance / self.error)
-        return 2 * special().stdtr(np.maximum(self.freedom, 1), -statistic)
+        statistic = np.where(distance <= 0, 0.0, distance / self.stderr)
+        return 2 * special().stdtr(np.maximum(self.df, 1), -statistic)
 
 
 def jackknife(value: Array, replicates: Array, rows: Array) -> Spread:
@@ -82,7 +82,7 @@ def half_samples(value: Array, replicates: Array, rows: Array) -> Spread:
 
 
 def wilson(share: Array, trials: Array, confidence: float) -> tuple[Array, Array]:
-    pull = normal_reach(confidence) ** 2 / trials
+    pull = normal_critical(confidence) ** 2 / trials
     centre = (share + pull / 2) / (1 + pull)
     reach = np.sqrt(pull * share * (1 - share) + pull**2 / 4) / (1 + pull)
     return np.where(share == 0, 0.0, centre - reach), np.where(share == 1, 1.0, centre + reach)
@@ -100,7 +100,7 @@ def mcnemar(
 ) -> tuple[Array, Array, Array]:
     """From the rows that count for one model alone: Bonett and Price's interval, and exact p."""
     up, down = (gained + 1) / (trials + 2), (lost + 1) / (trials + 2)
-    reach = normal_reach(confidence) * np.sqrt((up + down - (up - down) ** 2) / (trials + 2))
+    reach = normal_critical(confidence) * np.sqrt((up + down - (up - down) ** 2) / (trials + 2))
     fewer, more = np.minimum(gained, lost), np.maximum(gained, lost)
     p = np.where(more > 0, np.minimum(2 * special().betainc(more, fewer + 1, 0.5), 1.0), 1.0)
     return np.maximum(up - down - reach, -1), np.minimum(up - down + reach, 1), p

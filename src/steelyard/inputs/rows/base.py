@@ -18,7 +18,7 @@ from steelyard._typing import Array
 from steelyard.errors import InputError, listed, option, quoted
 from steelyard.inputs.column import Column
 from steelyard.inputs.convert import objects_of
-from steelyard.inputs.task_config import Form
+from steelyard.inputs.task_config import TaskConfig
 
 if TYPE_CHECKING:
     from steelyard.inputs.rows.ranked import Ranked
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 class Rows:
     """What a row function gets: `y_true`, `y_pred`, `y_score`, and other columns by name."""
 
-    form: Form
+    config: TaskConfig
     size: int
     truth_column: Column
     prediction_column: Column | None = None

@@ -35,7 +35,7 @@ class ScoredRows(Rows):
     def probabilities(self) -> Array:
         """In the shape of the scores."""
         score = self.y_score
-        if not self.form.logits:
+        if not self.config.logits:
             return np.clip(score, 0, 1) if self._strays else score
         return np.exp(self.log_probabilities)
 
@@ -59,7 +59,7 @@ class ScoredRows(Rows):
             return False
         score = self.raw_score
         far = (score < -ROUNDING) | (score > 1 + ROUNDING)
-        if far.any() and not self.form.any_scale:
+        if far.any() and not self.config.any_scale:
             self.need("y_score").refuse(
                 far,
                 "which is not a probability, and a metric that was asked for needs one. Declare "
@@ -76,7 +76,7 @@ class ScoredRows(Rows):
             return self.coded(self.prediction_column)
         if threshold not in self.decided:
             self.decided[threshold] = self._decide(
-                self.form.threshold if threshold is None else threshold
+                self.config.threshold if threshold is None else threshold
             )
         return self.decided[threshold]
 
@@ -85,9 +85,9 @@ class ScoredRows(Rows):
 
     def _cut(self, score: Array, threshold: float | None) -> Array:
         self.check_scores()
-        if threshold is None and not self.form.logits:
+        if threshold is None and not self.config.logits:
             self._strays  # noqa: B018
-        usual = 0.0 if self.form.logits else 0.5
+        usual = 0.0 if self.config.logits else 0.5
         return (score >= np.float64(usual if threshold is None else threshold)).view(np.uint8)
 
 
@@ -100,13 +100,13 @@ class ClassRows(ScoredRows):
 
     @property
     def positive_code(self) -> int:
-        return 1 if self.form.one_score else self.classes.index(self.form.positive)
+        return 1 if self.config.one_score else self.classes.index(self.config.positive)
 
     @lazy
     def is_positive(self) -> Array:
-        if self.form.one_score:
+        if self.config.one_score:
             return self.truth.view(bool)
-        if self.form.positive not in self.classes:
+        if self.config.positive not in self.classes:
             return np.zeros(self.size, bool)
         return self.truth == self.positive_code
 
@@ -116,7 +116,7 @@ class ClassRows(ScoredRows):
         if self.raw_score.ndim == 1:
             return self.raw_score
         own = self.y_score[:, self.positive_code]
-        if not self.form.logits:
+        if not self.config.logits:
             return own
         self.log_probabilities  # noqa: B018
         return own - self.y_score[:, 1 - self.positive_code]
@@ -130,9 +130,9 @@ class ClassRows(ScoredRows):
         return self._named(self.predicted())
 
     def _named(self, codes: Array) -> Array:
-        names, positive = self.classes, self.form.positive
-        if self.form.one_score and positive is not None:
-            others = [label for label in (*self.labels, *self.form.labels) if label != positive]
+        names, positive = self.classes, self.config.positive
+        if self.config.one_score and positive is not None:
+            others = [label for label in (*self.labels, *self.config.labels) if label != positive]
             if not others and positive != 1 and not codes.all():
                 raise InputError(
                     f"Only the label {quoted(positive)} has been met, so a negative prediction "

@@ -11,12 +11,12 @@ from steelyard._typing import Array
 from steelyard.errors import listed, option
 from steelyard.inputs.column import Column
 from steelyard.inputs.convert import is_nested, objects_of
-from steelyard.inputs.factorize import encode
+from steelyard.inputs.factorize import factorize
 from steelyard.inputs.labels import Label, as_label
 from steelyard.inputs.rows.base import Rows, read_only
-from steelyard.inputs.task_config import Form
+from steelyard.inputs.task_config import TaskConfig
 from steelyard.kernels.counting import rank_columns
-from steelyard.kernels.threads import WORTH_SHARING, shared_out
+from steelyard.kernels.threads import WORTH_SHARING, parallel_for
 
 _SORTING_PAYS = 500
 """With this many relevant cells in a row, one sort beats a pass for each."""
@@ -78,9 +78,9 @@ def rank_matrix(rows: Rows, row: Array, column: Array) -> Ranked:
         rank = places[row, column]
     else:
         scores = np.ascontiguousarray(scores)
-        threads = rows.form.threads if scores.size > 4 * WORTH_SHARING else 1
+        threads = rows.config.threads if scores.size > 4 * WORTH_SHARING else 1
         unordered = any(
-            shared_out(
+            parallel_for(
                 lambda at: rank_columns(scores, row[at], column[at], rank[at]), row.size, threads
             )
         )
@@ -107,7 +107,7 @@ class TopRows(Rows):
 
 def _by_name(column: Column, names: tuple[Label, ...]) -> Column:
     """Each id as the place of the score column that stands for it."""
-    coded = encode(replace(column, data=column.data.ravel()))
+    coded = factorize(replace(column, data=column.data.ravel()))
     place: dict[Label | None, int] = {-1: -1, **{name: at for at, name in enumerate(names)}}
     table = np.array([place.get(as_label(value), -2) for value in coded.values])
     places = table[coded.codes].reshape(column.data.shape)
@@ -122,9 +122,9 @@ def _by_name(column: Column, names: tuple[Label, ...]) -> Column:
     return replace(column, data=places)
 
 
-def class_ids(column: Column, form: Form, headings: tuple[str, ...]) -> Array:
+def class_ids(column: Column, config: TaskConfig, headings: tuple[str, ...]) -> Array:
     """The score columns that are relevant in each row, each once, padded with -1."""
-    names, classes, matrix = form.columns, len(form.columns), column.width > 1
+    names, classes, matrix = config.columns, len(config.columns), column.width > 1
     named = names != tuple(range(classes))
     if column.kind == "list":
         if (absent := column.missing()).any():
@@ -157,7 +157,7 @@ def class_ids(column: Column, form: Form, headings: tuple[str, ...]) -> Array:
         repeated = (ids[:, 1:] == ids[:, :-1]) & (ids[:, 1:] >= 0)
         bits = ((ids == 0) | (ids == 1)).all(axis=1) & repeated.any(axis=1)
         # As ids, a row with no padding would repeat some, or call every class relevant.
-        doubtful = bits if form.sure_of_ids else ids[:, 0] >= 0
+        doubtful = bits if config.sure_of_ids else ids[:, 0] >= 0
         if matrix and ids.shape[1] == classes and doubtful.any():
             column.refuse(
                 doubtful,

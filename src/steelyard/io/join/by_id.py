@@ -10,12 +10,13 @@ from typing import Any
 import polars as pl
 
 from steelyard.errors import InputError, counted, listed, quoted
-from steelyard.io.column_names import Asked
+from steelyard.inputs.cell_kinds import CellKind
+from steelyard.io.column_names import RequestedColumns
 from steelyard.io.columns import differing, handed_over
 from steelyard.io.join.buckets import KEY, may_repeat, regroup
-from steelyard.io.join.row_numbers import ROW, Numbering, Regrouped, Trace
+from steelyard.io.join.row_numbers import ROW, Numbering, Regrouped, RowTrace
 from steelyard.io.open import combined, open_table, open_tables, refuse_absent
-from steelyard.io.table import Chunk, Kind, Reading, Table, own_key
+from steelyard.io.table import Chunk, Reading, Table, own_key
 
 _EXAMPLES = 3
 
@@ -108,7 +109,7 @@ class _Joined:
             columns |= {
                 key: handed_over(frame[numbering.name(name)]) for key, name in names.items()
             }
-            traces.append(Trace(numbering, frame[ROW], names))
+            traces.append(RowTrace(numbering, frame[ROW], names))
         return Chunk(columns, Regrouped(traces), frames[0][ROW].to_numpy(), done)
 
     def _names(self) -> list[str]:
@@ -121,14 +122,18 @@ class _Joined:
 def join_by_id(
     files: Mapping[str, Any],
     id_column: str,
-    shared: Mapping[str, Kind],
-    own: Mapping[str, Kind],
+    shared: Mapping[str, CellKind],
+    own: Mapping[str, CellKind],
     reading: Reading,
 ) -> Table:
     """Join each model's table. Its `own` columns appear under `own_key(model, column)`."""
-    kinds = {id_column: Kind.KEY, **shared, **own}
+    kinds = {id_column: CellKind.KEY, **shared, **own}
     tables = open_tables(
-        [(data, Asked(kinds, frozenset(kinds) - {id_column})) for data in files.values()], reading
+        [
+            (data, RequestedColumns(kinds, frozenset(kinds) - {id_column}))
+            for data in files.values()
+        ],
+        reading,
     )
     refuse_absent(shared, tables, next(iter(files.values())), reading)
     holders = Counter(column for table in tables for column in table.columns)

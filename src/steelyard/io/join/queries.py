@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from steelyard.io.columns import handed_over
 from steelyard.io.join.buckets import regroup
-from steelyard.io.join.row_numbers import ROW, Numbering, Regrouped, Trace
+from steelyard.io.join.row_numbers import ROW, Numbering, Regrouped, RowTrace
 from steelyard.io.table import Chunk, Reading, Table
 
 
@@ -22,7 +22,7 @@ class _WholeQueries:
         names = {column: column for column in self.table.columns}
         for (frame,), done in regroup([numbering.frames(self.query)], self.memory_limit):
             columns = {column: handed_over(frame[numbering.name(column)]) for column in names}
-            origin = Regrouped([Trace(numbering, frame[ROW], names)])
+            origin = Regrouped([RowTrace(numbering, frame[ROW], names)])
             yield Chunk(columns, origin, frame[ROW].to_numpy(), done)
 
 

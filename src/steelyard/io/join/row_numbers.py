@@ -64,7 +64,7 @@ class Numbering:
 
 
 @dataclass(frozen=True)
-class Trace:
+class RowTrace:
     """Where a chunk's rows were in one table."""
 
     numbering: Numbering
@@ -76,7 +76,7 @@ class Trace:
 
 @dataclass(frozen=True)
 class Regrouped:
-    traces: Sequence[Trace]
+    traces: Sequence[RowTrace]
 
     def cell(self, column: str, row: int) -> str:
         trace = self._trace(column, row)
@@ -86,7 +86,7 @@ class Regrouped:
         trace = self._trace(column, row)
         return trace.numbering.missing(trace.columns.get(column, column), trace.rows[int(row)])
 
-    def _trace(self, column: str, row: int) -> Trace:
+    def _trace(self, column: str, row: int) -> RowTrace:
         holding = [trace for trace in self.traces if trace.rows[int(row)] is not None]
         return next((trace for trace in holding if column in trace.columns), holding[0])
 

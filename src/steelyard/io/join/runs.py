@@ -9,12 +9,13 @@ from typing import Any
 import polars as pl
 
 from steelyard.errors import InputError, quoted
-from steelyard.io.column_names import Asked
+from steelyard.inputs.cell_kinds import CellKind
+from steelyard.io.column_names import RequestedColumns
 from steelyard.io.columns import as_text, differing, handed_over
 from steelyard.io.join.buckets import KEY, may_repeat, regroup
-from steelyard.io.join.row_numbers import ROW, Numbering, Regrouped, Trace
+from steelyard.io.join.row_numbers import ROW, Numbering, Regrouped, RowTrace
 from steelyard.io.open import combined, open_tables, refuse_absent
-from steelyard.io.table import Chunk, Kind, Reading, Table, own_key
+from steelyard.io.table import Chunk, Reading, Table, own_key
 from steelyard.io.text.trec import QRELS, RUN
 
 _ALIASES = {
@@ -63,7 +64,7 @@ class _Runs:
                 columns[side.key] = pairs[f"{_VALUE}{index}"]
                 names = {"query": self.query, "item": self.item, side.key: side.value}
                 names |= {column: column for column in self.extra if column in side.table.columns}
-                traces.append(Trace(numbering, pairs[f"{ROW}{index}"], names))
+                traces.append(RowTrace(numbering, pairs[f"{ROW}{index}"], names))
             for column in self.extra:
                 columns[column] = self._per_query(column, frames, numberings, pairs[KEY])
             handed = {column: handed_over(values) for column, values in columns.items()}
@@ -120,7 +121,7 @@ def open_runs(
     item: str | None = None,
     score: str | None = None,
     relevance: str | None = None,
-    extra: Mapping[str, Kind],
+    extra: Mapping[str, CellKind],
     reading: Reading,
 ) -> Table:
     """Join runs to judgements on query and item, keeping every pair that any of them has.
@@ -133,10 +134,10 @@ def open_runs(
     query, item, score, relevance = (name or role for role, name in named.items())
     extra = {column: kind for column, kind in extra.items() if column not in named}
 
-    def request(value: str, fields: tuple[str, ...]) -> Asked:
-        kinds = {query: Kind.KEY, item: Kind.ITEM, value: Kind.NUMBER}
+    def request(value: str, fields: tuple[str, ...]) -> RequestedColumns:
+        kinds = {query: CellKind.KEY, item: CellKind.ITEM, value: CellKind.NUMBER}
         optional = {column: kind for column, kind in extra.items() if column not in kinds}
-        return Asked(kinds | optional, frozenset(optional), aliases, fields)
+        return RequestedColumns(kinds | optional, frozenset(optional), aliases, fields)
 
     requests = [(data, request(score, RUN)) for data in runs.values()]
     tables = open_tables([*requests, (qrels, request(relevance, QRELS))], reading)

@@ -30,7 +30,7 @@ class TextRows:
         return self.lines + row if isinstance(self.lines, int) else int(self.lines[row])
 
 
-class Sheet(Protocol):
+class TextTable(Protocol):
     """A file whose layout has been worked out. It pickles."""
 
     @property

@@ -9,13 +9,14 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from steelyard.errors import InputError, listed, option, quoted
+from steelyard.inputs.cell_kinds import CellKind
 from steelyard.inputs.labels import MOST_LABELS, too_many_labels
-from steelyard.io.table import Kind, Reading
+from steelyard.io.table import Reading
 from steelyard.io.text.cells import TextRows
 from steelyard.io.text.numerals import Numerals
 from steelyard.io.text.part import TextPart
 
-_UNDECIDED = (Kind.LABEL, Kind.ITEM, Kind.OTHER)
+_UNDECIDED = (CellKind.LABEL, CellKind.ITEM, CellKind.OTHER)
 _JUNK = r"^(#.*[!?]|[^\p{L}\p{N}]+)$"
 """A spreadsheet's error, or a mark such as ? or -."""
 _IDS = re.compile(r"[({]?\d+([\s,;|]+\d+)+[)}]?")
@@ -38,7 +39,7 @@ class _Census:
 
     def add(self, part: TextPart, cells: TextRows, column: str) -> None:
         written = cells.column(column)
-        values, unread = part.numbers(written, Kind.LABEL)
+        values, unread = part.numbers(written, CellKind.LABEL)
         values = values.scatter(unread, None) if values.dtype != pl.List else values
         self.numbers += values.count() - (len(unread) if values.dtype == pl.List else 0)
         self.words += len(unread)
@@ -105,8 +106,8 @@ def settle_text(
     return frozenset(texts | labels), notes
 
 
-def _holds_words(part: TextPart, cells: pl.Series, kind: Kind) -> bool:
-    if kind is Kind.CLASS_IDS:
+def _holds_words(part: TextPart, cells: pl.Series, kind: CellKind) -> bool:
+    if kind is CellKind.CLASS_IDS:
         # A class may go by its label, or the name of its score column, in place of an id.
         names = [name for name in (*part.kinds, *part.reading.labels) if not name.isdigit()]
         return cells.is_in(names).any()
@@ -150,7 +151,7 @@ def _unclear(part: TextPart, cells: TextRows, column: str, row: int) -> InputErr
 
 
 def _labels(part: TextPart) -> list[str]:
-    return [column for column, kind in part.kinds.items() if kind is Kind.LABEL]
+    return [column for column, kind in part.kinds.items() if kind is CellKind.LABEL]
 
 
 def _count(blocks: Iterator[tuple[TextPart, TextRows]]) -> dict[tuple[int, str], _Census]:

@@ -19,7 +19,7 @@ import numpy as np
 import polars as pl
 
 from steelyard.errors import InputError, counted, option, quoted
-from steelyard.io.column_names import HEADER_WITHIN, Asked, UnknownColumn
+from steelyard.io.column_names import HEADER_WITHIN, RequestedColumns, UnknownColumn
 from steelyard.io.read_ahead import map_ahead
 from steelyard.io.text.cells import POLARS_ERRORS, TextRows, may_be_rounded, text_frame, tidied
 from steelyard.io.text.header_rows import (
@@ -177,7 +177,9 @@ class Delimited:
             refuse_second_header(row, self.names, self.place(line))
 
 
-def open_delimited(lines: Lines, head: str, request: Asked, separator: str | None) -> Delimited:
+def open_delimited(
+    lines: Lines, head: str, request: RequestedColumns, separator: str | None
+) -> Delimited:
     """Find the first line that holds the columns asked for, and the separator that makes it so."""
     headers = []
     for mark in _SEPARATORS if separator is None else _checked(separator):

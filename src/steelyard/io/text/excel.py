@@ -13,7 +13,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from steelyard.errors import InputError, listed, option, quoted
-from steelyard.io.column_names import HEADER_WITHIN, Asked
+from steelyard.io.column_names import HEADER_WITHIN, RequestedColumns
 from steelyard.io.files import File
 from steelyard.io.text.cells import TextRows, tidied
 from steelyard.io.text.header_rows import (
@@ -46,7 +46,7 @@ class Worksheet:
         return []
 
 
-def open_worksheet(file: File, request: Asked, sheet: str | None) -> Worksheet:
+def open_worksheet(file: File, request: RequestedColumns, sheet: str | None) -> Worksheet:
     try:
         _check_size(file)
         with file.open() as stream:
@@ -95,7 +95,7 @@ def _check_size(file: File) -> None:
 
 
 def _chosen(
-    book: fastexcel.ExcelReader, file: File, request: Asked, sheet: str | None
+    book: fastexcel.ExcelReader, file: File, request: RequestedColumns, sheet: str | None
 ) -> tuple[str, pl.DataFrame]:
     """The sheet that was named, or else the only one that holds the columns."""
     if sheet is not None and sheet not in book.sheet_names:
@@ -124,7 +124,7 @@ def _load(
     return book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes=kind).to_polars()
 
 
-def _header(text: pl.DataFrame, request: Asked) -> tuple[int, list[str]]:
+def _header(text: pl.DataFrame, request: RequestedColumns) -> tuple[int, list[str]]:
     rows = [[cell or "" for cell in row] for row in text.head(HEADER_WITHIN).rows()]
     index = request.header(rows)
     return index, rows[index]

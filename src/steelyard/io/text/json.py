@@ -13,7 +13,7 @@ import numpy as np
 import polars as pl
 
 from steelyard.errors import InputError
-from steelyard.io.column_names import Asked
+from steelyard.io.column_names import RequestedColumns
 from steelyard.io.read_ahead import map_ahead
 from steelyard.io.text.cells import POLARS_ERRORS, TextRows, text_frame, tidied
 from steelyard.io.text.lines import HEAD_BYTES, Block, Lines, count_byte
@@ -73,7 +73,7 @@ class JsonList:
         return self.lines.assumptions()
 
 
-def open_json_lines(lines: Lines, head: str, request: Asked) -> JsonLines:
+def open_json_lines(lines: Lines, head: str, request: RequestedColumns) -> JsonLines:
     records = [record for _, record in _records(head, 1, lines)]
     keys = _keys(records, request, lines)
     nested = all(isinstance(records[0].get(key), dict | list) for key in keys.values())
@@ -85,7 +85,7 @@ def open_json_lines(lines: Lines, head: str, request: Asked) -> JsonLines:
     return JsonLines(lines, keys)
 
 
-def open_json_list(lines: Lines, request: Asked) -> JsonList:
+def open_json_list(lines: Lines, request: RequestedColumns) -> JsonList:
     data = bytearray()
     for block in lines.blocks(LARGEST_LIST):
         data += block.data
@@ -123,7 +123,7 @@ def _loaded(text: str, first: int, lines: Lines) -> Any:
         ) from None
 
 
-def _keys(records: list[dict[str, Any]], request: Asked, lines: Lines) -> dict[str, str]:
+def _keys(records: list[dict[str, Any]], request: RequestedColumns, lines: Lines) -> dict[str, str]:
     keys = list({key: None for record in records for key in record})
     return {column: keys[at] for column, at in request.match(keys, lines.file.name).items()}
 

@@ -8,16 +8,17 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from steelyard.errors import InputError, quoted
+from steelyard.inputs.cell_kinds import CellKind
 from steelyard.io.columns import handed_over
-from steelyard.io.table import Chunk, Kind, Reading, Reread
-from steelyard.io.text.cells import Sheet, TextRows, may_be_rounded
+from steelyard.io.table import Chunk, Reading, Reread
+from steelyard.io.text.cells import TextRows, TextTable, may_be_rounded
 from steelyard.io.text.numerals import Numerals, list_items
 
 
 @dataclass(frozen=True)
 class TextPart:
-    sheet: Sheet
-    kinds: Mapping[str, Kind]
+    sheet: TextTable
+    kinds: Mapping[str, CellKind]
     keys: Mapping[str, str | None]
     """Columns that hold one value, from the names of the file's folders."""
     numerals: Numerals
@@ -46,12 +47,12 @@ class TextPart:
     def place(self, cells: TextRows, column: str, row: int) -> str:
         return f"{self.sheet.place(cells.line(row))}: column {quoted(column)}"
 
-    def numbers(self, cells: pl.Series, kind: Kind) -> tuple[pl.Series, pl.Series]:
+    def numbers(self, cells: pl.Series, kind: CellKind) -> tuple[pl.Series, pl.Series]:
         """Read a column as numbers or lists of them, and return the rows that are not."""
-        if kind is Kind.ITEM:
+        if kind is CellKind.ITEM:
             integers = cells.cast(pl.Int64, strict=False)
             return integers, integers.cast(pl.String).ne_missing(cells).arg_true()
-        bare = kind is Kind.CLASS_IDS and cells.str.contains(r"[\s,;|\[]").any()
+        bare = kind is CellKind.CLASS_IDS and cells.str.contains(r"[\s,;|\[]").any()
         lists = list_items(cells, bare=bare)
         if lists is not None:
             numbers, unread = _numbers_in_lists(lists)
@@ -60,24 +61,24 @@ class TextPart:
                 unread = unread.append(cells.str.contains(r"^\d+,0+$").arg_true()).unique().sort()
             return numbers, unread
         numbers, unread = self.numerals.read(cells)
-        if kind is Kind.LABEL and len(codes := _codes(cells)):
+        if kind is CellKind.LABEL and len(codes := _codes(cells)):
             unread = unread.append(codes).unique().sort()
         return numbers, unread
 
     def _read(self, cells: TextRows, column: str) -> pl.Series:
         values, kind = cells.column(column), self.kinds[column]
-        if values.dtype != pl.String or kind is Kind.KEY or column in self.reading.text_columns:
+        if values.dtype != pl.String or kind is CellKind.KEY or column in self.reading.text_columns:
             return values
         numbers, unread = self.numbers(values, kind)
         if unread.is_empty():
-            return _widened(numbers) if kind is Kind.NUMBER else numbers
-        if kind not in (Kind.NUMBER, Kind.CLASS_IDS):
+            return _widened(numbers) if kind is CellKind.NUMBER else numbers
+        if kind not in (CellKind.NUMBER, CellKind.CLASS_IDS):
             raise Reread(replace(self.reading, text_columns=self.reading.text_columns | {column}))
         raise self.not_a_number(cells, column, unread[0])
 
     def not_a_number(self, cells: TextRows, column: str, row: int, advice: str = "") -> InputError:
         cell = cells.column(column)[row]
-        if self.kinds[column] is Kind.CLASS_IDS:
+        if self.kinds[column] is CellKind.CLASS_IDS:
             why = "is not a class id, or a list of them such as [3, 7]."
         elif cell.startswith("["):
             why = "is not a list of numbers such as [0.1, 0.9]."

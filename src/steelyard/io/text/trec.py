@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from steelyard.errors import InputError, counted, quoted
-from steelyard.io.column_names import Asked
+from steelyard.io.column_names import RequestedColumns
 from steelyard.io.read_ahead import map_ahead
 from steelyard.io.text.cells import POLARS_ERRORS, TextRows
 from steelyard.io.text.lines import Lines, count_byte, stretches
@@ -110,7 +110,7 @@ class Trec:
         return (scan if more else scan.drop("Q0", "rank", "iteration", strict=False)).collect()
 
 
-def open_trec(lines: Lines, head: str, request: Asked) -> Trec | None:
+def open_trec(lines: Lines, head: str, request: RequestedColumns) -> Trec | None:
     """Open the file if its first line is TREC's, not a header."""
     written = (line.split() for line in head.split("\n"))
     first = next((fields for fields in written if fields and not fields[0].startswith("#")), [])

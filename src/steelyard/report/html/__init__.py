@@ -12,7 +12,7 @@ import jinja2
 from markupsafe import Markup
 
 from steelyard.errors import InputError, quoted
-from steelyard.estimation.summaries import Findings
+from steelyard.estimation.summaries import Summary
 from steelyard.report.html import overview
 from steelyard.report.records import printable
 from steelyard.report.tables import heading, remarks, sheets
@@ -20,14 +20,14 @@ from steelyard.report.tables.matrices import matrices
 from steelyard.report.tables.notes import notes
 from steelyard.report.tables.overall import checks, gaps, overall
 from steelyard.report.tables.slices import breakdowns
-from steelyard.report.tables.table import Cell, Sheet
+from steelyard.report.tables.table import Cell, DisplayTable
 
 _ACROSS = 6
 """Columns with intervals that fit on paper. Twice as many plain numbers do."""
 
 
-def write_report(findings: Findings, path: str | os.PathLike[str]) -> None:
-    page = as_page(findings)
+def write_report(summary: Summary, path: str | os.PathLike[str]) -> None:
+    page = as_page(summary)
     try:
         Path(path).expanduser().write_text(page, encoding="utf-8")
     except OSError as error:
@@ -36,49 +36,49 @@ def write_report(findings: Findings, path: str | os.PathLike[str]) -> None:
         ) from None
 
 
-def as_page(findings: Findings) -> str:
+def as_page(summary: Summary) -> str:
     # Matplotlib is slow to import, and a notebook's table has no use for it.
     from steelyard.report.html.gallery import Gallery
 
     try:
-        gallery = Gallery(findings)
+        gallery = Gallery(summary)
         pictures = gallery.overall()
         slices = [
-            (by, gallery.of_slices(by), overview.slice_sheets(findings, by))
-            for by in breakdowns(findings)
+            (by, gallery.of_slices(by), overview.slice_sheets(summary, by))
+            for by in breakdowns(summary)
         ]
     finally:
-        if findings.reader:
-            findings.reader.forget()
-    tables = [checks(findings), overall(findings), gaps(findings), *matrices(findings)]
+        if summary.reader:
+            summary.reader.forget()
+    tables = [checks(summary), overall(summary), gaps(summary), *matrices(summary)]
     return _template("page.html").render(
-        findings=findings,
-        title=overview.title(findings),
-        about=overview.about(findings),
-        cards=overview.cards(findings),
-        cards_legend=overview.cards_legend(findings),
+        summary=summary,
+        title=overview.title(summary),
+        about=overview.about(summary),
+        cards=overview.cards(summary),
+        cards_legend=overview.cards_legend(summary),
         sheets=[sheet for sheet in tables if sheet.rows],
-        warnings=notes(findings, of_slices=False),
+        warnings=notes(summary, of_slices=False),
         pictures=pictures,
-        featured=overview.featured(findings),
+        featured=overview.featured(summary),
         slices=slices,
-        slice_notes=notes(findings, of_slices=True),
-        meanings=overview.meanings(findings),
-        settings=overview.settings(findings),
+        slice_notes=notes(summary, of_slices=True),
+        meanings=overview.meanings(summary),
+        settings=overview.settings(summary),
         version=version("steelyard"),
     )
 
 
-def as_fragment(findings: Findings) -> str:
+def as_fragment(summary: Summary) -> str:
     return _template("fragment.html").render(
-        findings=findings,
-        heading=heading(findings),
-        sheets=sheets(findings),
-        remarks=remarks(findings),
+        summary=summary,
+        heading=heading(summary),
+        sheets=sheets(summary),
+        remarks=remarks(summary),
     )
 
 
-def _panels(sheet: Sheet) -> list[Sheet]:
+def _panels(sheet: DisplayTable) -> list[DisplayTable]:
     """Paper cannot scroll, so a wide table becomes several of about one width."""
     columns = range(sheet.keys, len(sheet.header))
     wide = any(isinstance(cell, Cell) for cell in sheet.rows[0][sheet.keys :])

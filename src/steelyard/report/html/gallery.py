@@ -11,7 +11,7 @@ from typing import Any
 import matplotlib.style
 from markupsafe import Markup
 
-from steelyard.estimation.summaries import Findings
+from steelyard.estimation.summaries import Summary
 from steelyard.report.html.overview import featured
 from steelyard.report.html.svg import inline
 from steelyard.report.plots import draw
@@ -54,8 +54,8 @@ class Picture:
 
 
 class Gallery:
-    def __init__(self, findings: Findings) -> None:
-        self._findings, self._models = findings, featured(findings)
+    def __init__(self, summary: Summary) -> None:
+        self._summary, self._models = summary, featured(summary)
         self._numbers = count(1)
 
     def overall(self) -> list[Picture]:
@@ -67,23 +67,23 @@ class Gallery:
 
     def _wishes(self) -> Iterator[Wish]:
         """Those that do not suit the task refuse."""
-        findings, models = self._findings, self._models
+        summary, models = self._summary, self._models
         together, each = {"model": models}, [{"model": model} for model in models]
         if len(models) > 1:
             yield from (("models", {"difference": asked}) for asked in (False, True))
-        if findings.threshold is not None:
-            goal = findings.calls[0]
+        if summary.threshold is not None:
+            goal = summary.calls[0]
             if is_cost(goal) or follows_threshold(goal):
                 yield "threshold", {"metrics": goal.spelling}
-        if findings.task != "binary":
+        if summary.task != "binary":
             yield from ((kind, one) for kind in ("confusion", "labels") for one in each)
         yield from ((kind, together) for kind in ("roc", "pr", "calibration"))
-        if findings.task == "binary":
+        if summary.task == "binary":
             yield "threshold", together
             yield from (("confusion", one) for one in each)
         most = {"most": _DOTS // max(len(models), 2)}
         yield from ((kind, {**one, **most}) for kind in ("scatter", "residuals") for one in each)
-        if findings.reader and findings.reader.plan.options.order:
+        if summary.reader and summary.reader.plan.options.order:
             yield "along", {**together, **most}
         if len(models) == 1:
             yield "k", together
@@ -98,7 +98,7 @@ class Gallery:
             warnings.filterwarnings("ignore", "Glyph .* missing from")
             for kind, choices in wishes:
                 try:
-                    figure = draw(Subject.of(self._findings), kind, **choices)
+                    figure = draw(Subject.of(self._summary), kind, **choices)
                 except NoPlot:
                     continue
                 caption = _CAPTIONS[kind + " difference" * choices.get("difference", False)]

@@ -7,17 +7,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from steelyard.errors import counted
-from steelyard.estimation.conclusions import headline, joined
-from steelyard.estimation.summaries import Estimates, Findings, Grid
+from steelyard.estimation.conclusions import headline, join_words
+from steelyard.estimation.summaries import Estimates, Grid, Summary
 from steelyard.inputs.raw_batch import ONLY_MODEL
 from steelyard.metrics.explain import AVERAGES
-from steelyard.metrics.parse import Call
-from steelyard.metrics.registry import Metric
+from steelyard.metrics.parse import MetricCall
+from steelyard.metrics.registry import Declaration
 from steelyard.plan.inference import task_name
 from steelyard.plan.options import Options
 from steelyard.report.tables.rounding import counts_things, of_entry, rounded
 from steelyard.report.tables.slices import merit, sliced, worst_first
-from steelyard.report.tables.table import BETTER, Sheet, level
+from steelyard.report.tables.table import BETTER, DisplayTable, level
 
 _CARDS = 4
 _FEATURED = 4
@@ -45,95 +45,95 @@ class Meaning:
     misleads: str
 
 
-def featured(findings: Findings) -> list[str]:
+def featured(summary: Summary) -> list[str]:
     """The models that the plots have room for: the baseline, then the best others, best last."""
-    baseline, *others = findings.models
-    if lead := headline(findings):
-        merits = {grid.model: merit(grid, 0)[0] for grid in _overall(findings, lead)}
+    baseline, *others = summary.models
+    if lead := headline(summary):
+        merits = {grid.model: merit(grid, 0)[0] for grid in _overall(summary, lead)}
         others.sort(key=lambda model: np.nan_to_num(merits[model], nan=-np.inf))
     return [baseline, *others[1 - _FEATURED :]]
 
 
-def _overall(findings: Findings, like: Grid) -> list[Estimates]:
-    return [grid for grid in findings.estimates if grid.call is like.call and not grid.by]
+def _overall(summary: Summary, like: Grid) -> list[Estimates]:
+    return [grid for grid in summary.estimates if grid.call is like.call and not grid.by]
 
 
-def title(findings: Findings) -> str:
-    baseline, *others = findings.models
-    subject = f"{joined(others, 3)} against {baseline}" if others else baseline
+def title(summary: Summary) -> str:
+    baseline, *others = summary.models
+    subject = f"{join_words(others, 3)} against {baseline}" if others else baseline
     unnamed = subject == ONLY_MODEL
-    if findings.checks:
+    if summary.checks:
         return "Requirements" if unnamed else f"Requirements for {subject}"
-    if findings.outcome:
+    if summary.outcome:
         return "Choosing a threshold" + f" for {subject}" * (not unnamed)
     return subject if others else "Evaluation" + f" of {subject}" * (not unnamed)
 
 
-def about(findings: Findings) -> list[str]:
-    task = task_name(findings.task) if findings.task else ""
-    rows = counted(findings.n, *findings.noun)
-    return list(filter(None, [task[:1].upper() + task[1:], rows, joined(findings.inputs, 3)]))
+def about(summary: Summary) -> list[str]:
+    task = task_name(summary.task) if summary.task else ""
+    rows = counted(summary.n, *summary.noun)
+    return list(filter(None, [task[:1].upper() + task[1:], rows, join_words(summary.inputs, 3)]))
 
 
-def cards(findings: Findings) -> list[Card]:
+def cards(summary: Summary) -> list[Card]:
     """The first few values of the leading model, the headline first."""
-    if not (lead := headline(findings)) or not findings.n:
+    if not (lead := headline(summary)) or not summary.n:
         return []
-    model = featured(findings)[-1]
+    model = featured(summary)[-1]
     own = [
         grid
-        for grid in findings.estimates
+        for grid in summary.estimates
         if grid.model == model and not grid.by and grid.labels == (None,)
     ]
     own.sort(key=lambda grid: grid.call is not lead.call)
-    return [_card(findings, grid) for grid in own[:_CARDS]]
+    return [_card(summary, grid) for grid in own[:_CARDS]]
 
 
-def cards_legend(findings: Findings) -> str:
-    baseline, *others = featured(findings)
+def cards_legend(summary: Summary) -> str:
+    baseline, *others = featured(summary)
     sentences = [f"Those of {model}, beside those of {baseline}." for model in others[-1:]]
-    if any((grid.low == grid.low).any() for grid in findings.estimates if not grid.by):
-        sentences.append(f"Under each value is its {level(findings)}.")
+    if any((grid.low == grid.low).any() for grid in summary.estimates if not grid.by):
+        sentences.append(f"Under each value is its {level(summary)}.")
     return " ".join(sentences)
 
 
-def _card(findings: Findings, grid: Estimates) -> Card:
+def _card(summary: Summary, grid: Estimates) -> Card:
     estimate, whole, beside, verdict = grid.at(0), counts_things(grid), [], ""
-    for gap in findings.differences:
+    for gap in summary.differences:
         if gap.call is grid.call and gap.model == grid.model and not gap.by:
-            baseline = _overall(findings, grid)[0]
+            baseline = _overall(summary, grid)[0]
             beside.append((gap.baseline, of_entry(baseline.at(0), baseline, 3).value))
-            verdict = gap.at(0).verdict if findings.confidence else ""
+            verdict = gap.at(0).verdict if summary.confidence else ""
     if estimate.trivial is not None:
         beside.append(("trivial", rounded(estimate.trivial, digits=3, whole=whole).value))
     shown = of_entry(estimate, grid, 3)
     return Card(estimate.metric, shown.value, shown.span, beside, verdict)
 
 
-def slice_sheets(findings: Findings, by: tuple[str, ...]) -> list[Sheet]:
+def slice_sheets(summary: Summary, by: tuple[str, ...]) -> list[DisplayTable]:
     """Both in one order: by the leading model's headline value."""
-    model, lead = featured(findings)[-1], headline(findings)
-    grids = [grid for grid in findings.estimates if grid.by == by and grid.model == model]
+    model, lead = featured(summary)[-1], headline(summary)
+    grids = [grid for grid in summary.estimates if grid.by == by and grid.model == model]
     key = next((grid for grid in grids if lead and grid.call is lead.call), grids[0])
     order = worst_first(key, 0, _MOST_SLICES)
-    found = [sliced(findings, by, of_differences=each, order=order) for each in (False, True)]
+    found = [sliced(summary, by, of_differences=each, order=order) for each in (False, True)]
     how = "Worst" if key.call.metric.best else "Lowest"
-    whose = f" of {model}" * (len(findings.models) > 1)
+    whose = f" of {model}" * (len(summary.models) > 1)
     found[0].title = f"{how} first, by the {key.call.spelling}{whose}"
-    if findings.confidence:
-        found[0].footer.insert(0, f"Brackets hold the {level(findings)}.")
+    if summary.confidence:
+        found[0].footer.insert(0, f"Brackets hold the {level(summary)}.")
     return [sheet for sheet in found if sheet.rows]
 
 
-def meanings(findings: Findings) -> list[Meaning]:
+def meanings(summary: Summary) -> list[Meaning]:
     """Each metric once, however many ways it was asked for."""
-    calls: dict[Metric, list[Call]] = {}
-    for call in findings.calls:
+    calls: dict[Declaration, list[MetricCall]] = {}
+    for call in summary.calls:
         calls.setdefault(call.metric, []).append(call)
     return [_meaning(metric, own) for metric, own in calls.items()]
 
 
-def _meaning(metric: Metric, calls: list[Call]) -> Meaning:
+def _meaning(metric: Declaration, calls: list[MetricCall]) -> Meaning:
     averages = dict.fromkeys(call.average for call in calls if call.average in AVERAGES)
     sentences = [metric.meaning, BETTER[metric.best]]
     sentences += [f"Average {name}: {AVERAGES[str(name)]}." for name in averages]
@@ -141,16 +141,16 @@ def _meaning(metric: Metric, calls: list[Call]) -> Meaning:
     return Meaning(names, " ".join(filter(None, sentences)), metric.misleads)
 
 
-def settings(findings: Findings) -> dict[str, str]:
+def settings(summary: Summary) -> dict[str, str]:
     """What went in, by heading."""
-    options = findings.reader.plan.options if findings.reader else Options()
+    options = summary.reader.plan.options if summary.reader else Options()
     chosen = [name for name in _SETTINGS if getattr(options, name) != getattr(Options, name)]
     facts = {
-        "Inputs": joined(findings.inputs, 20) or "data in memory",
-        findings.noun[1].capitalize(): f"{findings.n:,}",
-        "Models": ", ".join(findings.models),
-        "Metrics": ", ".join(call.spelling for call in findings.calls),
-        "Intervals": f"{findings.confidence * 100:g}%" if findings.confidence else "none",
+        "Inputs": join_words(summary.inputs, 20) or "data in memory",
+        summary.noun[1].capitalize(): f"{summary.n:,}",
+        "Models": ", ".join(summary.models),
+        "Metrics": ", ".join(call.spelling for call in summary.calls),
+        "Intervals": f"{summary.confidence * 100:g}%" if summary.confidence else "none",
         "Options": ", ".join(f"{name}={getattr(options, name)!r}" for name in chosen),
     }
     return {name: text for name, text in facts.items() if text}

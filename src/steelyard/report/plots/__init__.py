@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from steelyard.errors import InputError, listed, quoted
-from steelyard.estimation.summaries import Findings
+from steelyard.estimation.summaries import Summary
 from steelyard.report.plots import calibration, confusion, curves, cuts, errors, intervals, labels
 from steelyard.report.plots.canvas import Canvas
 from steelyard.report.plots.subject import NoPlot, Subject
@@ -35,13 +35,13 @@ _USUAL_FOR_MANY_CLASSES = ("confusion", "roc", "models")
 
 
 def plot(
-    findings: Findings, kind: str | None = None, *, ax: Axes | None = None, **choices: Any
+    summary: Summary, kind: str | None = None, *, ax: Axes | None = None, **choices: Any
 ) -> Figure:
-    subject = Subject.of(findings)
+    subject = Subject.of(summary)
     try:
         if kind is not None:
             return draw(subject, kind, ax, **choices)
-        many = findings.task == "multiclass"
+        many = summary.task == "multiclass"
         for usual in (_USUAL_FOR_MANY_CLASSES if many else _USUAL)[:-1]:
             try:
                 return draw(subject, usual, ax, **choices)

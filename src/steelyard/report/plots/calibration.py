@@ -33,7 +33,7 @@ def calibration(subject: Subject, canvas: Canvas, *, model: Any = None) -> None:
     for each, (observed, predicted, weight) in curves.items():
         look, share = subject.look(each), weight / weight.sum()
         # A line through bins of a few rows would zigzag by chance, and draw the eye most.
-        sparse = share * subject.findings.n < _FEW - 0.5
+        sparse = share * subject.summary.n < _FEW - 0.5
         any_sparse |= sparse.any()
         style = {**dots(look), **line(look), "linewidth": 1.4, "markersize": 3}
         canvas.key(ax.plot(predicted, np.where(sparse, np.nan, observed), **style)[0], each)

@@ -16,7 +16,7 @@ from steelyard.metrics.tables import ConfusionMatrix, Where
 from steelyard.report.plots.canvas import INK, Canvas
 from steelyard.report.plots.lettering import distinct, shortened
 from steelyard.report.plots.subject import NoPlot, Subject, checked_most
-from steelyard.tallies.counts import MOST_PICTURED, ConfusionSpec, CountsSpec
+from steelyard.tallies.counts import MOST_PLOTTED_CLASSES, ConfusionSpec, CountsSpec
 
 _MOST_NUMBERED = 14
 """Columns whose cells have room for their counts."""
@@ -71,9 +71,9 @@ def _matrix(subject: Subject, model: str) -> ConfusionMatrix:
     view = reader.view(ConfusionSpec(), model)
     if reader.task == "multilabel":
         view = subject.kept("confusion", CountsSpec(), model)
-    elif view is None and len(reader.state.classes) > MOST_PICTURED:
+    elif view is None and len(reader.state.classes) > MOST_PLOTTED_CLASSES:
         raise NoPlot(
-            f"With more than {MOST_PICTURED} labels the confusion plot needs confusion_matrix "
+            f"With more than {MOST_PLOTTED_CLASSES} labels, this plot needs confusion_matrix "
             f"among {option('metrics')}."
         )
     elif view is None:

@@ -12,12 +12,12 @@ from steelyard._typing import Array
 from steelyard.errors import InputError
 from steelyard.estimation.rounding import number
 from steelyard.metrics.costs import cost_calls
-from steelyard.metrics.parse import Call, parse
+from steelyard.metrics.parse import MetricCall, parse
 from steelyard.metrics.tables import Where, sweep
 from steelyard.report.plots.canvas import GUIDE, INK, Canvas, colour, line
 from steelyard.report.plots.lettering import shortened
 from steelyard.report.plots.subject import NoPlot, Subject
-from steelyard.report.plots.sweeps import POINTS, Trace, traces, values
+from steelyard.report.plots.sweeps import POINTS, ThresholdTrace, traces, values
 
 _MARK: dict[str, Any] = {
     "marker": "o",
@@ -51,7 +51,7 @@ def precision_recall(
 def _draw(
     subject: Subject,
     canvas: Canvas,
-    found: list[Trace],
+    found: list[ThresholdTrace],
     axes: tuple[str, str],
     area: str,
     style: str,
@@ -74,7 +74,7 @@ def _draw(
     canvas.unit_square()
 
 
-def _area(subject: Subject, trace: Trace, metric: str) -> str:
+def _area(subject: Subject, trace: ThresholdTrace, metric: str) -> str:
     """The exact area, where it was worked out. The drawn curve may be thinned or sampled."""
     reader = subject.reader
     call = parse(metric if trace.place is None else f"{metric}(average=none)")
@@ -119,8 +119,8 @@ def against_threshold(
     )
 
 
-def _call(subject: Subject, name: str) -> Call:
-    asked = [call for call in subject.findings.calls if call.spelling == name]
+def _call(subject: Subject, name: str) -> MetricCall:
+    asked = [call for call in subject.summary.calls if call.spelling == name]
     call = asked[0] if asked else parse(name)
     if not is_cost(call) and not follows_threshold(call):
         raise InputError(
@@ -129,18 +129,18 @@ def _call(subject: Subject, name: str) -> Call:
     return call
 
 
-def follows_threshold(call: Call) -> bool:
+def follows_threshold(call: MetricCall) -> bool:
     plain = (
         call.average not in ("none", "samples") and call.keywords.get("weights", "none") == "none"
     )
     return call.metric.recipe.thresholded and not call.metric.table and plain
 
 
-def is_cost(call: Call) -> bool:
+def is_cost(call: MetricCall) -> bool:
     return call.metric.function is cost_calls(0.0, 0.0)[0].metric.function
 
 
-def _along(subject: Subject, trace: Trace, call: Call) -> tuple[Array, Array]:
+def _along(subject: Subject, trace: ThresholdTrace, call: MetricCall) -> tuple[Array, Array]:
     reader, counts = subject.reader, trace.counts
     if not is_cost(call):
         return trace.thresholds, values(reader, call, counts)

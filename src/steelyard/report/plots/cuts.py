@@ -7,7 +7,7 @@ from typing import Any
 
 from steelyard.errors import InputError, listed, option, quoted
 from steelyard.metrics.parse import parse
-from steelyard.plan import PICTURED_CUTS, PICTURED_METRICS
+from steelyard.plan import PLOTTED_CUTS, PLOTTED_METRICS
 from steelyard.report.plots.canvas import Canvas, dots, line
 from steelyard.report.plots.subject import NoPlot, Subject
 
@@ -20,17 +20,17 @@ def against_k(
     model: Any = None,
 ) -> None:
     reader, models = subject.reader, subject.models(model)
-    if not any(call.is_ranked for call in subject.findings.calls):
+    if not any(call.is_ranked for call in subject.summary.calls):
         raise NoPlot(
             f"The k plot needs a ranking metric, such as ndcg@10, among {option('metrics')}."
         )
-    usual = PICTURED_METRICS if len(models) == 1 else ("ndcg",)
+    usual = PLOTTED_METRICS if len(models) == 1 else ("ndcg",)
     names = [metrics] if isinstance(metrics, str) else metrics or usual
-    if unknown := [name for name in names if name not in PICTURED_METRICS]:
-        raise InputError(f"The k plot draws {listed(PICTURED_METRICS)}, not {quoted(unknown[0])}.")
+    if unknown := [name for name in names if name not in PLOTTED_METRICS]:
+        raise InputError(f"The k plot draws {listed(PLOTTED_METRICS)}, not {quoted(unknown[0])}.")
     # Past the last column of a score matrix, nothing changes but precision's divisor.
-    width = reader.plan.layout.scores[0][1].width if reader.plan.layout.scores else 1
-    cuts = [k for k in PICTURED_CUTS if k <= width or width == 1]
+    width = reader.plan.schema.scores[0][1].width if reader.plan.schema.scores else 1
+    cuts = [k for k in PLOTTED_CUTS if k <= width or width == 1]
 
     def value(name: str, k: int, model: str) -> float:
         call = parse(f"{name}@{k}")

@@ -32,9 +32,9 @@ class _Rows:
 
 def _rows(subject: Subject, kind: str, model: Any, label: Any, most: int) -> _Rows:
     subject.need_task(kind, "regression")
-    findings, shown, most = subject.findings, subject.models(model), checked_most(most)
-    samples = {each: subject.kept(kind, SampleSpec(()), each) for each in findings.models}
-    outputs = subject.reader.plan.form.columns
+    summary, shown, most = subject.summary, subject.models(model), checked_most(most)
+    samples = {each: subject.kept(kind, SampleSpec(()), each) for each in summary.models}
+    outputs = subject.reader.plan.config.columns
     place = 0 if label is None else place_of(label, outputs)
 
     def column(sample: dict[str, Array], name: str) -> Array:
@@ -46,7 +46,7 @@ def _rows(subject: Subject, kind: str, model: Any, label: Any, most: int) -> _Ro
     remarks = (
         f"Of {shortened(shown[0], 40)}." * (subject.compares and len(shown) == 1),
         f"Output {shortened(outputs[place], 40)}." if len(outputs) > 1 else "",
-        f"A random {len(truth):,} of {findings.n:,} rows." * (len(truth) < findings.n),
+        f"A random {len(truth):,} of {summary.n:,} rows." * (len(truth) < summary.n),
     )
     predictions = {each: column(sample, "y_pred") for each, sample in samples.items()}
     return _Rows(truth, predictions, shown, first["order"][:most], first["weight"][:most], remarks)
@@ -102,7 +102,7 @@ def along(
     x = steps if steps.dtype.kind in "iufM" else np.arange(len(steps))
 
     # The means of a few sampled rows at each step would show spikes that the data does not have.
-    scattered = len(step) < subject.findings.n and 2 * len(steps) < len(step)
+    scattered = len(step) < subject.summary.n and 2 * len(steps) < len(step)
 
     def drawn(values: Array, style: dict[str, Any]) -> Any:
         if scattered:

@@ -10,7 +10,7 @@ import numpy as np
 from steelyard.errors import InputError, listed, option, quoted
 from steelyard.estimation.conclusions import headline
 from steelyard.estimation.summaries import SMALL, Grid
-from steelyard.metrics.parse import Call, parse
+from steelyard.metrics.parse import MetricCall, parse
 from steelyard.report.plots.canvas import GUIDE, RULE, Canvas, colour, dots
 from steelyard.report.plots.lettering import shortened
 from steelyard.report.plots.subject import NoPlot, Subject, checked_most, place_of
@@ -27,8 +27,8 @@ def by_model(
     label: Any = None,
     difference: bool = False,
 ) -> None:
-    findings, call = subject.findings, _call(subject, metric)
-    grids = _grids(subject, call, (), findings.models, difference)
+    summary, call = subject.summary, _call(subject, metric)
+    grids = _grids(subject, call, (), summary.models, difference)
     place = _place(grids[0], label)
     ax = canvas.rows([grid.model for grid in grids], 0.42)
     for row, grid in enumerate(grids):
@@ -72,9 +72,9 @@ def by_slice(
     if difference:
         canvas.key(ax.axvline(0, **GUIDE), "no difference")
     elif len(grids) == 1 and np.isfinite(overall):
-        canvas.key(ax.axvline(overall, **GUIDE), f"all {subject.findings.noun[1]}")
+        canvas.key(ax.axvline(overall, **GUIDE), f"all {subject.summary.noun[1]}")
     if small.any():
-        canvas.hollow_key(f"under {SMALL} {subject.findings.noun[1]}")
+        canvas.hollow_key(f"under {SMALL} {subject.summary.noun[1]}")
     total = len(last.slices)
     some = f"The worst {len(order)} of {total:,} slices{small_give_way(last)}." * (
         len(order) < total
@@ -82,12 +82,12 @@ def by_slice(
     _name(subject, canvas, last, place, " and ".join(by), difference, some)
 
 
-def _call(subject: Subject, metric: str | None) -> Call:
-    numbers = [call for call in subject.findings.calls if not call.metric.table]
+def _call(subject: Subject, metric: str | None) -> MetricCall:
+    numbers = [call for call in subject.summary.calls if not call.metric.table]
     if not numbers:
         raise NoPlot(f"There is no value to plot. Add a metric such as f1 to {option('metrics')}.")
     if metric is None:
-        return grid.call if (grid := headline(subject.findings)) else numbers[0]
+        return grid.call if (grid := headline(subject.summary)) else numbers[0]
     for call in numbers:
         if call.spelling == metric:
             return call
@@ -99,7 +99,7 @@ def _call(subject: Subject, metric: str | None) -> Call:
 
 
 def _breakdown(subject: Subject, by: Sequence[str] | str | None) -> tuple[str, ...]:
-    known = subject.reader.plan.layout.by
+    known = subject.reader.plan.schema.by
     if not known:
         raise NoPlot(f"The slices plot needs slices. Evaluate with {option('by')}.")
     for each in known:
@@ -110,11 +110,9 @@ def _breakdown(subject: Subject, by: Sequence[str] | str | None) -> tuple[str, .
 
 
 def _grids(
-    subject: Subject, call: Call, by: tuple[str, ...], models: Sequence[str], difference: bool
+    subject: Subject, call: MetricCall, by: tuple[str, ...], models: Sequence[str], difference: bool
 ) -> list[Any]:
-    every: Sequence[Grid] = (
-        subject.findings.differences if difference else subject.findings.estimates
-    )
+    every: Sequence[Grid] = subject.summary.differences if difference else subject.summary.estimates
     grids = [grid for grid in every if grid.call is call and grid.by == by and grid.model in models]
     if not grids:
         raise NoPlot("Differences need a baseline and another model.")
@@ -159,15 +157,15 @@ def _name(
     difference: bool,
     some: str = "",
 ) -> None:
-    findings, label = subject.findings, grid.labels[place]
+    summary, label = subject.summary, grid.labels[place]
     metric = shortened(grid.call.spelling, 24) + (
         "" if label is None else f" [{shortened(label, 12)}]"
     )
     better = BETTER[grid.call.metric.best]
     canvas.name(
         f"{metric}{' difference' * difference} by {rows}",
-        f"Bars show the {level(findings)}." * bool(findings.confidence),
+        f"Bars show the {level(summary)}." * bool(summary.confidence),
         better * (not difference or grid.call.metric.best != "zero"),
         some,
-        x=f"Difference from {shortened(findings.models[0], 18)}" if difference else metric,
+        x=f"Difference from {shortened(summary.models[0], 18)}" if difference else metric,
     )

@@ -29,7 +29,7 @@ def by_label(subject: Subject, canvas: Canvas, *, model: str | None = None, most
     canvas.key(ax.plot(precision[order], rows, "s", mfc="white", **marks)[0], "precision")
     canvas.key(ax.plot(recall[order], rows, "o", **marks)[0], "recall")
     # Plots of one model each share their scale.
-    every = np.array([_values(subject, each) for each in subject.findings.models])
+    every = np.array([_values(subject, each) for each in subject.summary.models])
     ax.update_datalim([(every[np.isfinite(every)].min(initial=1), 0), (1, 0)])
     some = f"The worst {len(order)} of {len(f1):,} labels, by F1."
     canvas.name(

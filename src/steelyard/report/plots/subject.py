@@ -8,10 +8,10 @@ from numbers import Integral
 from typing import Any
 
 from steelyard.errors import InputError, listed, option, quoted
-from steelyard.estimation.state_reader import Reader
-from steelyard.estimation.summaries import Findings
+from steelyard.estimation.state_reader import StateReader
+from steelyard.estimation.summaries import Summary
 from steelyard.inputs.labels import Label
-from steelyard.tallies.base import Spec
+from steelyard.tallies.base import TallySpec
 
 
 class NoPlot(InputError):
@@ -20,21 +20,21 @@ class NoPlot(InputError):
 
 @dataclass(frozen=True)
 class Subject:
-    findings: Findings
-    reader: Reader
+    summary: Summary
+    reader: StateReader
 
     @staticmethod
-    def of(findings: Findings) -> Subject:
-        if findings.reader is None:
+    def of(summary: Summary) -> Subject:
+        if summary.reader is None:
             raise NoPlot("There are no rows to plot.")
-        return Subject(findings, findings.reader)
+        return Subject(summary, summary.reader)
 
     @property
     def compares(self) -> bool:
-        return len(self.findings.models) > 1
+        return len(self.summary.models) > 1
 
     def models(self, chosen: str | Sequence[str] | None) -> list[str]:
-        known = self.findings.models
+        known = self.summary.models
         if chosen is None:
             return list(known)
         names = list(map(str, chosen)) if isinstance(chosen, list | tuple) else [str(chosen)]
@@ -48,7 +48,7 @@ class Subject:
 
     def look(self, model: str) -> int:
         """A model has the same colour in every plot."""
-        return self.findings.models.index(model)
+        return self.summary.models.index(model)
 
     def need_task(self, kind: str, *tasks: str) -> None:
         if self.reader.task not in tasks:
@@ -58,12 +58,12 @@ class Subject:
 
     def need_scores(self, kind: str, models: Sequence[str]) -> list[str]:
         """Those of the models that have scores."""
-        scored = [model for model in models if model in dict(self.reader.plan.layout.scores)]
+        scored = [model for model in models if model in dict(self.reader.plan.schema.scores)]
         if not scored:
             raise NoPlot(f"The {kind} plot needs scores. Pass them as {option('y_score')}.")
         return scored
 
-    def kept(self, kind: str, spec: Spec, model: str) -> Any:
+    def kept(self, kind: str, spec: TallySpec, model: str) -> Any:
         """The view of a tally that is kept for plots."""
         if (view := self.reader.view(spec, model)) is None:
             raise NoPlot(
@@ -73,18 +73,18 @@ class Subject:
 
     def cut(self) -> float | None:
         """The threshold that turns a score into a prediction, unless the highest column does."""
-        form = self.reader.plan.form
-        if form.threshold is not None or (form.columns and form.family == "classification"):
-            return form.threshold
-        return 0.0 if form.logits else 0.5
+        config = self.reader.plan.config
+        if config.threshold is not None or (config.columns and config.family == "classification"):
+            return config.threshold
+        return 0.0 if config.logits else 0.5
 
     def predicts(self, model: str) -> bool:
         """A search that found no threshold leaves only the usual one, which nobody asked for."""
-        found_none = self.findings.outcome == "failed" and not self.findings.checks
+        found_none = self.summary.outcome == "failed" and not self.summary.checks
         return self.reader.predicts(model) and not found_none
 
     def predictions_given(self, model: str) -> bool:
-        return model in dict(self.reader.plan.layout.predictions)
+        return model in dict(self.reader.plan.schema.predictions)
 
 
 def place_of(label: Any, labels: Sequence[Label | None]) -> int:

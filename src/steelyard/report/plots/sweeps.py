@@ -9,10 +9,10 @@ import numpy as np
 
 from steelyard._typing import Array
 from steelyard.errors import InputError, option
-from steelyard.estimation.state_reader import Reader
+from steelyard.estimation.state_reader import StateReader
 from steelyard.inputs.raw_batch import ONLY_MODEL, from_arrays
-from steelyard.metrics.compute import apply
-from steelyard.metrics.parse import Call, parse
+from steelyard.metrics.compute import compute_metric
+from steelyard.metrics.parse import MetricCall, parse
 from steelyard.metrics.tables import Where, sweep
 from steelyard.plan.options import Options
 from steelyard.report.plots.subject import NoPlot, Subject, place_of
@@ -27,7 +27,7 @@ _MOST_LABELS = 5
 
 
 @dataclass(frozen=True)
-class Trace:
+class ThresholdTrace:
     """One curve: a model's, or that of one label against the rest."""
 
     name: str
@@ -41,7 +41,9 @@ class Trace:
     """Its label's, unless that is the positive one."""
 
 
-def traces(subject: Subject, kind: str, model: Any, label: Any) -> tuple[list[Trace], list[str]]:
+def traces(
+    subject: Subject, kind: str, model: Any, label: Any
+) -> tuple[list[ThresholdTrace], list[str]]:
     """The curves to draw, and what to say of them."""
     subject.need_task(kind, "binary", "multiclass", "multilabel")
     models = subject.need_scores(kind, subject.models(model))
@@ -59,18 +61,18 @@ def traces(subject: Subject, kind: str, model: Any, label: Any) -> tuple[list[Tr
         if (curve := reader.view(ScoresSpec(), each)) is None:
             sample = subject.kept(kind, SampleSpec(()), each)
             curve, size = _of_sample(reader, sample), len(sample["weight"])
-            remarks = [f"From a random sample of {size:,} rows."] * (size < subject.findings.n)
+            remarks = [f"From a random sample of {size:,} rows."] * (size < subject.summary.n)
         if not curve.pairs.any():
             needs = f"The {kind} plot needs both positive and negative rows."
             raise NoPlot(" ".join([needs, *remarks]))
         swept, chosen = _swept(reader, curve, 0), _chosen(subject, each, reader.positive)
-        found.append(Trace(each, subject.look(each), each, *swept, chosen))
+        found.append(ThresholdTrace(each, subject.look(each), each, *swept, chosen))
     return found, remarks
 
 
 def _by_label(
     subject: Subject, kind: str, models: list[str], label: Any
-) -> tuple[list[Trace], list[str]]:
+) -> tuple[list[ThresholdTrace], list[str]]:
     reader = subject.reader
     curves = {model: reader.view(ScoresSpec("each"), model) for model in models}
     if (last := curves[models[-1]]) is None:
@@ -91,7 +93,7 @@ def _by_label(
     if len(places) == 1:
         remarks[0] = f"{reader.names[places[0]]} against the rest."
     found = [
-        Trace(
+        ThresholdTrace(
             model if len(places) == 1 else str(reader.names[place]),
             subject.look(model) if len(places) == 1 else at,
             model,
@@ -106,17 +108,17 @@ def _by_label(
     return found, remarks
 
 
-def _of_sample(reader: Reader, sample: dict[str, Array]) -> Curve:
+def _of_sample(reader: StateReader, sample: dict[str, Array]) -> Curve:
     if id(sample) not in reader.memo:
         columns = from_arrays(
             sample["is_positive"], None, sample["positive_score"], sample["weight"]
         )
-        state = State(Options((parse("roc_auc"),))).of([columns])
-        reader.memo[id(sample)] = Reader(state).view(ScoresSpec(), ONLY_MODEL)
+        state = State(Options((parse("roc_auc"),))).tally_batches([columns])
+        reader.memo[id(sample)] = StateReader(state).view(ScoresSpec(), ONLY_MODEL)
     return reader.memo[id(sample)]
 
 
-def _swept(reader: Reader, curve: Curve, stream: int) -> tuple[Array, Counts]:
+def _swept(reader: StateReader, curve: Curve, stream: int) -> tuple[Array, Counts]:
     """A report draws each curve three ways, and a sweep may read the disk."""
     key = ("swept", id(curve), stream)
     if key not in reader.memo:
@@ -129,8 +131,8 @@ def _chosen(subject: Subject, model: str, place: int) -> Counts | None:
     return view and Counts(*(array[0, :, place] for array in vars(view.each).values()))
 
 
-def values(reader: Reader, metric: str | Call, counts: Counts) -> Array:
+def values(reader: StateReader, metric: str | MetricCall, counts: Counts) -> Array:
     """A metric's own formula, with the thresholds where it expects slices."""
     view = ClassCounts.against_rest(Counts(*(array[:, None] for array in vars(counts).values())))
     scope = replace(reader.scope(), positive=1, declared=None)
-    return apply(parse(metric), [view], scope, None, multilabel=False).values[:, 0, 0]
+    return compute_metric(parse(metric), [view], scope, None, multilabel=False).values[:, 0, 0]

@@ -9,21 +9,21 @@ import numpy as np
 from rich.cells import cell_len
 
 from steelyard.estimation.rounding import alike
-from steelyard.estimation.summaries import Findings, slice_name
+from steelyard.estimation.summaries import Summary, slice_name
 from steelyard.metrics.tables import ConfusionMatrix, Points
 from steelyard.report.records import tables
 from steelyard.report.tables.rounding import rounded
-from steelyard.report.tables.table import ELSEWHERE, MOST_ROWS, Sheet
+from steelyard.report.tables.table import ELSEWHERE, MOST_ROWS, DisplayTable
 
 _MOST_LABELS = 30
 _MOST_POINTS = 20
 _WIDEST_HEADER = 80
 
 
-def matrices(findings: Findings) -> Iterator[Sheet]:
-    found = tables(findings)
+def matrices(summary: Summary) -> Iterator[DisplayTable]:
+    found = tables(summary)
     for at, (metric, model, where, label, table) in enumerate(found[:MOST_ROWS]):
-        about = [model] * (len(findings.models) > 1) + [slice_name(where)] * bool(where)
+        about = [model] * (len(summary.models) > 1) + [slice_name(where)] * bool(where)
         about += [str(label)] * (label is not None)
         sheet = _of_matrix(table) if isinstance(table, ConfusionMatrix) else _of_curve(table)
         if at == MOST_ROWS - 1 < len(found) - 1:
@@ -31,15 +31,17 @@ def matrices(findings: Findings) -> Iterator[Sheet]:
         yield replace(sheet, title=metric + f" [{', '.join(about)}]" * bool(about))
 
 
-def _of_curve(curve: Points) -> Sheet:
+def _of_curve(curve: Points) -> DisplayTable:
     size, columns = len(next(iter(curve))), vars(curve)
     kept = np.linspace(0, size - 1, min(size, _MOST_POINTS)).round().astype(int)
     rows = [[rounded(float(values[at])).value for values in curve] for at in kept]
     footer = [f"These are {len(kept)} of {size:,} points. {ELSEWHERE}"] * (len(kept) < size)
-    return Sheet("", list(columns), [[*row] for row in rows], 0, set(range(len(columns))), footer)
+    return DisplayTable(
+        "", list(columns), [[*row] for row in rows], 0, set(range(len(columns))), footer
+    )
 
 
-def _of_matrix(matrix: ConfusionMatrix) -> Sheet:
+def _of_matrix(matrix: ConfusionMatrix) -> DisplayTable:
     names, counts = [str(label) or '""' for label in matrix.labels], matrix.counts
     footer = []
     if counts.ndim == 3:
@@ -56,10 +58,10 @@ def _of_matrix(matrix: ConfusionMatrix) -> Sheet:
             names = [f"{mark} {name}" for mark, name in zip(header[1:], names, strict=True)]
     cells = np.reshape(alike(counts.ravel().tolist()), counts.shape).tolist()
     rows = [[name, *row] for name, row in zip(names, cells, strict=False)]
-    return Sheet("", header, rows, 1, set(range(1, len(header))), footer)
+    return DisplayTable("", header, rows, 1, set(range(1, len(header))), footer)
 
 
-def _commonest_mistakes(names: list[str], counts: np.ndarray) -> Sheet:
+def _commonest_mistakes(names: list[str], counts: np.ndarray) -> DisplayTable:
     true, predicted = np.nonzero(counts)
     true, predicted = true[true != predicted], predicted[true != predicted]
     top = np.argsort(-counts[true, predicted], kind="stable")[:_MOST_LABELS]
@@ -73,6 +75,6 @@ def _commonest_mistakes(names: list[str], counts: np.ndarray) -> Sheet:
     what = "these are the commonest mistakes" if len(top) else "none is mistaken for another"
     footer = [f"Of {len(names):,} labels, {what}. JSON and CSV hold the whole matrix."]
     rows = [[*row] for row in zip(*columns, strict=True)] or [[""] * 4]
-    return Sheet(
+    return DisplayTable(
         "", ["true", "predicted", "count", "of"], [[*row] for row in rows], 2, {2, 3}, footer
     )

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from steelyard.estimation.conclusions import joined
-from steelyard.estimation.summaries import Differences, Findings, slice_name
+from steelyard.estimation.conclusions import join_words
+from steelyard.estimation.summaries import Differences, Summary, slice_name
 from steelyard.report.records import titled
 from steelyard.report.tables.table import ELSEWHERE, named
 
@@ -11,23 +11,23 @@ _MOST_NOTES = 20
 _Names = dict[str, None]
 
 
-def notes(findings: Findings, *, of_slices: bool) -> list[str]:
+def notes(summary: Summary, *, of_slices: bool) -> list[str]:
     """Each note after the values that it is about. Warnings about the data are about all rows."""
     about: dict[tuple[str, str], tuple[_Names, _Names]] = {}
-    for grid in (*findings.estimates, *findings.differences):
+    for grid in (*summary.estimates, *summary.differences):
         if bool(grid.by) != of_slices:
             continue
         kind = "Difference in " * isinstance(grid, Differences)
         # With two models there is only one difference, so it needs no model's name.
-        bare = of_slices or (kind and len(findings.models) == 2)
+        bare = of_slices or (kind and len(summary.models) == 2)
         for index, place in zip(*grid.note.nonzero(), strict=True):
             values, slices = about.setdefault((kind, grid.note[index, place]), ({}, {}))
-            values[named(grid, place) if bare else titled(grid, findings, place)] = None
+            values[named(grid, place) if bare else titled(grid, summary, place)] = None
             slices[slice_name(grid.named(index))] = None
     lines = [
-        f"{kind}{joined(values, 4)}{f' where {joined(slices, 3)}' * of_slices}: {note}"
+        f"{kind}{join_words(values, 4)}{f' where {join_words(slices, 3)}' * of_slices}: {note}"
         for (kind, note), (values, slices) in about.items()
     ]
     if len(lines) > _MOST_NOTES + 1:
         lines[_MOST_NOTES:] = [f"There are {len(lines) - _MOST_NOTES:,} more notes. {ELSEWHERE}"]
-    return lines if of_slices else [*findings.warnings, *lines]
+    return lines if of_slices else [*summary.warnings, *lines]

@@ -4,25 +4,25 @@ from __future__ import annotations
 
 import re
 
-from steelyard.estimation.conclusions import best_models, joined
-from steelyard.estimation.summaries import Check, Estimates, Findings, Grid, slice_name
+from steelyard.estimation.conclusions import best_models, join_words
+from steelyard.estimation.summaries import Check, Estimates, Grid, Summary, slice_name
 from steelyard.report.tables.rounding import counts_things, of_entry, p_value, rounded
-from steelyard.report.tables.table import ELSEWHERE, MOST_ROWS, Cell, Sheet, level, named
+from steelyard.report.tables.table import ELSEWHERE, MOST_ROWS, Cell, DisplayTable, level, named
 
 _MOST_MODELS_ACROSS = 4
 _URGENCY = ("failed", "inconclusive", "passed")
-Line = tuple[list[Estimates], int]
+MetricRow = tuple[list[Estimates], int]
 """One metric's grids, a model each, and a label's place in them."""
 
 
-def overall(findings: Findings) -> Sheet:
-    lines: list[Line] = []
+def overall(summary: Summary) -> DisplayTable:
+    lines: list[MetricRow] = []
     footer: list[str] = []
-    for call in findings.calls:
-        if grids := [grid for grid in findings.estimates if grid.call is call and not grid.by]:
+    for call in summary.calls:
+        if grids := [grid for grid in summary.estimates if grid.call is call and not grid.by]:
             lines += [(grids, place) for place in _places(grids[0], footer)]
-    sheet = (_of_several if len(findings.models) > 1 else _of_one)(findings, lines)
-    sheet.footer += [_trivial_legend(findings)] * any(map(_trivial, lines)) + footer
+    sheet = (_of_several if len(summary.models) > 1 else _of_one)(summary, lines)
+    sheet.footer += [_trivial_legend(summary)] * any(map(_trivial, lines)) + footer
     return sheet.pruned()
 
 
@@ -33,22 +33,22 @@ def _places(grid: Grid, footer: list[str]) -> range:
     return range(min(len(grid.labels), MOST_ROWS))
 
 
-def _trivial_legend(findings: Findings) -> str:
+def _trivial_legend(summary: Summary) -> str:
     answer = "the commonest label"
-    if findings.task == "regression":
+    if summary.task == "regression":
         answer = "the mean"
-    elif findings.reader and findings.reader.plan.layout.scores:
+    elif summary.reader and summary.reader.plan.schema.scores:
         answer += ", or each label's share"
     return f"trivial: the score of always predicting {answer}."
 
 
-def _trivial(line: Line) -> str:
+def _trivial(line: MetricRow) -> str:
     (grid, *_), place = line
     trivial = grid.at(0, place).trivial
     return "" if trivial is None else rounded(trivial, whole=counts_things(grid)).value
 
 
-def _of_one(findings: Findings, lines: list[Line]) -> Sheet:
+def _of_one(summary: Summary, lines: list[MetricRow]) -> DisplayTable:
     rows: list[list[str | Cell]] = []
     for (grid,), place in lines:
         estimate = grid.at(0, place)
@@ -56,11 +56,11 @@ def _of_one(findings: Findings, lines: list[Line]) -> Sheet:
         bounds = " to ".join(f"{end:.6g}" for end in estimate.bounds or ())
         rest = [shown.span, bounds, estimate.method or "", _trivial(([grid], place))]
         rows.append([named(grid, place), Cell(shown.value), *rest])
-    header = ["metric", "value", level(findings), "bounds", "method", "trivial"]
-    return Sheet("", header, rows, numeric={1, 5}, spare=(4,))
+    header = ["metric", "value", level(summary), "bounds", "method", "trivial"]
+    return DisplayTable("", header, rows, numeric={1, 5}, spare=(4,))
 
 
-def _of_several(findings: Findings, lines: list[Line]) -> Sheet:
+def _of_several(summary: Summary, lines: list[MetricRow]) -> DisplayTable:
     table: list[list[str | Cell]] = []
     for grids, place in lines:
         best = best_models(grids, 0, place)
@@ -70,41 +70,41 @@ def _of_several(findings: Findings, lines: list[Line]) -> Sheet:
         ]
         table.append([named(grids[0], place), *cells, Cell(_trivial((grids, place)))])
     starred = any(isinstance(cell, Cell) and cell.mark for row in table for cell in row)
-    methods = joined(
+    methods = join_words(
         dict.fromkeys(filter(None, (grids[0].at(0, at).method for grids, at in lines)))
     )
     legend = ["* The best value."] * starred
-    legend += [f"Brackets hold the {level(findings)} ({methods})."] * bool(methods)
+    legend += [f"Brackets hold the {level(summary)} ({methods})."] * bool(methods)
     footer = [" ".join(legend)] * bool(legend)
-    models = [f"{findings.models[0]} (baseline)", *findings.models[1:], "trivial"]
-    if len(findings.models) <= _MOST_MODELS_ACROSS or len(lines) > 2 * len(models):
-        return Sheet("", ["metric", *models], table, numeric={len(models)}, footer=footer)
+    models = [f"{summary.models[0]} (baseline)", *summary.models[1:], "trivial"]
+    if len(summary.models) <= _MOST_MODELS_ACROSS or len(lines) > 2 * len(models):
+        return DisplayTable("", ["metric", *models], table, numeric={len(models)}, footer=footer)
     # Many models are easier to compare down a column.
     rows = [[model, *(row[at + 1] for row in table)] for at, model in enumerate(models)]
     rows = [row for row in rows if any(map(str, row[1:]))]
-    return Sheet("", ["model", *(str(row[0]) for row in table)], rows, footer=footer)
+    return DisplayTable("", ["model", *(str(row[0]) for row in table)], rows, footer=footer)
 
 
-def gaps(findings: Findings) -> Sheet:
+def gaps(summary: Summary) -> DisplayTable:
     rows: list[list[str | Cell]] = []
     footer: list[str] = []
-    baseline, *others = findings.models
+    baseline, *others = summary.models
     for model in others:
-        for grid in (grid for grid in findings.differences if grid.model == model and not grid.by):
+        for grid in (grid for grid in summary.differences if grid.model == model and not grid.by):
             for place in _places(grid, footer):
                 gap = grid.at(0, place)
                 shown = of_entry(gap, grid)
-                verdict = Cell(gap.verdict, tone=gap.verdict) if findings.confidence else ""
+                verdict = Cell(gap.verdict, tone=gap.verdict) if summary.confidence else ""
                 names = [model * (len(others) > 1), named(grid, place)]
                 tests = [p_value(gap.p), p_value(gap.p_adjusted), gap.method or ""]
                 rows.append([*names, Cell(shown.value), shown.span, *tests, verdict])
-    header = ["model", "metric", "difference", level(findings), "p", "Holm p", "method", "verdict"]
+    header = ["model", "metric", "difference", level(summary), "p", "Holm p", "method", "verdict"]
     title = f"{others[0] if len(others) == 1 else 'Each model'} minus {baseline}"
-    return Sheet(title, header, rows, 2, {2, 4, 5}, footer, spare=(6, 4, 5)).pruned()
+    return DisplayTable(title, header, rows, 2, {2, 4, 5}, footer, spare=(6, 4, 5)).pruned()
 
 
-def checks(findings: Findings) -> Sheet:
-    shown, footer = list(findings.checks), []
+def checks(summary: Summary) -> DisplayTable:
+    shown, footer = list(summary.checks), []
     if any(map(_is_relative, shown)):
         footer.append("Against the baseline, the value is the difference.")
     if len(shown) > MOST_ROWS:
@@ -128,11 +128,11 @@ def checks(findings: Findings) -> Sheet:
                 check.note or "",
             ]
         )
-    header = ["requirement", "model", "slice", "outcome", "value", level(findings)]
-    header += [f"{findings.noun[1]} to settle it", "note"]
-    of_one = shown and len(findings.models) > 1 and not several
+    header = ["requirement", "model", "slice", "outcome", "value", level(summary)]
+    header += [f"{summary.noun[1]} to settle it", "note"]
+    of_one = shown and len(summary.models) > 1 and not several
     title = f"Requirements of {shown[0].model}" if of_one else "Requirements"
-    return Sheet(title, header, rows, 3, {4, 6}, footer).pruned()
+    return DisplayTable(title, header, rows, 3, {4, 6}, footer).pruned()
 
 
 def _is_relative(check: Check) -> bool:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
-from steelyard.estimation.rounding import written
+from steelyard.estimation.rounding import format_estimate
 from steelyard.estimation.summaries import Check, Difference, Estimate, Grid
 from steelyard.metrics.recipes import Sum
 from steelyard.report.tables.table import Cell
@@ -25,8 +25,8 @@ class Rounded(NamedTuple):
 
 
 def rounded(value: float, *ends: float | None, **style: Any) -> Rounded:
-    """See `written`."""
-    return Rounded(*written(value, *ends, **style))
+    """See `format_estimate`."""
+    return Rounded(*format_estimate(value, *ends, **style))
 
 
 def of_entry(

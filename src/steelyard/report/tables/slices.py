@@ -9,15 +9,15 @@ from typing import Any
 import numpy as np
 
 from steelyard._typing import Array
-from steelyard.estimation.summaries import SMALL, Difference, Findings, Grid, slice_value
+from steelyard.estimation.summaries import SMALL, Difference, Grid, Summary, slice_value
 from steelyard.report.tables.rounding import of_entry
-from steelyard.report.tables.table import ELSEWHERE, MOST_ROWS, Cell, Sheet, named
+from steelyard.report.tables.table import ELSEWHERE, MOST_ROWS, Cell, DisplayTable, named
 
 _MOST_COLUMNS = 30
 
 
-def breakdowns(findings: Findings) -> list[tuple[str, ...]]:
-    return list(dict.fromkeys(grid.by for grid in findings.estimates if grid.by))
+def breakdowns(summary: Summary) -> list[tuple[str, ...]]:
+    return list(dict.fromkeys(grid.by for grid in summary.estimates if grid.by))
 
 
 def slice_values(grid: Grid, index: int) -> list[str]:
@@ -43,16 +43,16 @@ def small_give_way(grid: Grid) -> str:
 
 
 def sliced(
-    findings: Findings,
+    summary: Summary,
     by: tuple[str, ...],
     *,
     of_differences: bool = False,
     order: Sequence[int] | None = None,
-) -> Sheet:
+) -> DisplayTable:
     """A row for each slice and model: those of `order`, or else the largest in their own order."""
-    every: Sequence[Grid] = findings.differences if of_differences else findings.estimates
+    every: Sequence[Grid] = summary.differences if of_differences else summary.estimates
     if not (grids := [grid for grid in every if grid.by == by]):
-        return Sheet("", [], [])
+        return DisplayTable("", [], [])
     first, footer = grids[0], []
     indexes = order or sorted(np.argsort(-first.n, kind="stable")[:MOST_ROWS].tolist())
     if len(indexes) < len(first.slices):
@@ -69,9 +69,9 @@ def sliced(
             cells = [_cell(grid, index, place) for grid, place in own]
             rows.append([*slice_values(first, index), size, model * (len(columns) > 1), *cells])
     header = [*by, "n", "model", *(named(*column) for column in columns[first.model])]
-    start = f"Differences from {findings.models[0]}, by" if of_differences else "By"
+    start = f"Differences from {summary.models[0]}, by" if of_differences else "By"
     title = f"{start} {' and '.join(by)}"
-    return Sheet(title, header, rows, len(by) + 2, {len(by)}, footer).pruned()
+    return DisplayTable(title, header, rows, len(by) + 2, {len(by)}, footer).pruned()
 
 
 def _columns(grids: list[Grid], model: str) -> list[tuple[Grid, int]]:

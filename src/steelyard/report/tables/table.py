@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
 
-from steelyard.estimation.summaries import Findings, Grid
+from steelyard.estimation.summaries import Grid, Summary
 
 MOST_ROWS = 100
 """Of slices, labels or checks in one table."""
@@ -32,7 +32,7 @@ class Cell:
 
 
 @dataclass
-class Sheet:
+class DisplayTable:
     title: str
     header: list[str]
     rows: list[list[str | Cell]]
@@ -43,7 +43,7 @@ class Sheet:
     spare: tuple[int, ...] = ()
     """The columns to leave out, in this order, where there is no room."""
 
-    def without(self, columns: set[int]) -> Sheet:
+    def without(self, columns: set[int]) -> DisplayTable:
         kept = [at for at in range(len(self.header)) if at not in columns]
         return replace(
             self,
@@ -54,14 +54,14 @@ class Sheet:
             spare=tuple(kept.index(at) for at in self.spare if at not in columns),
         )
 
-    def pruned(self) -> Sheet:
+    def pruned(self) -> DisplayTable:
         """Without the columns that are empty throughout."""
         every = range(len(self.header))
         return self.without({at for at in every if not any(str(row[at]) for row in self.rows)})
 
 
-def level(findings: Findings) -> str:
-    return f"{(findings.confidence or 0) * 100:g}% interval"
+def level(summary: Summary) -> str:
+    return f"{(summary.confidence or 0) * 100:g}% interval"
 
 
 def named(grid: Grid, place: int) -> str:

@@ -13,12 +13,12 @@ from steelyard._typing import Array
 from steelyard.inputs.groups import BLOCKS
 from steelyard.kernels import walks
 from steelyard.kernels.ordering import values_of
-from steelyard.kernels.threads import mapped
+from steelyard.kernels.threads import parallel_map
 from steelyard.tallies.counts import Counts
 from steelyard.tallies.scope import LEAVE_ONE_OUT, Scope
-from steelyard.tallies.sorted.external_sort import Chunk
-from steelyard.tallies.sorted.quantize import CELL, moved
-from steelyard.tallies.sorted.store import Pile
+from steelyard.tallies.sorted.external_sort import SortedChunk
+from steelyard.tallies.sorted.quantize import CELL, is_quantized
+from steelyard.tallies.sorted.store import SortedStore
 
 SLACK = 1e-12
 """Two sums of the same weights, in different orders, may differ by this share."""
@@ -62,40 +62,40 @@ class Steps:
 
 
 @dataclass(frozen=True)
-class Folds:
-    pile: Pile
+class SortedView:
+    store: SortedStore
     scope: Scope
 
     @lazy
     def negatives(self) -> Array:
-        return self.scope.held(self.pile.totals[..., 0])
+        return self.scope.held(self.store.totals[..., 0])
 
     @lazy
     def positives(self) -> Array:
-        return self.scope.held(self.pile.totals[..., 1])
+        return self.scope.held(self.store.totals[..., 1])
 
     @property
     def _groups(self) -> int:
-        return self.pile.totals.shape[0] * self.pile.totals.shape[2]
+        return self.store.totals.shape[0] * self.store.totals.shape[2]
 
     def _by_group(self, array: Array) -> Array:
         return array.swapaxes(1, 2).reshape(self._groups, -1)
 
     def _by_slice(self, array: Array) -> Array:
-        return array.reshape(self.pile.totals.shape[0], self.pile.totals.shape[2], -1).swapaxes(
+        return array.reshape(self.store.totals.shape[0], self.store.totals.shape[2], -1).swapaxes(
             1, 2
         )
 
     def _shared(self, name: Any, compute: Callable[[], Any]) -> Any:
-        key = (id(self.pile), name)
+        key = (id(self.store), name)
         if key not in self.scope.memo:
             self.scope.memo[key] = compute()
         return self.scope.memo[key]
 
-    def _chunks(self) -> Iterable[Chunk]:
-        if self.pile.runs:
-            return self.pile.chunks(self.scope.room)
-        return self._shared("chunks", lambda: list(self.pile.chunks(self.scope.room)))
+    def _chunks(self) -> Iterable[SortedChunk]:
+        if self.store.runs:
+            return self.store.chunks(self.scope.resources)
+        return self._shared("chunks", lambda: list(self.store.chunks(self.scope.resources)))
 
     def steps(self) -> Iterator[Steps]:
         design = self.scope.design
@@ -130,23 +130,23 @@ class Folds:
         return self._by_slice(result)
 
 
-class Curve(Folds):
+class Curve(SortedView):
     """Scores by class, from the highest down."""
 
-    def _chunks(self) -> Iterable[Chunk]:
-        chunks, tilt = super()._chunks(), self.scope.tilt
-        return [_tilted(chunk, tilt) for chunk in chunks] if tilt else chunks
+    def _chunks(self) -> Iterable[SortedChunk]:
+        chunks, bound_side = super()._chunks(), self.scope.bound_side
+        return [_with_ties_broken(chunk, bound_side) for chunk in chunks] if bound_side else chunks
 
     @property
     def pairs(self) -> Array:
         """Of one positive and one negative row."""
         return self.positives * self.negatives
 
-    def _walk(self, also: Callable[[Chunk], None] | None = None) -> Array:
+    def _walk(self, also: Callable[[SortedChunk], None] | None = None) -> Array:
         """The plain sums. A spilled tally is read once for them and for `also`, if it can be."""
-        key = (id(self.pile), "sums", self.scope.tilt)
+        key = (id(self.store), "sums", self.scope.bound_side)
         sums = self.scope.memo.get(key)
-        if sums is None and not self.pile.runs:
+        if sums is None and not self.store.runs:
             sums = self.scope.memo[key] = self._side_by_side(list(self._chunks()))
         if also or sums is None:
             fresh = np.zeros((self._groups, 5))
@@ -158,7 +158,7 @@ class Curve(Folds):
             sums = self.scope.memo.setdefault(key, fresh)
         return sums
 
-    def _side_by_side(self, chunks: list[Chunk]) -> Array:
+    def _side_by_side(self, chunks: list[SortedChunk]) -> Array:
         """Unweighted rows count exactly, so each chunk can be told where it starts."""
         sums = np.zeros((len(chunks), self._groups, 5))
         if len(chunks) == 1 or self._groups > 1 or any(each.weights is not None for each in chunks):
@@ -170,8 +170,10 @@ class Curve(Folds):
             sums[index + 1 :, 0, :2] += positives, chunk.tags.size - positives
         jobs = list(zip(chunks, sums, strict=True))
         list(
-            mapped(
-                lambda job: walks.sum_areas(*job[0].fields, job[1]), jobs, self.scope.room.threads
+            parallel_map(
+                lambda job: walks.sum_areas(*job[0].fields, job[1]),
+                jobs,
+                self.scope.resources.threads,
             )
         )
         return sums.sum(axis=0)
@@ -180,7 +182,7 @@ class Curve(Folds):
         return self._by_slice(self._won_and_tied()[:, 1:])
 
     def _won_and_tied(self) -> Array:
-        known = self.pile.pairs
+        known = self.store.pairs
         return self._walk()[:, 2:4] if known is None else np.array([known], np.float64)
 
     def ordered_pairs(self) -> Array:
@@ -191,14 +193,14 @@ class Curve(Folds):
 
     def _touching_pairs(self) -> Array:
         assert self.scope.design is LEAVE_ONE_OUT
-        negatives = self.pile.totals[..., 0].sum(axis=1).ravel()
+        negatives = self.store.totals[..., 0].sum(axis=1).ravel()
         seen, pairs = np.zeros((self._groups, 2 * BLOCKS)), np.zeros((self._groups, BLOCKS))
         self._walk(lambda chunk: walks.sum_pairs_by_block(*chunk.fields, negatives, seen, pairs))
         return pairs
 
     def summed_precision(self) -> Array:
         """The precision at each positive row's score, summed over those rows."""
-        if self.scope.tilt < 0:
+        if self.scope.bound_side < 0:
             return self.total(_least_precision)
         if self.scope.whole:
             return self._by_slice(self._walk()[:, 4:5])
@@ -208,12 +210,12 @@ class Curve(Folds):
         return self._by_slice(sums)
 
 
-def _tilted(chunk: Chunk, tilt: int) -> Chunk:
+def _with_ties_broken(chunk: SortedChunk, bound_side: int) -> SortedChunk:
     """Break each tie that may be false, positive rows first or last. Those get odd keys."""
     fresh = np.append(True, chunk.keys[1:] != chunk.keys[:-1])
     fresh[chunk.starts[:-1]] = True
-    later = (chunk.tags & 1) != (tilt > 0)
-    keys = 4 * np.cumsum(fresh) + moved(values_of(chunk.keys)) * (1 + 2 * later)
+    later = (chunk.tags & 1) != (bound_side > 0)
+    keys = 4 * np.cumsum(fresh) + is_quantized(values_of(chunk.keys)) * (1 + 2 * later)
     order = np.argsort(keys, kind="stable")
     weights = None if chunk.weights is None else chunk.weights[order]
     return replace(chunk, keys=keys[order], tags=chunk.tags[order], weights=weights)
@@ -227,7 +229,7 @@ def _least_precision(steps: Steps) -> Array:
     return np.where(steps.key[:, None] & 1, least, gained * steps.precision)
 
 
-class Quantiles(Folds):
+class Quantiles(SortedView):
     """Values from the lowest up. All count as negative rows."""
 
     @property
@@ -245,10 +247,10 @@ class Quantiles(Folds):
         for chunk in self._chunks():
             walks.find_crossings(*chunk.fields, self.scope.design, targets, passed, found)
         values = values_of(found)
-        if self.scope.tilt:
+        if self.scope.bound_side:
             # Truncation moved each value towards zero, by less than this.
             outer = (values.view(np.int64) + CELL).view(np.float64)
-            values = (np.fmax if self.scope.tilt > 0 else np.fmin)(values, outer)
+            values = (np.fmax if self.scope.bound_side > 0 else np.fmin)(values, outer)
         middle = values[:, 0] / 2 + values[:, 1] / 2
         return self._by_slice(np.where(weight > 0, middle, np.nan))
 

@@ -10,9 +10,9 @@ import numpy as np
 from steelyard._typing import Array
 from steelyard.kernels.counting import count_few_keys
 from steelyard.kernels.ordering import ordering, select_range, sorted_with_bit
-from steelyard.kernels.threads import mapped
+from steelyard.kernels.threads import parallel_map
 from steelyard.kernels.walks import pool_ties
-from steelyard.tallies.base import Room
+from steelyard.tallies.base import Resources
 from steelyard.tallies.sorted.spill import SpillFile, Stored
 
 _STRIDE = 1024
@@ -26,7 +26,7 @@ _ABSENT = {"weights": np.float64(1), "groups": np.int32(0)}
 
 
 @dataclass(frozen=True)
-class Piece:
+class Segment:
     """Rows in memory. A group is a slice and a stream; a tag is a block and a class."""
 
     keys: Array
@@ -93,7 +93,7 @@ class Run:
         return places
 
 
-def gathered(spans: Sequence[tuple[Run, int, int]]) -> Piece:
+def read_runs(spans: Sequence[tuple[Run, int, int]]) -> Segment:
     """Some rows of each run, as one piece. There may be hundreds, of a few thousand rows each."""
     names = {name for run, _, _ in spans for name in run.stored} | {"keys", "tags"}
     if any(run.group_map is not None for run, _, _ in spans):
@@ -110,11 +110,11 @@ def gathered(spans: Sequence[tuple[Run, int, int]]) -> Piece:
             if name == "groups" and run.group_map is not None:
                 into[:] = run.group_map[into]
         at += stop - start
-    return Piece(**whole, span=None)
+    return Segment(**whole, span=None)
 
 
 @dataclass(frozen=True)
-class Chunk:
+class SortedChunk:
     """Sorted rows, with each run of ties whole. See `kernels.walks` for the fields."""
 
     keys: Array
@@ -130,90 +130,94 @@ class Chunk:
     def group_of(self, rows: Array) -> Array:
         return self.groups[np.searchsorted(self.starts, rows, "right") - 1]
 
-    def piece(self) -> Piece:
+    def segment(self) -> Segment:
         groups = (
             np.repeat(self.groups.astype(np.int32), np.diff(self.starts))
             if self.groups.any()
             else None
         )
-        return Piece(self.keys, self.tags, self.weights, groups)
+        return Segment(self.keys, self.tags, self.weights, groups)
 
-    def pooled(self) -> Piece:
+    def pooled(self) -> Segment:
         """One weighted row for each key and tag."""
         size = self.keys.size
         rows, tags, weights = np.empty(size, np.int64), np.empty(size, np.uint8), np.empty(size)
         count = pool_ties(self.keys, self.tags, self.weights, self.starts, rows, tags, weights)
         rows = rows[:count]
         groups = self.group_of(rows).astype(np.int32) if self.groups.any() else None
-        return Piece(self.keys[rows], tags[:count].copy(), weights[:count].copy(), groups)
+        return Segment(self.keys[rows], tags[:count].copy(), weights[:count].copy(), groups)
 
 
-def counted_ties(piece: Piece) -> Piece:
+def counted_ties(segment: Segment) -> Segment:
     """A large plain piece of few distinct keys, as one weighted row for each key and class."""
-    if piece.size < _WORTH_THREADS or not piece.plain:
-        return piece
+    if segment.size < _WORTH_THREADS or not segment.plain:
+        return segment
     # No float has the least integer as its key.
     slots, counts = np.full(_SLOTS, _LEAST), np.zeros((_SLOTS, 2))
-    if not count_few_keys(piece.keys, piece.tags, _LEAST, slots, counts):
-        return piece
+    if not count_few_keys(segment.keys, segment.tags, _LEAST, slots, counts):
+        return segment
     slot, tags = np.nonzero(counts)
-    return Piece(slots[slot], tags.astype(np.uint8), counts[slot, tags])
+    return Segment(slots[slot], tags.astype(np.uint8), counts[slot, tags])
 
 
-def joined(pieces: Sequence[Piece]) -> Piece:
-    each = [piece.columns for piece in pieces]
+def concatenate(segments: Sequence[Segment]) -> Segment:
+    each = [segment.columns for segment in segments]
     whole = {
         name: np.concatenate(
             [
-                columns[name] if name in columns else np.full(piece.size, _ABSENT[name])
-                for piece, columns in zip(pieces, each, strict=True)
+                columns[name] if name in columns else np.full(segment.size, _ABSENT[name])
+                for segment, columns in zip(segments, each, strict=True)
             ]
         )
         for name in set().union(*each)
     }
-    return Piece(**whole, span=None)
+    return Segment(**whole, span=None)
 
 
-def spilled(pieces: Sequence[Piece], file: SpillFile, room: Room) -> Iterator[Run]:
-    for chunk in sorted_chunks(pieces, (), room):
+def spill_to_runs(
+    segments: Sequence[Segment], file: SpillFile, resources: Resources
+) -> Iterator[Run]:
+    for chunk in sorted_chunks(segments, (), resources):
         # A chunk must hold a whole run of ties, from all runs at once. So long ones are pooled.
         sampled = chunk.keys[:: _STRIDE // 2]
-        piece = chunk.pooled() if (sampled[1:] == sampled[:-1]).any() else chunk.piece()
-        stored = {name: file.store(array) for name, array in piece.columns.items()}
-        yield Run(piece.size, stored, piece.samples())
+        segment = chunk.pooled() if (sampled[1:] == sampled[:-1]).any() else chunk.segment()
+        stored = {name: file.store(array) for name, array in segment.columns.items()}
+        yield Run(segment.size, stored, segment.samples())
 
 
-def sorted_chunks(pieces: Sequence[Piece], runs: Sequence[Run], room: Room) -> Iterator[Chunk]:
+def sorted_chunks(
+    segments: Sequence[Segment], runs: Sequence[Run], resources: Resources
+) -> Iterator[SortedChunk]:
     """All the rows in order, as ranges of (group, key) that are sorted side by side.
 
     The runs are sorted only so that a range can be found in them. Sorting it afresh is faster
     than merging it from many runs would be.
     """
-    if runs and pieces:
-        runs, pieces = [*runs, *spilled(pieces, SpillFile(), room)], ()
-    size = sum(piece.size for piece in pieces) + sum(run.size for run in runs)
-    ranges = room.threads if size > _WORTH_THREADS else 1
+    if runs and segments:
+        runs, segments = [*runs, *spill_to_runs(segments, SpillFile(), resources)], ()
+    size = sum(segment.size for segment in segments) + sum(run.size for run in runs)
+    ranges = resources.threads if size > _WORTH_THREADS else 1
     if runs:
         # Sorting takes up to 64 bytes a row, on each thread, beside the chunk being read.
-        rows = min(max(room.memory // (128 * (room.threads + 1)), 16 * _STRIDE), 1 << 20)
+        rows = min(max(resources.memory // (128 * (resources.threads + 1)), 16 * _STRIDE), 1 << 20)
         ranges = -(-size // rows)
-    samples = [source.samples() for source in (runs or pieces)]
+    samples = [source.samples() for source in (runs or segments)]
     edges = _edges(np.concatenate(samples), ranges, by_sign=size > _WORTH_THREADS)
     # For each edge, the first fence of each run that lies at or past it.
     found = np.array([np.searchsorted(fences, edges) for fences in samples]).T if runs else None
     sizes = np.array([run.size for run in runs])
 
-    def work(index: int) -> Chunk | None:
+    def work(index: int) -> SortedChunk | None:
         bounds = edges[index : index + 2].view(np.int64).reshape(2, 2)
         if found is None:
-            return _sorted(pieces, bounds)
+            return _sorted(segments, bounds)
         starts = np.maximum(found[index] - 1, 0) * _STRIDE
         stops = np.minimum(found[index + 1] * _STRIDE, sizes)
         spans = zip(runs, starts.tolist(), stops.tolist(), strict=True)
-        piece = gathered([span for span in spans if span[1] < span[2]])
-        return _sorted([piece], bounds) if piece.size else None
+        segment = read_runs([span for span in spans if span[1] < span[2]])
+        return _sorted([segment], bounds) if segment.size else None
 
-    return filter(None, mapped(work, list(range(edges.size - 1)), room.threads))
+    return filter(None, parallel_map(work, list(range(edges.size - 1)), resources.threads))
 
 
 def _edges(samples: Array, ranges: int, *, by_sign: bool) -> Array:
@@ -226,41 +230,43 @@ def _edges(samples: Array, ranges: int, *, by_sign: bool) -> Array:
     return np.array(sorted({(0, _LEAST), *cuts, (_MOST, _MOST)}), _PLACE)
 
 
-def _selected(parts: Sequence[Piece], bounds: Array) -> Piece:
-    room = sum(part.size for part in parts) + 1
+def _selected(parts: Sequence[Segment], bounds: Array) -> Segment:
+    capacity = sum(part.size for part in parts) + 1
     weighted = any(part.weights is not None for part in parts)
     grouped = any(part.groups is not None or part.group_map is not None for part in parts)
     # Only the pages that get written take up memory.
     into = (
-        np.empty(room, np.int64),
-        np.empty(room, np.uint8),
-        np.empty(room) if weighted else None,
-        np.empty(room, np.int32) if grouped else None,
+        np.empty(capacity, np.int64),
+        np.empty(capacity, np.uint8),
+        np.empty(capacity) if weighted else None,
+        np.empty(capacity, np.int32) if grouped else None,
     )
     at = 0
     for part in parts:
         groups = _now(part.groups, part.group_map, part.size)
         at = select_range(part.keys, part.tags, part.weights, groups, bounds, at, *into)
     keys, tags, weights, groups = (None if array is None else array[:at] for array in into)
-    return Piece(keys, tags, weights, groups)  # type: ignore[arg-type]
+    return Segment(keys, tags, weights, groups)  # type: ignore[arg-type]
 
 
-def _sorted(parts: Sequence[Piece], bounds: Array) -> Chunk | None:
+def _sorted(parts: Sequence[Segment], bounds: Array) -> SortedChunk | None:
     if parts and all(part.plain for part in parts) and (found := _sorted_plain(parts, bounds)):
         size = found[0].size
-        return Chunk(*found, None, np.array([0, size]), np.zeros(1, np.int64)) if size else None
-    piece = _selected(parts, bounds)
-    if not piece.size:
+        return (
+            SortedChunk(*found, None, np.array([0, size]), np.zeros(1, np.int64)) if size else None
+        )
+    segment = _selected(parts, bounds)
+    if not segment.size:
         return None
-    counts = np.array([piece.size]) if piece.groups is None else np.bincount(piece.groups)
+    counts = np.array([segment.size]) if segment.groups is None else np.bincount(segment.groups)
     present = np.flatnonzero(counts)
-    order, keys = ordering(piece.keys, piece.groups if present.size > 1 else None)
-    weights = None if piece.weights is None else piece.weights.take(order)
+    order, keys = ordering(segment.keys, segment.groups if present.size > 1 else None)
+    weights = None if segment.weights is None else segment.weights.take(order)
     starts = np.append(0, np.cumsum(counts[present]))
-    return Chunk(keys, piece.tags.take(order), weights, starts, present)
+    return SortedChunk(keys, segment.tags.take(order), weights, starts, present)
 
 
-def _sorted_plain(parts: Sequence[Piece], bounds: Array) -> tuple[Array, Array] | None:
+def _sorted_plain(parts: Sequence[Segment], bounds: Array) -> tuple[Array, Array] | None:
     (low_group, low), (high_group, high) = bounds.tolist()
     if low_group:
         return None
@@ -270,6 +276,6 @@ def _sorted_plain(parts: Sequence[Piece], bounds: Array) -> tuple[Array, Array] 
     return sorted_with_bit([(part.keys, part.tags) for part in parts], low, high)
 
 
-def regrouped(source: Piece | Run, group_map: Array) -> Piece | Run:
+def remap_groups(source: Segment | Run, group_map: Array) -> Segment | Run:
     earlier = source.group_map
     return replace(source, group_map=group_map if earlier is None else group_map[earlier])

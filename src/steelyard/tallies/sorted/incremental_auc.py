@@ -12,7 +12,7 @@ import numpy as np
 
 from steelyard._typing import Array
 from steelyard.kernels.ordering import count_before
-from steelyard.tallies.sorted.store import Pile
+from steelyard.tallies.sorted.store import SortedStore
 
 _GROWTH = 4
 Levels = tuple[Array, ...]
@@ -20,21 +20,21 @@ Levels = tuple[Array, ...]
 
 
 @dataclass(frozen=True)
-class Ledger:
+class IncrementalAUC:
     rows: int = 0
     won: int = 0
     tied: int = 0
     negatives: Levels = ()
     positives: Levels = ()
 
-    def advanced(self, pile: Pile) -> Ledger | None:
+    def advanced(self, store: SortedStore) -> IncrementalAUC | None:
         """For a plain pile that starts with this one's rows. None if it has fewer."""
         keys, tags, rows = [np.empty(0, np.int64)], [np.empty(0, np.uint8)], 0
-        for piece in pile.pieces:
-            if (start := max(self.rows - rows, 0)) < piece.size:
-                keys.append(piece.keys[start:])
-                tags.append(piece.tags[start:])
-            rows += piece.size
+        for segment in store.segments:
+            if (start := max(self.rows - rows, 0)) < segment.size:
+                keys.append(segment.keys[start:])
+                tags.append(segment.tags[start:])
+            rows += segment.size
         if rows < self.rows:
             return None
         new, positive = np.concatenate(keys), np.concatenate(tags).view(bool)
@@ -47,7 +47,7 @@ class Ledger:
         for level in self.negatives:
             ahead, ties = count_before(positives, level)
             won, tied = won + positives.size * level.size - ahead - ties, tied + ties
-        return Ledger(
+        return IncrementalAUC(
             rows,
             won,
             tied,

@@ -10,11 +10,11 @@ CELL = 1 << 42
 """How many floats become one: 10 of the 52 mantissa bits are kept."""
 
 
-def truncated(values: Array) -> Array:
+def truncate(values: Array) -> Array:
     return (values.astype(np.float64).view(np.int64) & -CELL).view(np.float64)
 
 
-def coarse(scores: Array) -> Array:
+def quantize(scores: Array) -> Array:
     """A score that is short already stays. Any other moves to the middle of its cell.
 
     So scores that truly tie, as those saturated at 0 or 1 do, are known to, and widen no bounds.
@@ -35,7 +35,7 @@ def coarse(scores: Array) -> Array:
     return np.copysign(short, scores)
 
 
-def moved(coarse_scores: Array) -> Array:
+def is_quantized(coarse_scores: Array) -> Array:
     """Whether each may stand for several different scores."""
     sizes = np.abs(coarse_scores)
     low, high = _thousandth(sizes)

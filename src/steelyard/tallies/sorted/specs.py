@@ -9,17 +9,17 @@ from typing import Any, Literal
 import numpy as np
 
 from steelyard._typing import Array
-from steelyard.inputs.groups import Cells
+from steelyard.inputs.groups import GroupIndex
 from steelyard.inputs.rows.base import Rows
 from steelyard.inputs.rows.classes import ClassRows, ScoredRows
 from steelyard.kernels.counting import count_pairs
 from steelyard.kernels.ordering import holds_nan, keys_of
-from steelyard.tallies.base import Move, Room, Spec, zeros
+from steelyard.tallies.base import Reindex, Resources, TallySpec, zeros
 from steelyard.tallies.scope import Scope
 from steelyard.tallies.sorted.curves import Curve, Quantiles
-from steelyard.tallies.sorted.external_sort import Piece, counted_ties
-from steelyard.tallies.sorted.quantize import coarse, truncated
-from steelyard.tallies.sorted.store import Pile
+from steelyard.tallies.sorted.external_sort import Segment, counted_ties
+from steelyard.tallies.sorted.quantize import quantize, truncate
+from steelyard.tallies.sorted.store import SortedStore
 from steelyard.tallies.sums import RowFunction
 
 Streams = Literal["binary", "each", "pooled", "pairs"]
@@ -47,27 +47,27 @@ class Streamed:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Sorted(Spec):
+class SortedSpec(TallySpec):
     approximate: bool = False
 
-    def _pile(
+    def _store(
         self,
         streamed: Streamed,
         keyed: tuple[Array, tuple[int, int]],
         weight: Array | None,
-        cells: Cells,
-    ) -> Pile:
+        groups: GroupIndex,
+    ) -> SortedStore:
         def spread(values: Array | None) -> Array | None:
             return values if values is None or streamed.row is None else values[streamed.row]
 
-        weights, block, group = spread(weight), spread(cells.block), spread(cells.slice)
+        weights, block, group = spread(weight), spread(groups.block), spread(groups.slice)
         positive = streamed.positive.view(np.uint8)
         tags = positive.copy() if block is None else block * np.uint8(2) + positive
         if group is not None:
             group = group.astype(np.int32) * np.int32(streamed.count)
         if streamed.stream is not None:
             group = streamed.stream if group is None else group + streamed.stream
-        slices, blocks = cells.shape
+        slices, blocks = groups.shape
         totals = zeros(1, slices * streamed.count, 2 * blocks)
         if group is None and weights is None and block is None:
             positives = np.count_nonzero(positive)
@@ -77,25 +77,25 @@ class Sorted(Spec):
             count_pairs(first, tags, None, weights, totals)
         totals = totals.reshape(slices, streamed.count, blocks, 2).swapaxes(1, 2)
         keys, span = keyed
-        piece = Piece(keys, tags, None if weights is None else weights.copy(), group, span=span)
-        pile = Pile(totals, (counted_ties(piece),), (), self.approximate)
-        return pile.pooled() if self.approximate and keys.size > 4096 else pile
+        segment = Segment(keys, tags, None if weights is None else weights.copy(), group, span=span)
+        store = SortedStore(totals, (counted_ties(segment),), (), self.approximate)
+        return store.pooled() if self.approximate and keys.size > 4096 else store
 
-    def moved(self, data: Pile, move: Move) -> Pile:
-        return data.moved(move)
+    def reindexed(self, data: SortedStore, reindex: Reindex) -> SortedStore:
+        return data.reindexed(reindex)
 
-    def merged(self, left: Pile, right: Pile) -> Pile:
+    def merged(self, left: SortedStore, right: SortedStore) -> SortedStore:
         return left.merged(right)
 
-    def arrays(self, data: Pile) -> Iterator[tuple[str, Array]]:
+    def arrays(self, data: SortedStore) -> Iterator[tuple[str, Array]]:
         return data.arrays()
 
-    def restored(self, arrays: Mapping[str, Array], room: Room) -> Pile:
-        return Pile.restored(arrays, room, self.approximate)
+    def restored(self, arrays: Mapping[str, Array], resources: Resources) -> SortedStore:
+        return SortedStore.restored(arrays, resources, self.approximate)
 
 
 @dataclass(frozen=True)
-class ScoresSpec(Sorted):
+class ScoresSpec(SortedSpec):
     streams: Streams = "binary"
     cost: RowFunction | None = None
     """What a mistake on each row costs. It multiplies the row's weight."""
@@ -104,12 +104,12 @@ class ScoresSpec(Sorted):
     def key(self) -> str:
         return f"scores({self.streams}{', ' + self.cost.name if self.cost else ''})"
 
-    def tally(self, rows: ScoredRows, cells: Cells) -> Pile:
+    def tally(self, rows: ScoredRows, groups: GroupIndex) -> SortedStore:
         streamed, weight = self._streamed(rows), rows.weight
         values = streamed.values
         if self.approximate:
             rows.check_scores()
-            values = coarse(values)
+            values = quantize(values)
         if self.cost:
             # A sorted row must have some weight, and the least is as good as none.
             cost = self.cost(rows)[0][:, 0] * (1 if weight is None else weight)
@@ -117,7 +117,7 @@ class ScoresSpec(Sorted):
         keys, span = keys_of(values, -1.0)
         if holds_nan(span):
             rows.check_scores()
-        return self._pile(streamed, (keys, span), weight, cells)
+        return self._store(streamed, (keys, span), weight, groups)
 
     def _streamed(self, rows: ScoredRows) -> Streamed:
         if not isinstance(rows, ClassRows):
@@ -127,10 +127,10 @@ class ScoresSpec(Sorted):
         score = rows.y_score
         if score.ndim == 1:
             other = (
-                -score if rows.form.logits or self.streams != "pooled" else 1 - rows.probabilities
+                -score if rows.config.logits or self.streams != "pooled" else 1 - rows.probabilities
             )
             score = np.column_stack([other, score])
-        elif rows.form.logits:
+        elif rows.config.logits:
             score = rows.log_probabilities
         width = score.shape[1]
         own = np.arange(width) == rows.truth[:, None]
@@ -147,7 +147,7 @@ class ScoresSpec(Sorted):
             np.concatenate([row, row]),
         )
 
-    def view(self, data: Pile, scope: Scope) -> Curve:
+    def view(self, data: SortedStore, scope: Scope) -> Curve:
         return Curve(data, scope)
 
     def variables(self, view: Curve) -> dict[str, Array]:
@@ -156,20 +156,20 @@ class ScoresSpec(Sorted):
 
 
 @dataclass(frozen=True)
-class ValuesSpec(Sorted):
+class ValuesSpec(SortedSpec):
     terms: RowFunction
 
     @property
     def key(self) -> str:
         return f"values({self.terms.name})"
 
-    def tally(self, rows: Rows, cells: Cells) -> Pile:
+    def tally(self, rows: Rows, groups: GroupIndex) -> SortedStore:
         (values,) = self.terms(rows)
-        values = truncated(values) if self.approximate else values
+        values = truncate(values) if self.approximate else values
         streamed = Streamed.of_matrix(values, np.zeros(values.shape, bool))
-        return self._pile(streamed, keys_of(streamed.values), rows.weight, cells)
+        return self._store(streamed, keys_of(streamed.values), rows.weight, groups)
 
-    def view(self, data: Pile, scope: Scope) -> Quantiles:
+    def view(self, data: SortedStore, scope: Scope) -> Quantiles:
         return Quantiles(data, scope)
 
     def variables(self, view: Any) -> dict[str, Array]:

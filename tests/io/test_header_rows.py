@@ -1,9 +1,9 @@
 import pytest
 import xlsxwriter
 
-from steelyard.io import Kind
+from steelyard.inputs.cell_kinds import CellKind
 
-LABELS = {"y": Kind.LABEL, "p": Kind.LABEL}
+LABELS = {"y": CellKind.LABEL, "p": CellKind.LABEL}
 
 
 @pytest.mark.parametrize("again", ["y,p", "\ufeffy,p", "Y,P", "p,y"])
@@ -12,7 +12,7 @@ def test_a_second_header_is_refused_however_it_is_spelled(again, write, refusal)
 
 
 def test_rows_that_look_like_pandas_default_names_are_data(write, read):
-    wanted = {"0": Kind.LABEL, "1": Kind.LABEL}
+    wanted = {"0": CellKind.LABEL, "1": CellKind.LABEL}
     assert read(write("0,1\n0,1\n\n1,0\n"), wanted) == {"0": [0, 1], "1": [1, 0]}
 
 
