@@ -20,7 +20,15 @@ _commands: list[None] = []
 
 
 class InputError(ValueError):
-    """The data or the request cannot be evaluated. The message gives the cause and the place."""
+    """The data or the request cannot be evaluated. The message gives the cause and the place.
+
+    `advice` ends the message. It is kept apart from the `problem` when it names options that some
+    callers lack, such as the functions of the scikit-learn drop-in.
+    """
+
+    def __init__(self, *args: object, advice: str = "") -> None:
+        self.problem = str(args[0]) if args else ""
+        super().__init__(*((f"{self.problem} {advice}",) if advice else args))
 
 
 @contextmanager
