@@ -42,7 +42,7 @@ def fields(
 ) -> dict[str, Any]:
     """What every kind of `Rows` is made from."""
     return {
-        "form": config,
+        "config": config,
         "size": len(truth.data),
         "truth_column": truth,
         "prediction_column": predicted,
