@@ -53,6 +53,17 @@ class Result:
     def _summary(self) -> Summary:
         return self._given() if callable(self._given) else self._given
 
+    def __getattr__(self, name: str) -> Any:
+        """The keys that a section adds to the JSON, such as `gaps`, are attributes too."""
+        entries = {} if name.startswith("_") else records.section_entries(self._summary)
+        if name not in entries:
+            raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+        value = entries[name]
+        return list(value) if isinstance(value, tuple) else value
+
+    def __dir__(self) -> list[str]:
+        return [*super().__dir__(), *records.section_entries(self._summary)]
+
     def __getitem__(self, metric: str) -> Any:
         """The value on all rows: by label with `average=none`, and by model among several."""
         if metric in self._values:
@@ -195,7 +206,7 @@ class Result:
         """Draw one of the plots that `docs/reports.md` lists, or the first that suits the task."""
         from steelyard.report.plots import plot
 
-        return plot(self._summary, kind, ax=ax, **choices)
+        return plot(self._summary, kind, ax, choices)
 
     def report(self, path: str | os.PathLike[str]) -> None:
         """Write one self-contained HTML page."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
 from steelyard._typing import Array
 from steelyard.estimation.state_reader import StateReader
@@ -147,6 +147,25 @@ class Differences(Grid):
 
 
 @dataclass(frozen=True)
+class Section:
+    """An optional part of a result, such as the gaps between groups. Subclasses are plain data.
+
+    `steelyard.report.sections` says how to add one, and how it is shown.
+    """
+
+    def entries(self) -> dict[str, object]:
+        """The JSON keys of this section, which are also attributes of the result.
+
+        By default they are its fields. A value is a number, text, a dataclass, or a list, tuple
+        or dict of those. Override this to leave out a field that only the report needs.
+        """
+        return dict(vars(self))
+
+
+SomeSection = TypeVar("SomeSection", bound=Section)
+
+
+@dataclass(frozen=True)
 class Summary:
     reader: StateReader | None
     """None before any row."""
@@ -170,6 +189,11 @@ class Summary:
     """That `choose_threshold` chose."""
     state: State | None = None
     """As it was tallied. The reader's may have the positive label added."""
+    sections: tuple[Section, ...] = ()
+
+    def section(self, kind: type[SomeSection]) -> SomeSection | None:
+        """The section of that class, if the result has one."""
+        return next((each for each in self.sections if isinstance(each, kind)), None)
 
     @property
     def noun(self) -> tuple[str, str]:

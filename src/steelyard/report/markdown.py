@@ -1,4 +1,4 @@
-"""Sheets as Markdown, where users' text is never markup, a link or a mention."""
+"""Tables as Markdown, where users' text is never markup, a link or a mention."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 from steelyard.estimation.summaries import Summary
 from steelyard.report.records import printable
-from steelyard.report.tables import heading, remarks, sheets
+from steelyard.report.tables import heading, remarks, result_tables
 from steelyard.report.tables.table import Cell, DisplayTable
 
 _MARKUP = re.compile(
@@ -31,23 +31,26 @@ def _entry(cell: str | Cell) -> str:
     return str(cell).replace("*", r"\*") if isinstance(cell, Cell) else escaped(cell)
 
 
-def sheet_markdown(sheet: DisplayTable) -> str:
+def table_markdown(table: DisplayTable) -> str:
     def line(cells: Iterable[str]) -> str:
         return f"| {' | '.join(cells)} |"
 
-    rule = line("---:" if at in sheet.numeric else "---" for at in range(len(sheet.header)))
-    table = [
-        line(map(escaped, sheet.header)),
+    rule = line("---:" if at in table.numeric else "---" for at in range(len(table.header)))
+    lines = [
+        line(map(escaped, table.header)),
         rule,
-        *(line(map(_entry, row)) for row in sheet.rows),
+        *(line(map(_entry, row)) for row in table.rows),
     ]
-    title = [f"#### {escaped(sheet.title)}"] * bool(sheet.title)
-    return "\n\n".join([*title, "\n".join(table), *map(escaped, sheet.footer)])
+    title = [f"#### {escaped(table.title)}"] * bool(table.title)
+    return "\n\n".join([*title, "\n".join(lines), *map(escaped, table.footer)])
 
 
 def as_markdown(summary: Summary) -> str:
     blocks = [f"### {escaped(heading(summary))}", f"**{escaped(summary.conclusion)}**"]
-    blocks += map(sheet_markdown, sheets(summary))
+    blocks += map(table_markdown, result_tables(summary))
     for title, items in remarks(summary).items():
         blocks += [f"#### {title}", "\n".join(f"- {escaped(item)}" for item in items)]
     return "\n\n".join(blocks)
+
+
+sheet_markdown = table_markdown

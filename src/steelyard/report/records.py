@@ -6,6 +6,7 @@ import csv
 import io
 import math
 import re
+from dataclasses import is_dataclass
 from typing import Any
 
 from steelyard.estimation.summaries import Grid, Summary, slice_name
@@ -22,6 +23,8 @@ def for_json(value: Any) -> Any:
         return value if math.isfinite(value) else None
     if isinstance(value, list | tuple):
         return [for_json(item) for item in value]
+    if is_dataclass(value):
+        return for_json(vars(value))
     if isinstance(value, dict):
         return {key: for_json(item) for key, item in value.items()}
     return value
@@ -90,7 +93,12 @@ def as_dict(summary: Summary) -> dict[str, Any]:
         whole |= {"outcome": summary.outcome, "checks": [vars(check) for check in summary.checks]}
     if summary.outcome and not summary.checks:
         whole |= {"outcome": summary.outcome, "threshold": summary.threshold}
-    return for_json(whole)
+    return for_json(whole | section_entries(summary))
+
+
+def section_entries(summary: Summary) -> dict[str, object]:
+    """The keys that the result's sections add to its JSON, with their values."""
+    return {key: value for each in summary.sections for key, value in each.entries().items()}
 
 
 def as_floats(summary: Summary) -> dict[str, float]:
@@ -144,7 +152,13 @@ def per_query_columns(summary: Summary, values: Any) -> dict[str, list[Any]]:
 
 
 def csv_columns(summary: Summary) -> dict[str, list[Any]]:
-    """A gate's checks; or else the estimates, and the cells of any confusion matrix."""
+    """A section's own CSV, or a gate's checks, or else the estimates and any matrix or curve."""
+    # Sections build their tables with this module.
+    from steelyard.report.sections import section_views
+
+    for view in section_views(summary):
+        if view.csv is not None:
+            return view.csv
     if summary.checks:
         rows = [{**vars(check), "slice": slice_name(check.slice)} for check in summary.checks]
         return {name: [row[name] for row in rows] for name in rows[0]}

@@ -1,4 +1,4 @@
-"""Sheets for a terminal, where users' text is never markup or an escape code."""
+"""Tables for a terminal, where users' text is never markup or an escape code."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from rich.cells import cell_len, chop_cells
 from steelyard.estimation.summaries import Summary
 from steelyard.metrics.explain import worked
 from steelyard.report.records import printable, titled
-from steelyard.report.tables import heading, remarks, sheets
+from steelyard.report.tables import heading, remarks, result_tables
 from steelyard.report.tables.rounding import counts_things, rounded
 from steelyard.report.tables.table import Cell, DisplayTable
 
@@ -45,34 +45,34 @@ def wrapped(text: str, first: str = "", later: str = "") -> list[str]:
 
 
 def as_text(summary: Summary) -> str:
-    blocks = [wrapped(heading(summary)), *map(sheet_lines, sheets(summary))]
+    blocks = [wrapped(heading(summary)), *map(table_lines, result_tables(summary))]
     for title, items in remarks(summary).items():
         blocks.append([title, *(line for item in items for line in wrapped(item, "- ", "  "))])
-    if summary.differences or summary.outcome:
+    if summary.differences or summary.outcome or summary.sections:
         blocks.append(wrapped(summary.conclusion))
     return "\n\n".join("\n".join(block) for block in blocks)
 
 
-def sheet_lines(sheet: DisplayTable) -> list[str]:
-    sheet = _trimmed(sheet)
-    columns = _columns(sheet)
-    widths = _fitted([max(map(cell_len, column)) for column in columns], sheet.keys)
-    lines = wrapped(sheet.title)
-    for index, panel in enumerate(_panels(widths, sheet.keys)):
+def table_lines(table: DisplayTable) -> list[str]:
+    table = _trimmed(table)
+    columns = _columns(table)
+    widths = _fitted([max(map(cell_len, column)) for column in columns], table.keys)
+    lines = wrapped(table.title)
+    for index, panel in enumerate(_panels(widths, table.keys)):
         header, *rows = zip(*(columns[at] for at in panel), strict=True)
-        schema = [(widths[at], at in sheet.numeric) for at in panel]
+        schema = [(widths[at], at in table.numeric) for at in panel]
         rule = ["-" * width for width, _ in schema]
-        rows = [row for row in rows if not index or any(row[sheet.keys :])]
+        rows = [row for row in rows if not index or any(row[table.keys :])]
         lines += [""] * bool(index)
         lines += [line for row in (header, rule, *rows) for line in _row_lines(row, schema)]
-    return lines + [line for text in sheet.footer for line in wrapped(text)]
+    return lines + [line for text in table.footer for line in wrapped(text)]
 
 
-def _columns(sheet: DisplayTable) -> list[list[str]]:
+def _columns(table: DisplayTable) -> list[list[str]]:
     """Each with its header first. Values line up, whatever follows them."""
     columns = []
-    for at, name in enumerate(sheet.header):
-        cells = [row[at] for row in sheet.rows]
+    for at, name in enumerate(table.header):
+        cells = [row[at] for row in table.rows]
         values = [cell for cell in cells if isinstance(cell, Cell) and cell.text != cell.tone]
         room = max((len(cell.text) for cell in values), default=0)
         after = max((len(str(cell)) - len(cell.text) for cell in values), default=0)
@@ -86,19 +86,19 @@ def _columns(sheet: DisplayTable) -> list[list[str]]:
     return columns
 
 
-def _trimmed(sheet: DisplayTable) -> DisplayTable:
+def _trimmed(table: DisplayTable) -> DisplayTable:
     """Without spare columns, if that saves splitting it."""
-    if not sheet.spare:
-        return sheet
-    widths = [max(map(cell_len, column)) + len(_GAP) for column in _columns(sheet)]
-    for count in range(len(sheet.spare) + 1):
-        gone = sheet.spare[:count]
+    if not table.spare:
+        return table
+    widths = [max(map(cell_len, column)) + len(_GAP) for column in _columns(table)]
+    for count in range(len(table.spare) + 1):
+        gone = table.spare[:count]
         if sum(widths) - sum(widths[at] for at in gone) - len(_GAP) <= _width():
-            note = f"No room for: {', '.join(sheet.header[at] for at in gone)}."
-            sheet = sheet.without(set(gone))
-            sheet.footer = [*sheet.footer, *[note] * bool(gone)]
+            note = f"No room for: {', '.join(table.header[at] for at in gone)}."
+            table = table.without(set(gone))
+            table.footer = [*table.footer, *[note] * bool(gone)]
             break
-    return sheet
+    return table
 
 
 def _fitted(widths: list[int], keys: int) -> list[int]:
@@ -161,3 +161,6 @@ def workings(summary: Summary) -> str:
             lines += wrapped(f"{metric.meaning} {metric.misleads}", "    ", "    ")
     reader.forget()
     return "\n".join(lines)
+
+
+sheet_lines = table_lines

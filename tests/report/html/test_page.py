@@ -23,7 +23,7 @@ COMMANDS = {
             "precision@k against k"],
     ),
     f"threshold {CANCER} --score logistic --cost-fp 1 --cost-fn 10": (
-        0, ["cost against the threshold", *CURVES, "Metrics against the threshold",
+        0, ["cost against the threshold", "Metrics against the threshold", *CURVES,
             "Confusion matrix"],
     ),
     f"gate {CANCER} --score bayes --require 'recall >= 0.99'": (

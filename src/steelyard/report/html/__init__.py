@@ -15,10 +15,9 @@ from steelyard.errors import InputError, quoted
 from steelyard.estimation.summaries import Summary
 from steelyard.report.html import overview
 from steelyard.report.records import printable
-from steelyard.report.tables import heading, remarks, sheets
-from steelyard.report.tables.matrices import matrices
+from steelyard.report.sections import section_views
+from steelyard.report.tables import heading, overall_tables, remarks, result_tables
 from steelyard.report.tables.notes import notes
-from steelyard.report.tables.overall import checks, gaps, overall
 from steelyard.report.tables.slices import breakdowns
 from steelyard.report.tables.table import Cell, DisplayTable
 
@@ -40,24 +39,27 @@ def as_page(summary: Summary) -> str:
     # Matplotlib is slow to import, and a notebook's table has no use for it.
     from steelyard.report.html.gallery import Gallery
 
+    views = section_views(summary)
     try:
         gallery = Gallery(summary)
+        sections = [(view, gallery.draw_all(view.plots)) for view in views]
         pictures = gallery.overall()
         slices = [
-            (by, gallery.of_slices(by), overview.slice_sheets(summary, by))
+            (by, gallery.of_slices(by), overview.slice_tables(summary, by))
             for by in breakdowns(summary)
+            if not any(by in view.replaces for view in views)
         ]
     finally:
         if summary.reader:
             summary.reader.forget()
-    tables = [checks(summary), overall(summary), gaps(summary), *matrices(summary)]
     return _template("page.html").render(
         summary=summary,
-        title=overview.title(summary),
+        title=next((view.page_title for view in views if view.page_title), overview.title(summary)),
         about=overview.about(summary),
         cards=overview.cards(summary),
         cards_legend=overview.cards_legend(summary),
-        sheets=[sheet for sheet in tables if sheet.rows],
+        tables=overall_tables(summary),
+        sections=sections,
         warnings=notes(summary, of_slices=False),
         pictures=pictures,
         featured=overview.featured(summary),
@@ -73,20 +75,20 @@ def as_fragment(summary: Summary) -> str:
     return _template("fragment.html").render(
         summary=summary,
         heading=heading(summary),
-        sheets=sheets(summary),
+        tables=result_tables(summary),
         remarks=remarks(summary),
     )
 
 
-def _panels(sheet: DisplayTable) -> list[DisplayTable]:
+def _panels(table: DisplayTable) -> list[DisplayTable]:
     """Paper cannot scroll, so a wide table becomes several of about one width."""
-    columns = range(sheet.keys, len(sheet.header))
-    wide = any(isinstance(cell, Cell) for cell in sheet.rows[0][sheet.keys :])
+    columns = range(table.keys, len(table.header))
+    wide = any(isinstance(cell, Cell) for cell in table.rows[0][table.keys :])
     if len(columns) <= (most := _ACROSS if wide else 2 * _ACROSS):
-        return [sheet]
+        return [table]
     size = -(-len(columns) // -(-len(columns) // most))
     shares = (columns[start : start + size] for start in range(0, len(columns), size))
-    return [sheet.without(set(columns) - set(share)) for share in shares]
+    return [table.without(set(columns) - set(share)) for share in shares]
 
 
 def _visible(value: Any) -> Any:

@@ -110,7 +110,7 @@ def _card(summary: Summary, grid: Estimates) -> Card:
     return Card(estimate.metric, shown.value, shown.span, beside, verdict)
 
 
-def slice_sheets(summary: Summary, by: tuple[str, ...]) -> list[DisplayTable]:
+def slice_tables(summary: Summary, by: tuple[str, ...]) -> list[DisplayTable]:
     """Both in one order: by the leading model's headline value."""
     model, lead = featured(summary)[-1], headline(summary)
     grids = [grid for grid in summary.estimates if grid.by == by and grid.model == model]
@@ -122,7 +122,7 @@ def slice_sheets(summary: Summary, by: tuple[str, ...]) -> list[DisplayTable]:
     found[0].title = f"{how} first, by the {key.call.spelling}{whose}"
     if summary.confidence:
         found[0].footer.insert(0, f"Brackets hold the {level(summary)}.")
-    return [sheet for sheet in found if sheet.rows]
+    return [table for table in found if table.rows]
 
 
 def meanings(summary: Summary) -> list[Meaning]:

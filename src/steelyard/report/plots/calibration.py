@@ -10,14 +10,19 @@ from steelyard.errors import option
 from steelyard.metrics.parse import parse
 from steelyard.metrics.tables import Where
 from steelyard.report.plots.canvas import GUIDE, Canvas, colour, dots, line
+from steelyard.report.plots.registry import plot_kind
 from steelyard.report.plots.subject import NoPlot, Subject
 from steelyard.tallies.sums import BinsSpec
 
 _FEW = 10
 
 
+@plot_kind(
+    "calibration",
+    caption="On the diagonal, a probability can be taken at its word. Larger marks hold more rows.",
+    tasks=("binary", "multiclass"),
+)
 def calibration(subject: Subject, canvas: Canvas, *, model: Any = None) -> None:
-    subject.need_task("calibration", "binary", "multiclass")
     reader, call = subject.reader, parse("calibration_curve")
     curves = {
         each: reader.ordered(call, subject.kept("calibration", BinsSpec(10), each), Where(0))

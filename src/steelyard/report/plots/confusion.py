@@ -15,6 +15,7 @@ from steelyard.metrics.parse import parse
 from steelyard.metrics.tables import ConfusionMatrix, Where
 from steelyard.report.plots.canvas import INK, Canvas
 from steelyard.report.plots.lettering import distinct, shortened
+from steelyard.report.plots.registry import CLASSIFICATION, for_each_model, plot_kind
 from steelyard.report.plots.subject import NoPlot, Subject, checked_most
 from steelyard.tallies.counts import MOST_PLOTTED_CLASSES, ConfusionSpec, CountsSpec
 
@@ -23,10 +24,17 @@ _MOST_NUMBERED = 14
 _MOST_TICKS = 25
 
 
+@plot_kind(
+    "confusion",
+    caption="A row is a true label. Darker cells hold more of their row.",
+    tasks=CLASSIFICATION,
+    on_page=for_each_model,
+    position=lambda summary: 70 if summary.task == "binary" else 30,
+    preference=lambda summary: 10 if summary.task == "multiclass" else 40,
+)
 def confusion(
     subject: Subject, canvas: Canvas, *, model: str | None = None, most: int = 10
 ) -> None:
-    subject.need_task("confusion", "binary", "multiclass", "multilabel")
     model, most = subject.model(model), checked_most(most)
     matrix = _matrix(subject, model)
     size, counts = len(matrix.labels), matrix.counts

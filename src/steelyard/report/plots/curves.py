@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,11 +11,13 @@ from matplotlib.lines import Line2D
 from steelyard._typing import Array
 from steelyard.errors import InputError
 from steelyard.estimation.rounding import number
+from steelyard.estimation.summaries import Summary
 from steelyard.metrics.costs import cost_calls
 from steelyard.metrics.parse import MetricCall, parse
 from steelyard.metrics.tables import Where, sweep
 from steelyard.report.plots.canvas import GUIDE, INK, Canvas, colour, line
 from steelyard.report.plots.lettering import shortened
+from steelyard.report.plots.registry import CLASSIFICATION, Choices, plot_kind
 from steelyard.report.plots.subject import NoPlot, Subject
 from steelyard.report.plots.sweeps import POINTS, ThresholdTrace, traces, values
 
@@ -29,6 +31,14 @@ _MARK: dict[str, Any] = {
 }
 
 
+@plot_kind(
+    "roc",
+    caption="The nearer a curve runs to the top left, the better the scores put positives above "
+    "negatives.",
+    tasks=CLASSIFICATION,
+    position=40,
+    preference=30,
+)
 def roc(subject: Subject, canvas: Canvas, *, model: Any = None, label: Any = None) -> None:
     found, remarks = traces(subject, "roc", model, label)
     _draw(subject, canvas, found, ("false_positive_rate", "recall"), "roc_auc", "default")
@@ -36,6 +46,12 @@ def roc(subject: Subject, canvas: Canvas, *, model: Any = None, label: Any = Non
     canvas.name("ROC curve", *remarks, x="False positive rate", y="True positive rate (recall)")
 
 
+@plot_kind(
+    "pr",
+    caption="Finding more of the positives (rightwards) brings more false alarms (downwards).",
+    tasks=CLASSIFICATION,
+    position=45,
+)
 def precision_recall(
     subject: Subject, canvas: Canvas, *, model: Any = None, label: Any = None
 ) -> None:
@@ -84,6 +100,22 @@ def _area(subject: Subject, trace: ThresholdTrace, metric: str) -> str:
     return f"{'AUC' if metric == 'roc_auc' else 'AP'} {number(value, digits=3)}"
 
 
+def _thresholds_on_page(summary: Summary, models: list[str]) -> Iterator[Choices]:
+    if summary.threshold is not None:
+        goal = summary.calls[0]
+        if is_cost(goal) or follows_threshold(goal):
+            yield {"metrics": goal.spelling}
+    if summary.task == "binary":
+        yield {"model": models}
+
+
+@plot_kind(
+    "threshold",
+    caption="What each threshold would give. A higher one flags fewer rows.",
+    tasks=CLASSIFICATION,
+    on_page=_thresholds_on_page,
+    position=lambda summary: 60 if summary.threshold is None else 20,
+)
 def against_threshold(
     subject: Subject,
     canvas: Canvas,

@@ -6,12 +6,27 @@ from collections.abc import Sequence
 from typing import Any
 
 from steelyard.errors import InputError, listed, option, quoted
+from steelyard.estimation.summaries import Summary
 from steelyard.metrics.parse import parse
 from steelyard.plan import PLOTTED_CUTS, PLOTTED_METRICS
 from steelyard.report.plots.canvas import Canvas, dots, line
+from steelyard.report.plots.registry import Choices, plot_kind
 from steelyard.report.plots.subject import NoPlot, Subject
 
 
+def _on_page(summary: Summary, models: list[str]) -> list[Choices]:
+    if len(models) == 1:
+        return [{"model": models}]
+    return [{"model": models, "metrics": name} for name in ("ndcg", "precision")]
+
+
+@plot_kind(
+    "k",
+    caption="How the value changes as more of each ranked list counts.",
+    on_page=_on_page,
+    position=80,
+    preference=20,
+)
 def against_k(
     subject: Subject,
     canvas: Canvas,

@@ -11,11 +11,15 @@ import numpy as np
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
 from steelyard._typing import Array
+from steelyard.estimation.summaries import Summary
 from steelyard.report.plots.canvas import GUIDE, INK, Canvas, dots, line
 from steelyard.report.plots.lettering import shortened
+from steelyard.report.plots.registry import Choices, plot_kind
 from steelyard.report.plots.subject import Subject, checked_most, place_of
 from steelyard.tallies.rows import SAMPLE, SampleSpec
 
+_DOTS = 3000
+"""On a page, in the plots of one kind together. More would only make the page heavy."""
 _ISO_TIME = re.compile(r"[12]\d{3}-\d\d-\d\d([T ][\d:.]+)?")
 
 
@@ -31,7 +35,6 @@ class _Rows:
 
 
 def _rows(subject: Subject, kind: str, model: Any, label: Any, most: int) -> _Rows:
-    subject.need_task(kind, "regression")
     summary, shown, most = subject.summary, subject.models(model), checked_most(most)
     samples = {each: subject.kept(kind, SampleSpec(()), each) for each in summary.models}
     outputs = subject.reader.plan.config.columns
@@ -70,6 +73,23 @@ def _cloud(
     ax.locator_params(nbins=6)
 
 
+def _each_on_page(summary: Summary, models: list[str]) -> list[Choices]:
+    return [{"model": model, "most": _DOTS // max(len(models), 2)} for model in models]
+
+
+def _along_on_page(summary: Summary, models: list[str]) -> list[Choices]:
+    ordered = summary.reader and summary.reader.plan.options.order
+    return [{"model": models, "most": _DOTS // max(len(models), 2)}] if ordered else []
+
+
+@plot_kind(
+    "scatter",
+    caption="Each mark is a row. Those above the dashed line were predicted too high.",
+    tasks=("regression",),
+    on_page=_each_on_page,
+    position=40,
+    preference=10,
+)
 def scatter(
     subject: Subject, canvas: Canvas, *, model: Any = None, label: Any = None, most: int = SAMPLE
 ) -> None:
@@ -83,6 +103,12 @@ def scatter(
     canvas.name("Predicted against actual", *rows.remarks, x="Actual", y="Predicted")
 
 
+@plot_kind(
+    "residuals",
+    caption="An even band is healthy. A slope, a bend or a funnel is a pattern in the errors.",
+    tasks=("regression",),
+    on_page=_each_on_page,
+)
 def residuals(
     subject: Subject, canvas: Canvas, *, model: Any = None, label: Any = None, most: int = SAMPLE
 ) -> None:
@@ -93,6 +119,13 @@ def residuals(
     canvas.name("Residuals", *rows.remarks, x="Predicted", y="Actual minus predicted")
 
 
+@plot_kind(
+    "along",
+    caption="Where actual and predicted part, the model is off.",
+    tasks=("regression",),
+    on_page=_along_on_page,
+    position=60,
+)
 def along(
     subject: Subject, canvas: Canvas, *, model: Any = None, label: Any = None, most: int = SAMPLE
 ) -> None:

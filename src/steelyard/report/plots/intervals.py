@@ -9,16 +9,30 @@ import numpy as np
 
 from steelyard.errors import InputError, listed, option, quoted
 from steelyard.estimation.conclusions import headline
-from steelyard.estimation.summaries import SMALL, Grid
+from steelyard.estimation.summaries import SMALL, Grid, Summary
 from steelyard.metrics.parse import MetricCall, parse
 from steelyard.report.plots.canvas import GUIDE, RULE, Canvas, colour, dots
 from steelyard.report.plots.lettering import shortened
+from steelyard.report.plots.registry import Choices, plot_kind
 from steelyard.report.plots.subject import NoPlot, Subject, checked_most, place_of
 from steelyard.report.tables.rounding import of_entry
 from steelyard.report.tables.slices import slice_values, small_give_way, worst_first
 from steelyard.report.tables.table import BETTER, level
 
 
+def _models_on_page(summary: Summary, models: list[str]) -> list[Choices]:
+    return [{}, {"difference": True}] if len(models) > 1 else []
+
+
+@plot_kind(
+    "models",
+    caption="A short bar is a value that these rows pin down well.",
+    difference_caption="A bar that crosses the dashed line may be chance. The verdict is stricter "
+    "than the bar, as it allows for the number of comparisons.",
+    on_page=_models_on_page,
+    position=10,
+    preference=100,
+)
 def by_model(
     subject: Subject,
     canvas: Canvas,
@@ -42,6 +56,13 @@ def by_model(
     _name(subject, canvas, grids[0], place, "model", difference)
 
 
+@plot_kind(
+    "slices",
+    caption="The worst slices are at the top. A long bar means that the slice has too few rows "
+    "to say much.",
+    difference_caption="A bar that crosses the dashed line leaves that slice's winner open.",
+    on_page=None,
+)
 def by_slice(
     subject: Subject,
     canvas: Canvas,

@@ -8,15 +8,28 @@ import numpy as np
 
 from steelyard._typing import Array
 from steelyard.errors import option
+from steelyard.estimation.summaries import Summary
 from steelyard.metrics.parse import parse
 from steelyard.report.plots.canvas import INK, RULE, Canvas
 from steelyard.report.plots.lettering import shortened
+from steelyard.report.plots.registry import CLASSIFICATION, Choices, for_each_model, plot_kind
 from steelyard.report.plots.subject import NoPlot, Subject, checked_most
 from steelyard.tallies.counts import CountsSpec
 
 
+def _on_page(summary: Summary, models: list[str]) -> list[Choices]:
+    return [] if summary.task == "binary" else for_each_model(summary, models)
+
+
+@plot_kind(
+    "labels",
+    caption="Recall is how much of a label is found. Precision is how often the label is right "
+    "when it is predicted.",
+    tasks=CLASSIFICATION,
+    on_page=_on_page,
+    position=35,
+)
 def by_label(subject: Subject, canvas: Canvas, *, model: str | None = None, most: int = 20) -> None:
-    subject.need_task("labels", "binary", "multiclass", "multilabel")
     reader, model = subject.reader, subject.model(model)
     if not subject.predicts(model):
         raise NoPlot(f"The labels plot needs predictions, or a {option('threshold')}.")

@@ -13,6 +13,9 @@ from steelyard.estimation.summaries import Summary
 from steelyard.inputs.labels import Label
 from steelyard.tallies.base import TallySpec
 
+Models = str | Sequence[str] | None
+"""A plot's choice of models: a name, several names, or None for all."""
+
 
 class NoPlot(InputError):
     """These findings cannot give this plot. A report leaves it out."""
@@ -49,12 +52,6 @@ class Subject:
     def look(self, model: str) -> int:
         """A model has the same colour in every plot."""
         return self.summary.models.index(model)
-
-    def need_task(self, kind: str, *tasks: str) -> None:
-        if self.reader.task not in tasks:
-            raise NoPlot(
-                f"The {kind} plot is for the task {' or '.join(tasks)}, not {self.reader.task}."
-            )
 
     def need_scores(self, kind: str, models: Sequence[str]) -> list[str]:
         """Those of the models that have scores."""

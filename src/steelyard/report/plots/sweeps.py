@@ -45,7 +45,6 @@ def traces(
     subject: Subject, kind: str, model: Any, label: Any
 ) -> tuple[list[ThresholdTrace], list[str]]:
     """The curves to draw, and what to say of them."""
-    subject.need_task(kind, "binary", "multiclass", "multilabel")
     models = subject.need_scores(kind, subject.models(model))
     reader = subject.reader
     rough = ["Approximate."] * reader.plan.options.approximate

@@ -1,4 +1,4 @@
-"""The sheets of confusion matrices and curves."""
+"""The tables of confusion matrices and curves."""
 
 from __future__ import annotations
 
@@ -22,13 +22,13 @@ _WIDEST_HEADER = 80
 
 def matrices(summary: Summary) -> Iterator[DisplayTable]:
     found = tables(summary)
-    for at, (metric, model, where, label, table) in enumerate(found[:MOST_ROWS]):
+    for at, (metric, model, where, label, values) in enumerate(found[:MOST_ROWS]):
         about = [model] * (len(summary.models) > 1) + [slice_name(where)] * bool(where)
         about += [str(label)] * (label is not None)
-        sheet = _of_matrix(table) if isinstance(table, ConfusionMatrix) else _of_curve(table)
+        table = _of_matrix(values) if isinstance(values, ConfusionMatrix) else _of_curve(values)
         if at == MOST_ROWS - 1 < len(found) - 1:
-            sheet.footer.append(f"These were {MOST_ROWS} of {len(found):,} tables. {ELSEWHERE}")
-        yield replace(sheet, title=metric + f" [{', '.join(about)}]" * bool(about))
+            table.footer.append(f"These were {MOST_ROWS} of {len(found):,} tables. {ELSEWHERE}")
+        yield replace(table, title=metric + f" [{', '.join(about)}]" * bool(about))
 
 
 def _of_curve(curve: Points) -> DisplayTable:

@@ -1,4 +1,4 @@
-"""The sheets about all rows: values, differences, and a gate's checks."""
+"""The tables about all rows: values, differences, and a gate's checks."""
 
 from __future__ import annotations
 
@@ -21,9 +21,9 @@ def overall(summary: Summary) -> DisplayTable:
     for call in summary.calls:
         if grids := [grid for grid in summary.estimates if grid.call is call and not grid.by]:
             lines += [(grids, place) for place in _places(grids[0], footer)]
-    sheet = (_of_several if len(summary.models) > 1 else _of_one)(summary, lines)
-    sheet.footer += [_trivial_legend(summary)] * any(map(_trivial, lines)) + footer
-    return sheet.pruned()
+    table = (_of_several if len(summary.models) > 1 else _of_one)(summary, lines)
+    table.footer += [_trivial_legend(summary)] * any(map(_trivial, lines)) + footer
+    return table.pruned()
 
 
 def _places(grid: Grid, footer: list[str]) -> range:
@@ -61,15 +61,15 @@ def _of_one(summary: Summary, lines: list[MetricRow]) -> DisplayTable:
 
 
 def _of_several(summary: Summary, lines: list[MetricRow]) -> DisplayTable:
-    table: list[list[str | Cell]] = []
+    cells_by_metric: list[list[str | Cell]] = []
     for grids, place in lines:
         best = best_models(grids, 0, place)
         cells = [
             of_entry(grid.at(0, place), grid).cell(*("*", "best") * (grid.model in best))
             for grid in grids
         ]
-        table.append([named(grids[0], place), *cells, Cell(_trivial((grids, place)))])
-    starred = any(isinstance(cell, Cell) and cell.mark for row in table for cell in row)
+        cells_by_metric.append([named(grids[0], place), *cells, Cell(_trivial((grids, place)))])
+    starred = any(isinstance(cell, Cell) and cell.mark for row in cells_by_metric for cell in row)
     methods = join_words(
         dict.fromkeys(filter(None, (grids[0].at(0, at).method for grids, at in lines)))
     )
@@ -78,14 +78,18 @@ def _of_several(summary: Summary, lines: list[MetricRow]) -> DisplayTable:
     footer = [" ".join(legend)] * bool(legend)
     models = [f"{summary.models[0]} (baseline)", *summary.models[1:], "trivial"]
     if len(summary.models) <= _MOST_MODELS_ACROSS or len(lines) > 2 * len(models):
-        return DisplayTable("", ["metric", *models], table, numeric={len(models)}, footer=footer)
+        return DisplayTable(
+            "", ["metric", *models], cells_by_metric, numeric={len(models)}, footer=footer
+        )
     # Many models are easier to compare down a column.
-    rows = [[model, *(row[at + 1] for row in table)] for at, model in enumerate(models)]
+    rows = [[model, *(row[at + 1] for row in cells_by_metric)] for at, model in enumerate(models)]
     rows = [row for row in rows if any(map(str, row[1:]))]
-    return DisplayTable("", ["model", *(str(row[0]) for row in table)], rows, footer=footer)
+    return DisplayTable(
+        "", ["model", *(str(row[0]) for row in cells_by_metric)], rows, footer=footer
+    )
 
 
-def gaps(summary: Summary) -> DisplayTable:
+def differences(summary: Summary) -> DisplayTable:
     rows: list[list[str | Cell]] = []
     footer: list[str] = []
     baseline, *others = summary.models

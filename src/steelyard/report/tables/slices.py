@@ -1,4 +1,4 @@
-"""The sheets of a breakdown, and the order of its slices."""
+"""The tables of a breakdown, and the order of its slices."""
 
 from __future__ import annotations
 
