@@ -18,5 +18,7 @@ class CellKind(Enum):
     """Integers if every cell is one, written plainly; else text as written."""
     CLASS_IDS = "class ids"
     """One integer in each row, or a list of them. Text if the cells name the score columns."""
+    TEXT = "text"
+    """Text exactly as written, with "" for an empty cell. A JSON list of strings stays a list."""
     OTHER = "other"
     """For custom metrics: numbers if every cell is one; else text."""
