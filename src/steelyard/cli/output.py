@@ -138,11 +138,11 @@ def show_columns(columns: dict[str, list[Any]], format: Format) -> None:
     elif format is Format.csv:
         emit(records.as_csv(columns))
     else:
-        sheet = DisplayTable(
+        table = DisplayTable(
             "", list(columns), [list(map(_shown, row)) for row in rows], len(columns)
         )
         as_markdown = format is Format.markdown
-        emit(markdown.sheet_markdown(sheet) if as_markdown else "\n".join(text.sheet_lines(sheet)))
+        emit(markdown.table_markdown(table) if as_markdown else "\n".join(text.table_lines(table)))
 
 
 def _shown(value: Any) -> str | Cell:
