@@ -267,3 +267,21 @@ def test_what_no_cluster_can_do_is_refused(frame, arguments, message):
 def test_a_scheduler_is_refused_for_a_frame_in_memory(client, frame):
     with pytest.raises(sy.InputError, match="for files or a Dask frame"):
         sy.evaluate(frame, "y", y_score="new", scheduler=client)
+
+
+@pytest.mark.parametrize("given", ["client", "address", "default client set to disk"])
+def test_no_shuffle_on_a_cluster_goes_through_local_files(client, frame, monkeypatch, given):
+    """Workers on different machines would not see each other's files, and would lose rows."""
+    from dask import config
+    from dask.dataframe.dask_expr._shuffle import DiskShuffle
+
+    monkeypatch.setattr(DiskShuffle, "_layer", lambda _: pytest.fail("It shuffles on disk."))
+    parts = dd.from_pandas(frame, npartitions=4)
+    joined = parts.drop(columns="new").merge(parts[["item", "new"]], on="item")
+    schedulers = {"client": client, "address": client.scheduler.address}
+    settings = {"scheduler": client, "dataframe.shuffle.method": "disk"}
+    with config.set({} if given in schedulers else settings):
+        found = sy.evaluate(joined, **REQUESTS["ranking"], scheduler=schedulers.get(given))
+    assert found.to_floats() == pytest.approx(
+        sy.evaluate(frame, **REQUESTS["ranking"]).to_floats(), nan_ok=True
+    )

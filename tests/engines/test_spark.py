@@ -96,3 +96,25 @@ def test_a_custom_metric_reaches_the_executors(parts, frame):
     found = sy.evaluate(parts, "amount", "forecast", metrics=error_per_kilo)
     wanted = abs(frame.amount - frame.forecast).sum() / frame.weight.sum()
     assert found["error_per_kilo"] == pytest.approx(wanted, rel=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("key", "value"),
+    [
+        ("spark.sql.execution.arrow.useLargeVarTypes", "true"),
+        ("spark.sql.session.timeZone", "+05:30"),
+        ("spark.sql.session.timeZone", "GMT+8"),
+    ],
+)
+def test_a_sessions_settings_change_no_value(session, key, value):
+    session.conf.set(key, value)
+    try:
+        rows = session.sql(
+            "select if(id < 3, 'a', 'b') y, 'a' p, make_timestamp(2024, 1, 1 + id div 4, 0, 0, 0) ts"
+            " from range(0, 8, 1, 1)"
+        )
+        found = sy.evaluate(rows, "y", "p", metrics="accuracy", by="ts", confidence=None)
+    finally:
+        session.conf.unset(key)
+    values = {each.slice["ts"][:10]: each.value for each in found.estimates if each.slice}
+    assert values == {"2024-01-01": 0.75, "2024-01-02": 0}

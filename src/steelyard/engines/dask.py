@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial
 from typing import Any
 
@@ -63,18 +63,34 @@ def tally_frame(
     from dask import delayed
     from dask.base import get_scheduler
 
+    # Where the scheduler in force is a cluster's, it is a method of the client.
+    client = client or getattr(get_scheduler(), "__self__", None)
     names = {column: frame.columns[at] for column, at in selection.places(frame.columns).items()}
     frame = frame[list(dict.fromkeys(names.values()))]
-    if selection.query:
-        frame = frame.shuffle(on=[names[selection.query]], ignore_index=True)
+    with _shuffling_for(client):
+        if selection.query:
+            frame = frame.shuffle(on=[names[selection.query]], ignore_index=True)
+        partitions = frame.to_delayed()
     tasks = Workload.of(job, cloudpickle)
     maps = [
         delayed(partial(selection.tally, tasks, index))([partition])
-        for index, partition in enumerate(frame.to_delayed())
+        for index, partition in enumerate(partitions)
     ]
-    # Where the scheduler in force is a cluster's, it is a method of the client.
-    client = client or getattr(get_scheduler(), "__self__", None)
     return with_caller_options(job, _reduced(tasks, maps, client, progress))
+
+
+def _shuffling_for(client: object) -> AbstractContextManager[object]:
+    """Keep a cluster's shuffles off the local disk, the caller's own joins and sorts included.
+
+    Dask shuffles through local files unless a client is the default one. On several machines each
+    worker then finds only its own files, and rows are lost without an error.
+    """
+    from dask import config
+    from dask.utils import get_default_shuffle_method
+
+    if client and get_default_shuffle_method() == "disk":
+        return config.set({"dataframe.shuffle.method": "tasks"})
+    return nullcontext()
 
 
 def _reduced(
