@@ -17,6 +17,7 @@ FEW = 100
 _OF_SCORES = (
     "average_precision_score",
     "brier_score_loss",
+    "confusion_matrix_at_thresholds",
     "d2_brier_score",
     "d2_log_loss_score",
     "det_curve",
@@ -58,6 +59,10 @@ def _few_rows(name: str) -> tuple[Any, dict[str, Any]]:
         return np.sort(random.random((2, FEW))), {}
     if name in ("dcg_score", "ndcg_score"):
         return (random.integers(4, size=(FEW, 10)), random.random((FEW, 10))), {}
+    if name == "coverage_error" or name.startswith("label_ranking"):
+        return (random.integers(2, size=(FEW, 10)), random.random((FEW, 10))), {}
+    if name == "metric_at_thresholds":
+        return samples.scored(FEW), {"metric_func": lambda y, predicted: np.mean(y == predicted)}
     if name == "top_k_accuracy_score":
         return (np.arange(FEW) % 10, random.random((FEW, 10))), {}
     if name in _OF_SCORES:

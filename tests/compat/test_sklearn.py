@@ -107,17 +107,22 @@ def draw(request):
     return Draw(request.param)
 
 
-def test_there_are_47_functions():
-    assert len(set(ours.__all__)) == 47
+def test_every_function_of_classification_regression_and_ranking_is_there():
+    homes = {name: getattr(getattr(theirs, name), "__module__", "") for name in theirs.__all__}
+    families = ("._classification", "._regression", "._ranking")
+    assert {name for name, home in homes.items() if home.endswith(families)} <= set(ours.__all__)
 
 
-@pytest.mark.parametrize("name", ours.__all__)
+@pytest.mark.parametrize("name", [*ours.__all__, "check_scoring", "get_scorer", "make_scorer"])
 def test_the_signature_is_scikit_learns(name):
     def described(module):
         parameters = inspect.signature(getattr(module, name)).parameters.values()
         return [(each.name, each.kind, repr(each.default)) for each in parameters]
 
-    assert described(ours) == described(theirs)
+    # From 1.10, this default of scikit-learn's acts as None, and warns that it will change.
+    changing = ("average", inspect.Parameter.KEYWORD_ONLY, "'warn'")
+    expected = [(*each[:2], "None") if each == changing else each for each in described(theirs)]
+    assert described(ours) == expected
 
 
 def check_per_label(draw, sides, labels, averages, weight):
@@ -178,7 +183,8 @@ def test_binary_scores_agree(draw):
     for name in ("roc_curve", "precision_recall_curve", "det_curve"):
         for drop in (False, True):
             agree(name, truth, score, **weighted, pos_label=positive, drop_intermediate=drop)
-    agree("average_precision_score", truth, score, **weighted, pos_label=positive)
+    for name in ("average_precision_score", "confusion_matrix_at_thresholds"):
+        agree(name, truth, score, **weighted, pos_label=positive)
     for max_fpr in (None, 1, 0.3):
         agree("roc_auc_score", truth, score, **weighted, max_fpr=max_fpr)
     labels = draw.one(None, draw.names[:2])
@@ -217,6 +223,21 @@ def test_scores_of_multilabel_matrices_agree(draw):
             agree("roc_auc_score", truth, score, **weighted, average=average, max_fpr=max_fpr)
     for name in ("log_loss", "d2_log_loss_score", "brier_score_loss", "d2_brier_score"):
         agree(name, truth, draw.probabilities(4), **weighted)
+
+
+def test_label_rankings_agree(draw):
+    truth = draw.one(np.asarray, np.bool_, scipy.sparse.csr_array)(draw.bits(draw.one(2, 3, 9)))
+    for name in ("coverage_error", "label_ranking_loss", "label_ranking_average_precision_score"):
+        agree(name, truth, draw.scores(truth.shape[1]), sample_weight=draw.weight)
+
+
+def test_a_metric_at_each_threshold_agrees(draw):
+    def errors(truth, predicted, *, cost, sample_weight=1):
+        wrong = (truth != predicted) * sample_weight
+        return cost * wrong[truth == 1].sum(), wrong[truth == 0].sum()
+
+    options = {"sample_weight": draw.weight, "metric_params": {"cost": 2.5}}
+    agree("metric_at_thresholds", draw.bits()[:, 0], draw.scores(), errors, **options)
 
 
 def test_gains_agree(draw):
@@ -378,6 +399,10 @@ TWO, THREE, THIRDS = [0, 1], [0, 1, 2], np.full((3, 3), 1 / 3)
         ("roc_auc_score", (THREE, THIRDS), {"multi_class": "ovr", "labels": [2, 1, 0]}),
         ("top_k_accuracy_score", (THREE, THIRDS), {"k": 0}),
         ("dcg_score", (TWO, TWO), {}),
+        ("coverage_error", (TWO, TWO), {}),
+        ("label_ranking_loss", ([THREE], [THREE]), {}),
+        ("label_ranking_average_precision_score", ([TWO], [THREE]), {}),
+        ("metric_at_thresholds", (TWO, TWO, "f1"), {}),
         ("mean_absolute_error", (TWO, [0, np.nan]), {"sample_weight": [1, 0]}),
         ("mean_absolute_error", ([TWO], [THREE]), {}),
         ("mean_squared_log_error", (TWO, [-1, 0]), {}),

@@ -16,10 +16,23 @@ pytest.importorskip("sklearn")
 
 from sklearn import config_context
 from sklearn import metrics as theirs
-from sklearn.linear_model import LinearRegression, LogisticRegression, RidgeClassifier
-from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.base import clone
+from sklearn.cluster import KMeans
+from sklearn.ensemble import HistGradientBoostingClassifier, IsolationForest
+from sklearn.feature_selection import RFECV
+from sklearn.linear_model import (
+    LinearRegression,
+    LogisticRegression,
+    LogisticRegressionCV,
+    RidgeClassifier,
+    RidgeClassifierCV,
+    RidgeCV,
+)
+from sklearn.model_selection import GridSearchCV, TunedThresholdClassifierCV, cross_val_score
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.svm import OneClassSVM
 
 RANDOM = np.random.default_rng(0)
 X = RANDOM.standard_normal((120, 3))
@@ -221,3 +234,99 @@ def test_what_cannot_score_is_refused_before_any_fit(name, options, message):
 def test_a_scorer_guesses_neither_probabilities_nor_the_positive_label(name, message):
     with pytest.raises(sy.InputError, match=message):
         scorer(name)(RidgeClassifier().fit(X, WORDS), X, WORDS)
+
+
+TUNED = TunedThresholdClassifierCV(LOGISTIC, thresholds=7, cv=2)
+BOOSTED = HistGradientBoostingClassifier(early_stopping=True, max_iter=3, random_state=0)
+
+
+@pytest.mark.filterwarnings("ignore::FutureWarning")
+@pytest.mark.parametrize(
+    ("model", "y", "native", "name", "attribute"),
+    [
+        (BOOSTED, BINARY, "roc_auc", "roc_auc", "validation_score_"),
+        (BOOSTED, ANIMALS, "log_loss", "neg_log_loss", "validation_score_"),
+        (TUNED, BINARY, "f1", "f1", "best_score_"),
+        (TUNED, WORDS, "balanced_accuracy", "balanced_accuracy", "best_threshold_"),
+        (RidgeCV(), AMOUNT, "mae", "neg_mean_absolute_error", "best_score_"),
+        (RidgeClassifierCV(), ANIMALS, "f1_macro", "f1_macro", "best_score_"),
+        (LogisticRegressionCV(Cs=3, cv=2), BINARY, "brier", "neg_brier_score", "coef_"),
+        (RFECV(LINEAR, cv=2), AMOUNT, "r2", "r2", "ranking_"),
+    ],
+)
+def test_scorers_work_inside_estimators(model, y, native, name, attribute):
+    *found, expected = (
+        getattr(clone(model).set_params(scoring=scoring).fit(X, y), attribute)
+        for scoring in (scorer(native), metrics.get_scorer(name), name)
+    )
+    np.testing.assert_allclose(found, [expected] * 2)
+
+
+def test_a_threshold_is_tuned_for_the_positive_label_and_for_a_loss():
+    def tuned(scoring):
+        model = clone(TUNED).set_params(scoring=scoring).fit(X, WORDS)
+        return [model.best_threshold_, model.best_score_, np.mean(model.predict(X) == "ham")]
+
+    loss = theirs.make_scorer(theirs.zero_one_loss, greater_is_better=False)
+    assert tuned(scorer("f1", pos_label="ham")) == pytest.approx(tuned(of_ham(theirs.f1_score)))
+    assert tuned(scorer("error_rate")) == pytest.approx(tuned(loss))
+    with pytest.raises(sy.InputError, match="a tuned threshold would not change it"):
+        tuned(scorer("roc_auc"))
+
+
+@pytest.mark.parametrize("name", ["roc_auc", "average_precision", "f1"])
+@pytest.mark.parametrize(
+    "detector", [IsolationForest(n_estimators=5, random_state=0), make_pipeline(OneClassSVM())]
+)
+def test_an_outlier_detector_is_scored_as_scikit_learn_scores_it(detector, name):
+    model, inlier = clone(detector).fit(X), np.where(abs(NOISY).max(axis=1) < 2.5, 1, -1)
+    assert scorer(name)(model, X, inlier) == pytest.approx(
+        theirs.get_scorer(name)(model, X, inlier)
+    )
+
+
+def test_outliers_can_be_the_positive_label():
+    model, inlier = OneClassSVM().fit(X), np.where(abs(NOISY).max(axis=1) < 2.5, 1, -1)
+    expected = theirs.average_precision_score(inlier == -1, -model.decision_function(X))
+    assert scorer("average_precision", pos_label=-1)(model, X, inlier) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("model", "name"), [(KMeans(2, n_init=1), "roc_auc"), (OneClassSVM(), "log_loss")]
+)
+def test_hard_labels_are_never_taken_as_scores(model, name):
+    with pytest.raises(sy.InputError, match="Name another method"):
+        scorer(name)(clone(model).fit(X), X, BINARY)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.UndefinedMetricWarning")
+def test_every_named_scorer_gives_scikit_learns_value():
+    cases = [(LOGISTIC, BINARY), (LOGISTIC, ANIMALS), (KNeighborsClassifier(), SEVERAL)]
+    fitted = [(clone(model).fit(X, y), X, y) for model, y in [(LINEAR, AMOUNT), *cases]]
+    assert metrics.get_scorer_names() == theirs.get_scorer_names()
+    for name in metrics.get_scorer_names():
+        found, expected = metrics.get_scorer(name), theirs.get_scorer(name)
+        homes = found._score_func.__module__, expected._score_func.__module__
+        assert homes[0].startswith("steelyard.") or ".cluster." in homes[1]
+        assert homes[1].startswith("sklearn.")
+        if "_regression" in homes[1]:
+            arguments = fitted[0]
+        else:
+            arguments = fitted[
+                3 if "samples" in name else 2 if "_ov" in name or "top" in name else 1
+            ]
+        assert found(*arguments) == pytest.approx(expected(*arguments)), name
+
+
+def test_check_scoring_takes_what_scikit_learns_takes():
+    model = LogisticRegression().fit(X, BINARY)
+    half = metrics.make_scorer(metrics.fbeta_score, beta=0.5, greater_is_better=False)
+    for scoring in (None, "f1", half, ["f1", "roc_auc"], {"a": "recall", "b": half}):
+        found, expected = (each.check_scoring(model, scoring) for each in (metrics, theirs))
+        assert found(model, X, BINARY) == pytest.approx(expected(model, X, BINARY))
+    assert half(model, X, BINARY) == pytest.approx(
+        -theirs.fbeta_score(BINARY, model.predict(X), beta=0.5)
+    )
+    for wrong in ("f2", ["f1", "f1"], metrics.f1_score, {"a": metrics.f1_score}):
+        with pytest.raises(ValueError):
+            metrics.check_scoring(model, wrong)

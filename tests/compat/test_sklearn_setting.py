@@ -98,12 +98,16 @@ def test_scikit_learns_own_tests_fail_only_on_wording(shared, tmp_path):
     swap = {"DROP_IN": metrics.__name__, "DROP_IN_ANY_WORDING": "1"}
     output = subprocess.run(
         [sys.executable, "-m", "pytest", *flags, "--pyargs", *modules],
-        env={**os.environ, **swap, "PYTHONPATH": str(shared / "tools")},
+        env={
+            **os.environ,
+            **swap,
+            "PYTHONPATH": os.pathsep.join([str(shared / "tools"), *sys.path]),
+        },
         cwd=tmp_path,
         capture_output=True,
         text=True,
     ).stdout
-    assert "47 replaced" in output
+    assert f"{len(metrics.__all__)} replaced; 0 still" in output
     assert " passed" in output
     failed = [line.split()[1] for line in output.splitlines() if line.startswith("FAILED")]
     assert {name.rpartition("::")[2] for name in failed} <= {

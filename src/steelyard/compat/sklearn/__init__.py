@@ -2,8 +2,9 @@
 
     from steelyard.compat import sklearn as metrics
 
-`__all__` lists the functions that stand in for scikit-learn's. `scorer` makes a native metric into
-a scorer, and `UndefinedMetricWarning` is scikit-learn's own class wherever that is installed.
+`__all__` lists the metric functions. `make_scorer`, `get_scorer`, `get_scorer_names` and
+`check_scoring` are here too, and need scikit-learn. `scorer` makes a native metric into a scorer.
+`UndefinedMetricWarning` is scikit-learn's own class wherever that is installed.
 """
 
 from steelyard.compat.sklearn.areas import auc, average_precision_score, roc_auc_score
@@ -17,7 +18,13 @@ from steelyard.compat.sklearn.classification import (
     matthews_corrcoef,
     zero_one_loss,
 )
-from steelyard.compat.sklearn.curves import det_curve, precision_recall_curve, roc_curve
+from steelyard.compat.sklearn.curves import (
+    confusion_matrix_at_thresholds,
+    det_curve,
+    metric_at_thresholds,
+    precision_recall_curve,
+    roc_curve,
+)
 from steelyard.compat.sklearn.deviances import (
     d2_absolute_error_score,
     d2_pinball_score,
@@ -27,6 +34,15 @@ from steelyard.compat.sklearn.deviances import (
     mean_poisson_deviance,
     mean_tweedie_deviance,
 )
+from steelyard.compat.sklearn.label_ranking import (
+    coverage_error,
+    label_ranking_average_precision_score,
+    label_ranking_loss,
+)
+from steelyard.compat.sklearn.named_scorers import check_scoring as check_scoring
+from steelyard.compat.sklearn.named_scorers import get_scorer as get_scorer
+from steelyard.compat.sklearn.named_scorers import get_scorer_names as get_scorer_names
+from steelyard.compat.sklearn.named_scorers import make_scorer as make_scorer
 from steelyard.compat.sklearn.per_label import (
     f1_score,
     fbeta_score,
@@ -70,6 +86,8 @@ __all__ = [
     "classification_report",
     "cohen_kappa_score",
     "confusion_matrix",
+    "confusion_matrix_at_thresholds",
+    "coverage_error",
     "d2_absolute_error_score",
     "d2_brier_score",
     "d2_log_loss_score",
@@ -83,6 +101,8 @@ __all__ = [
     "hamming_loss",
     "hinge_loss",
     "jaccard_score",
+    "label_ranking_average_precision_score",
+    "label_ranking_loss",
     "log_loss",
     "matthews_corrcoef",
     "max_error",
@@ -95,6 +115,7 @@ __all__ = [
     "mean_squared_log_error",
     "mean_tweedie_deviance",
     "median_absolute_error",
+    "metric_at_thresholds",
     "multilabel_confusion_matrix",
     "ndcg_score",
     "precision_recall_curve",

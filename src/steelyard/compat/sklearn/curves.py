@@ -1,17 +1,25 @@
-"""The points of the ROC, precision-recall and detection error curves."""
+"""Values at every threshold: the counts, and the ROC, precision-recall and detection curves."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from steelyard._typing import Array
 from steelyard.compat.sklearn import reading
 from steelyard.compat.sklearn.native import drop_zero_weight, formula, scored_rows, view_of
-from steelyard.compat.sklearn.validation import check_flag, check_pos_label, warn, warn_undefined
+from steelyard.compat.sklearn.validation import (
+    check_flag,
+    check_pos_label,
+    refusal,
+    warn,
+    warn_undefined,
+)
 from steelyard.errors import InputError, listed
-from steelyard.inputs.labels import has_usual_positive
+from steelyard.inputs.labels import Label, has_usual_positive
 from steelyard.metrics.arithmetic import ratio
 from steelyard.metrics.tables import Where, sweep
 from steelyard.tallies.counts import Counts
@@ -56,6 +64,54 @@ def _around_positives(tp: Array, drop: bool) -> Array | slice:
     return _kept(tp[1:-2] != tp[3:], drop, tp.size)
 
 
+def _typed_like(y_score: ArrayLike, thresholds: Array) -> Array:
+    given = getattr(y_score, "dtype", None)
+    given = given if isinstance(given, np.dtype) else reading.column_of("", y_score).data.dtype
+    return thresholds.astype(given)
+
+
+def confusion_matrix_at_thresholds(
+    y_true: ArrayLike,
+    y_score: ArrayLike,
+    *,
+    pos_label: Label | float | None = None,
+    sample_weight: ArrayLike | None = None,
+) -> tuple[Array, Array, Array, Array, Array]:
+    """TN, FP, FN and TP at each distinct score from the highest down, and those scores."""
+    thresholds, counts = _swept(y_true, y_score, pos_label, sample_weight)
+    fp, tp = (np.asarray(each[1:], np.float64) for each in (counts.fp, counts.tp))
+    return fp[-1] - fp, fp, tp[-1] - tp, tp, _typed_like(y_score, thresholds[1:])
+
+
+def metric_at_thresholds(
+    y_true: ArrayLike,
+    y_score: ArrayLike,
+    metric_func: Callable[..., object],
+    *,
+    sample_weight: ArrayLike | None = None,
+    metric_params: dict[str, object] | None = None,
+) -> tuple[Array, Array]:
+    """A function of the truth and `y_score >= threshold` at each distinct score, and those scores.
+
+    The function is called once for each, so the time grows with rows × distinct scores.
+    """
+    if not callable(metric_func):
+        raise refusal("metric_func", metric_func, "a function")
+    if not isinstance(metric_params, dict | None):
+        raise refusal("metric_params", metric_params, "a dict")
+    truth = reading.column_of("y_true", y_true)
+    score = reading.scores_of("y_score", y_score, truth)
+    for column in (truth, score):
+        reading.check_width(column, 1, "a threshold is for one label against the rest")
+    labels = reading.finite(truth, np.asarray(truth.data))
+    weight = reading.weights_of(sample_weight, truth)
+    labels, scores, weight = drop_zero_weight(weight, labels, score.data)
+    keywords = (metric_params or {}) | ({} if weight is None else {"sample_weight": weight})
+    thresholds = np.unique(scores)[::-1]
+    values = [metric_func(labels, (scores >= at).astype(np.int32), **keywords) for at in thresholds]
+    return np.asarray(values), _typed_like(y_score, thresholds)
+
+
 def roc_curve(
     y_true: Any,
     y_score: Any,
@@ -92,9 +148,7 @@ def precision_recall_curve(
         recall[:] = 1.0
     precision[0], recall[0] = 1.0, 0.0
     kept = _around_positives(counts.tp, drop_intermediate)
-    given = getattr(y_score, "dtype", None)
-    given = given if isinstance(given, np.dtype) else reading.column_of("", y_score).data.dtype
-    return precision[kept][::-1], recall[kept][::-1], thresholds[kept][:0:-1].astype(given)
+    return precision[kept][::-1], recall[kept][::-1], _typed_like(y_score, thresholds[kept][:0:-1])
 
 
 def det_curve(

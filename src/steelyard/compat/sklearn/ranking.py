@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 from numbers import Real
 from typing import Any
 
@@ -57,18 +58,26 @@ def top_k_accuracy_score(
     return (measured.values if normalize else measured.views[0].total).item()
 
 
-def _in_order(grades: Array, scores: Array, *, share_ties: bool) -> Items:
-    """Each row's grades by falling score. Tied ones get their mean, or else the later is first."""
+def by_falling_score(grades: Array, scores: Array) -> tuple[Items, Array]:
+    """Each row's items in order, and the number of each one's group of tied scores.
+
+    Within a tie, the later column is first.
+    """
     size, width = grades.shape
     query = np.repeat(np.arange(size, dtype=np.int32), width)
     order, keys = ordering(keys_of(scores[:, ::-1].ravel(), -1.0)[0], query)
     grade, rank = grades[:, ::-1].ravel()[order], np.tile(np.arange(1, width + 1), size)
-    if share_ties:
-        fresh = rank == 1
-        fresh[1:] |= keys[1:] != keys[:-1]
-        tie = np.cumsum(fresh) - 1
-        grade = (np.bincount(tie, grade) / np.bincount(tie))[tie]
-    return Items(size, query, rank, grade)
+    starts_tie = rank == 1
+    starts_tie[1:] |= keys[1:] != keys[:-1]
+    return Items(size, query, rank, grade), np.cumsum(starts_tie) - 1
+
+
+def _in_order(grades: Array, scores: Array, *, share_ties: bool) -> Items:
+    """Each row's grades by falling score. With `share_ties`, tied items get their mean grade."""
+    items, tie = by_falling_score(grades, scores)
+    if not share_ties:
+        return items
+    return replace(items, grade=(np.bincount(tie, items.grade) / np.bincount(tie))[tie])
 
 
 def _gain(

@@ -7,12 +7,14 @@ from dataclasses import dataclass, replace
 from typing import Any, Unpack
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from steelyard._typing import Array
 from steelyard.api.evaluator import Evaluator
 from steelyard.compat.sklearn.validation import check_choice
 from steelyard.errors import InputError, listed, quoted
 from steelyard.inputs.convert import column_names
-from steelyard.inputs.labels import has_usual_positive
+from steelyard.inputs.labels import Label, has_usual_positive
 from steelyard.metrics.parse import MetricCall, parse
 from steelyard.plan.options import Keywords
 from steelyard.tallies.sorted.curves import Curve
@@ -58,6 +60,34 @@ class Scorer:
     def __repr__(self) -> str:
         return f"scorer({quoted(self.call.spelling)})"
 
+    def __hash__(self) -> int:
+        """Some estimators look `scoring` up in a dict, and the options are not hashable."""
+        return hash(self.call.spelling)
+
+    # TunedThresholdClassifierCV takes a scorer apart by the next three names.
+    _sign = 1
+
+    @property
+    def _kwargs(self) -> dict[str, object]:
+        positive = self.options.get("pos_label")
+        return {} if positive is None else {"pos_label": positive}
+
+    def _score_func(
+        self,
+        y_true: ArrayLike,
+        y_pred: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        pos_label: Label | None = None,
+    ) -> float:
+        """Score the labels that one threshold predicts. The options already hold `pos_label`."""
+        if self.call.metric.recipe.scores or self._is_cut:
+            raise InputError(
+                f"{self!r} reads scores, so a tuned threshold would not change it. To tune one, "
+                "use a metric of predicted labels, such as f1, and give it no threshold."
+            )
+        weight = None if sample_weight is None else np.asarray(sample_weight)
+        return self._value({"task": "binary"}, y_true, y_pred=y_pred, sample_weight=weight)
+
     def _accept_sample_weight(self) -> bool:
         """A search with several scorers asks each one this, and fails on one that cannot say."""
         return True
@@ -82,14 +112,19 @@ class Scorer:
         outputs, settled = self._outputs(
             estimator, X, np.ndim(y_true) == 2 and np.shape(y_true)[1] > 1
         )
-        evaluator = self.evaluator(settled)
-        evaluator.update(
+        return self._value(
+            settled,
             y_true,
             **outputs,
             sample_weight=None if sample_weight is None else np.asarray(sample_weight),
             query=None if self.query is None else _column(X, self.query),
             columns={name: _column(X, name) for name in self.call.metric.columns} or None,
         )
+
+    def _value(self, settled: dict[str, Any], y_true: ArrayLike, **batch: Any) -> float:
+        """The metric of one batch, with its sign set so that greater is better."""
+        evaluator = self.evaluator(settled)
+        evaluator.update(y_true, **batch)
         value, best = evaluator.compute()[self.call.spelling], self.call.metric.best
         return value if best == "highest" else -value if best == "lowest" else -abs(value)
 
@@ -97,7 +132,7 @@ class Scorer:
         self, estimator: Any, X: Any, several: bool
     ) -> tuple[dict[str, Any], dict[str, Any]]:
         """The arguments of `update`, and the options that the estimator settles."""
-        call, classes = self.call, getattr(estimator, "classes_", None)
+        call, classes = self.call, _classes(estimator)
         settled: dict[str, Any] = {}
         if "task" not in self.options and self.query is None and _reads_anything(call):
             labelled = (
@@ -136,9 +171,10 @@ class Scorer:
         if self.response_method:
             return self.response_method
         metric = self.call.metric
-        if classes is None or not (
-            metric.recipe.scores or self._is_cut or _reads_anything(self.call)
-        ):
+        needs_scores = metric.recipe.scores or self._is_cut
+        if classes is None:
+            return _scoring_method(estimator, self.call) if needs_scores else _PREDICT
+        if not (needs_scores or _reads_anything(self.call)):
             return _PREDICT
         if self.options.get("logits") or metric.name == "hinge_loss":
             wanted: tuple[str, ...] = (_MARGINS,)
@@ -151,13 +187,7 @@ class Scorer:
             wanted = (_PROBABILITIES, _MARGINS, _PREDICT)
         else:
             wanted = (_PROBABILITIES,)
-        for method in wanted:
-            if hasattr(estimator, method):
-                return method
-        raise InputError(
-            f"{self.call.spelling} needs {' or '.join(wanted)}, which {type(estimator).__name__} "
-            "lacks. Name another method in response_method."
-        )
+        return _first_method(estimator, wanted, self.call)
 
     def _by_class(self, scores: Any, classes: list[Any], settled: dict[str, Any]) -> Any:
         """The scores as a matrix with its labels, or as those of the positive label alone."""
@@ -182,6 +212,40 @@ class Scorer:
         if self.query is None:
             settled.update(labels=classes, pos_label=positive)
         return scores[:, classes.index(positive)]
+
+
+def _estimator_type(estimator: Any) -> str | None:
+    try:
+        return estimator.__sklearn_tags__().estimator_type
+    except AttributeError:  # It is older than the tags, or has a mixin without BaseEstimator.
+        return getattr(estimator, "_estimator_type", None)
+
+
+def _classes(estimator: object) -> Array | None:
+    """An outlier detector lists no classes, but predicts -1 or 1, and scores the inliers higher."""
+    classes = getattr(estimator, "classes_", None)
+    if classes is None and _estimator_type(estimator) == "outlier_detector":
+        return np.array([-1, 1])
+    return classes
+
+
+def _scoring_method(estimator: object, call: MetricCall) -> str:
+    """Where the scores of an estimator with no classes come from. Cluster ids are not scores."""
+    kind = _estimator_type(estimator)
+    if kind == "regressor":
+        return _PREDICT
+    predicts_ids = kind in ("clusterer", "density_estimator", "DensityEstimator")
+    return _first_method(estimator, (_MARGINS,) if predicts_ids else (_MARGINS, _PREDICT), call)
+
+
+def _first_method(estimator: object, wanted: tuple[str, ...], call: MetricCall) -> str:
+    for method in wanted:
+        if hasattr(estimator, method):
+            return method
+    raise InputError(
+        f"{call.spelling} needs {' or '.join(wanted)}, which {type(estimator).__name__} "
+        "lacks. Name another method in response_method."
+    )
 
 
 def _reads_anything(call: MetricCall) -> bool:
