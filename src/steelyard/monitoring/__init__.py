@@ -1,0 +1,1 @@
+"""Metrics for each period of time, windows of periods, drift and alerts."""
