@@ -307,7 +307,7 @@ def test_every_named_scorer_gives_scikit_learns_value():
     for name in metrics.get_scorer_names():
         found, expected = metrics.get_scorer(name), theirs.get_scorer(name)
         homes = found._score_func.__module__, expected._score_func.__module__
-        assert homes[0].startswith("steelyard.") or ".cluster." in homes[1]
+        assert homes[0].startswith("steelyard.") == (found._score_func.__name__ in metrics.__all__)
         assert homes[1].startswith("sklearn.")
         if "_regression" in homes[1]:
             arguments = fitted[0]

@@ -113,6 +113,7 @@ def test_scikit_learns_own_tests_fail_only_on_wording(shared, tmp_path):
     assert {name.rpartition("::")[2] for name in failed} <= {
         "test_classification_report_zero_division_warning[warn]",
         "test_fscore_warnings[warn]",
+        "test_precision_recall_fscore_support_average_deprecation_warning",  # From 1.10.
         "test_precision_warnings[warn]",
         "test_prf_warnings",
         "test_recall_warnings[warn]",

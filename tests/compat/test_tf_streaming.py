@@ -268,3 +268,10 @@ def test_using_it_imports_no_tensorflow():
         "from steelyard.compat import tf; print(tf.recall().update([1, 1], [1, 0]))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "0.5"
+
+
+def test_a_pickle_keeps_arguments_that_are_infinite_or_need_every_digit():
+    edge = np.nextafter(np.float32(0.1), np.float32(1))
+    metric = pickle.loads(pickle.dumps(tf.true_positives_at_thresholds([-np.inf, 0.1, edge])))
+    assert metric.update([1], np.float32([edge])).tolist() == [1, 1, 0]
+    assert pickle.loads(pickle.dumps(tf.percentage_below(np.inf))).update([1e300]) == 1

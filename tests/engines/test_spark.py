@@ -110,8 +110,8 @@ def test_a_sessions_settings_change_no_value(session, key, value):
     session.conf.set(key, value)
     try:
         rows = session.sql(
-            "select if(id < 3, 'a', 'b') y, 'a' p, make_timestamp(2024, 1, 1 + id div 4, 0, 0, 0) ts"
-            " from range(0, 8, 1, 1)"
+            "select if(id < 3, 'a', 'b') y, 'a' p,"
+            " make_timestamp(2024, 1, 1 + id div 4, 0, 0, 0) ts from range(0, 8, 1, 1)"
         )
         found = sy.evaluate(rows, "y", "p", metrics="accuracy", by="ts", confidence=None)
     finally:

@@ -132,6 +132,11 @@ __all__ = [
 ]
 
 
+# A pickled scorer then names this module, and not one that may move.
+for _name in __all__:
+    globals()[_name].__module__ = __name__
+
+
 def __getattr__(name: str) -> type[Warning]:
     if name != "UndefinedMetricWarning":
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

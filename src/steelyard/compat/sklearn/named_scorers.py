@@ -10,7 +10,6 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from steelyard.compat import sklearn as drop_in
-from steelyard.compat.sklearn.classification import class_likelihood_ratios
 from steelyard.errors import InputError
 
 
@@ -41,11 +40,9 @@ def get_scorer(scoring: str | Callable[..., float] | None) -> Callable[..., floa
     from sklearn import metrics
 
     scorer = metrics.get_scorer(scoring)
-    if isinstance(scoring, str):
-        # For a name, scikit-learn returns a copy, which is safe to change.
-        name = scorer._score_func.__name__
-        ours = getattr(drop_in, name) if name in drop_in.__all__ else _LIKELIHOOD_RATIOS.get(name)
-        scorer._score_func = ours or scorer._score_func
+    # For a name, scikit-learn returns a copy, which is safe to change.
+    if isinstance(scoring, str) and (name := scorer._score_func.__name__) in drop_in.__all__:
+        scorer._score_func = getattr(drop_in, name)
     return scorer
 
 
@@ -77,16 +74,3 @@ def _checked(scoring: str | Callable[..., float] | None) -> Callable[..., float]
             "Wrap the function in make_scorer."
         )
     return get_scorer(scoring)
-
-
-def positive_likelihood_ratio(y_true: object, y_pred: object) -> float:
-    return class_likelihood_ratios(y_true, y_pred, replace_undefined_by=1.0)[0]
-
-
-def negative_likelihood_ratio(y_true: object, y_pred: object) -> float:
-    return class_likelihood_ratios(y_true, y_pred, replace_undefined_by=1.0)[1]
-
-
-_LIKELIHOOD_RATIOS = {
-    each.__name__: each for each in (positive_likelihood_ratio, negative_likelihood_ratio)
-}

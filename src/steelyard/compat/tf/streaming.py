@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import ast
 import inspect
+import sys
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -18,10 +20,14 @@ Variables = dict[str, Any]
 
 @dataclass(frozen=True)
 class Definition:
-    """Its functions are those of a module, or partials of them, so that it pickles."""
+    """What one of TensorFlow's functions keeps and computes.
+
+    Pickles of release 0.1.0 name this class and the private functions that it holds, so those must
+    stay where they are.
+    """
 
     title: str
-    """The call that made it. Metrics merge only if their titles are equal."""
+    """The call that made it, as Python. Pickles hold it, and metrics merge only if it is equal."""
     names: tuple[str, ...]
     """The variables that it keeps, of those that `tally` returns."""
     tally: Callable[..., Variables]
@@ -34,6 +40,8 @@ class Definition:
 
 class Metric:
     """A streaming metric. A refused call changes nothing. Threads may share one, and it pickles."""
+
+    __module__ = "steelyard.compat.tf"
 
     def __init__(self, definition: Definition, name: str | None = None) -> None:
         if not isinstance(name, str | None):
@@ -111,11 +119,31 @@ class Metric:
             self._sums = sums
             return sums
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Metric, (self._definition, self.name), {"_sums": self._sums}
+    def __getstate__(self) -> dict[str, object]:
+        return {"call": self._definition.title, "name": self.name, "_sums": self._sums}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "call" in state:  # A pickle of release 0.1.0 has already passed its definition in.
+            Metric.__init__(self, _definition_of(state["call"]), state["name"])
+        self._sums = state["_sums"]
 
     def __repr__(self) -> str:
         return f"<Metric {self.name!r}: {self._definition.title} = {self.result()}>"
+
+
+def _definition_of(title: str) -> Definition:
+    """Make the call again, through the public function."""
+
+    def value(node: ast.expr) -> object:
+        if isinstance(node, ast.List):
+            return list(map(value, node.elts))
+        text = ast.unparse(node)
+        return float(text) if text in ("inf", "-inf", "nan") else ast.literal_eval(node)
+
+    call = ast.parse(title, mode="eval").body
+    assert isinstance(call, ast.Call)
+    function = getattr(sys.modules[Metric.__module__], ast.unparse(call.func))
+    return function(**{each.arg: value(each.value) for each in call.keywords})._definition
 
 
 def _plain(value: Any) -> Any:
