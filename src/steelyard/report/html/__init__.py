@@ -11,7 +11,7 @@ from typing import Any
 import jinja2
 from markupsafe import Markup
 
-from steelyard.errors import InputError, quoted
+from steelyard._atomic import write_atomically
 from steelyard.estimation.summaries import Summary
 from steelyard.report.html import overview
 from steelyard.report.records import printable
@@ -27,12 +27,8 @@ _ACROSS = 6
 
 def write_report(summary: Summary, path: str | os.PathLike[str]) -> None:
     page = as_page(summary)
-    try:
-        Path(path).expanduser().write_text(page, encoding="utf-8")
-    except OSError as error:
-        raise InputError(
-            f"{quoted(os.fspath(path))} could not be written: {error.strerror}."
-        ) from None
+    with write_atomically(path) as stream:
+        stream.write(page.encode())
 
 
 def as_page(summary: Summary) -> str:
