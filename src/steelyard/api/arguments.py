@@ -11,60 +11,51 @@ from steelyard.engines.job import Progress
 from steelyard.engines.partitions import engine_of
 from steelyard.errors import InputError
 from steelyard.inputs.convert import column_names
-from steelyard.plan.options import Keywords, Metrics, Options, parse_options
+from steelyard.inputs.roles import ROLES, ColumnKeywords, Role
+from steelyard.plan.options import OPTIONS, Keywords, Metrics, Options, parse_options
 
 
-class Arguments(Keywords, total=False):
-    """With a table, the first six name columns. Without one they are arrays."""
+class Arguments(Keywords, ColumnKeywords, total=False):
+    """For type checkers: the keywords of `evaluate`. Roles are arrays, or a table's columns."""
 
-    y_score: Any
-    sample_weight: Any
-    by: Any
-    unit: Any
-    query: Any
-    item: Any
-    columns: Mapping[str, Any] | None
+    y_score: object
+    sample_weight: object
     id: str | None
-    qrels: Any
+    qrels: object
     encoding: str | None
     separator: str | None
     decimal: str | None
     sheet: str | None
-    scheduler: Any
+    scheduler: object
 
 
 @dataclass(frozen=True)
 class Request:
     table: Any
     """None if the other arguments are arrays."""
-    y_true: Any = None
-    y_pred: Any = None
-    y_score: Any = None
-    sample_weight: Any = None
-    by: Any = None
-    unit: Any = None
-    query: Any = None
-    item: Any = None
-    columns: Mapping[str, Any] | None = None
+    roles: Mapping[Role, object]
+    """The arrays, or the names of the columns, of each role that was given."""
+    by: object = None
+    columns: Mapping[str, object] | None = None
     id: str | None = None
-    qrels: Any = None
+    qrels: object = None
     encoding: str | None = None
     separator: str | None = None
     decimal: str | None = None
     sheet: str | None = None
-    scheduler: Any = None
+    scheduler: object = None
     apart: bool = False
     """Each of several tables is a model of its own."""
     progress: Progress | None = None
     command: str | None = None
 
 
-_OWN = Arguments.__annotations__.keys() - Keywords.__annotations__.keys()
+_OWN = Arguments.__annotations__.keys() - OPTIONS.keys() - ROLES.keys()
 _OF_TABLES = ("id", "qrels", "scheduler", "encoding", "separator", "decimal", "sheet")
 
 
 def parse_request(
-    data: Any, y_true: Any, y_pred: Any, metrics: Metrics, arguments: Mapping[str, Any]
+    data: object, y_true: object, y_pred: object, metrics: Metrics, arguments: Mapping[str, Any]
 ) -> tuple[Request, Options]:
     """The command line adds `_terminal`: the `progress` and `command` of a `Request`."""
     arguments = dict(arguments)
@@ -81,17 +72,20 @@ def parse_request(
             raise InputError(
                 "Three arrays were given. After y_true and y_pred, name each argument."
             )
+    arguments |= {"y_true": y_true, "y_pred": y_pred}
+    roles = {role: arguments.pop(name, None) for name, role in ROLES.items()}
+    roles = {role: value for role, value in roles.items() if value is not None}
     own = {name: value for name, value in arguments.items() if name in _OWN}
-    options: Any = {name: value for name, value in arguments.items() if name not in _OWN}
+    options = {name: value for name, value in arguments.items() if name not in _OWN}
     if data is None and (stray := [name for name in _OF_TABLES if own.get(name) is not None]):
         raise InputError(f"{stray[0]} needs a table, as the first argument.")
     if data is not None and own.get("columns") is not None:
         raise InputError("columns is for arrays. A table's own columns are read by their names.")
     checked = parse_options(metrics, {"confidence": 0.95, "plots": True, **options})
-    return Request(data, y_true, y_pred, **own, **terminal), checked
+    return Request(data, roles, **own, **terminal), checked
 
 
-def _is_table(data: Any, y_true: Any = None, y_score: Any = None, qrels: Any = None) -> bool:
+def _is_table(data: Any, y_true: Any = None, y_score: object = None, qrels: object = None) -> bool:
     if (
         isinstance(data, str | os.PathLike | Mapping)
         or engine_of(data)
@@ -108,7 +102,7 @@ def _is_table(data: Any, y_true: Any = None, y_score: Any = None, qrels: Any = N
     return framed and all(map(names_columns, named))
 
 
-def names_columns(value: Any) -> bool:
+def names_columns(value: object) -> bool:
     if isinstance(value, Mapping):
         return all(map(names_columns, value.values()))
     if isinstance(value, list | tuple):

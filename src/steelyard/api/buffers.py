@@ -14,10 +14,15 @@ import numpy as np
 from steelyard._typing import Array
 from steelyard.inputs.column import Column
 from steelyard.inputs.convert import as_array, library_of
-from steelyard.inputs.raw_batch import RawBatch, from_arrays
+from steelyard.inputs.facts import ALL_MODELS, Fact
+from steelyard.inputs.raw_batch import ONLY_MODEL, RawBatch, from_arrays
+from steelyard.inputs.roles import Role
 from steelyard.kernels.codes import copy_within
 from steelyard.state import State
+from steelyard.tasks.classification import Classification
+from steelyard.tasks.regression import Regression
 
+_BUFFERED = {Role.TRUTH, Role.PREDICTION, Role.SCORE}
 _SMALL = 4096
 _CAPACITY = 1 << 16
 # Beyond this, integers round on their way to the comparison, and squares may overflow.
@@ -68,8 +73,10 @@ class HostBuffer:
         return True
 
     def columns(self) -> RawBatch:
-        arrays: list[Any] = [lane and lane.buffer[: self.filled] for lane in self.lanes]
-        return from_arrays(*arrays)
+        truth, predicted, score, weight = (
+            lane and lane.buffer[: self.filled] for lane in self.lanes
+        )
+        return from_arrays(truth, predicted, y_score=score, sample_weight=weight)
 
 
 def buffer_after(columns: RawBatch, state: State, earlier: HostBuffer | None) -> HostBuffer | None:
@@ -78,16 +85,17 @@ def buffer_after(columns: RawBatch, state: State, earlier: HostBuffer | None) ->
     if plan is None or not 0 < len(columns) <= _SMALL or state.position == len(columns):
         return None
     schema = plan.schema
-    plain = not (schema.by or schema.unit or schema.query or columns.others) and schema.models == (
-        "model",
-    )
-    simple = plan.config.family in ("classification", "regression")
-    if not (plain and simple and all(call.metric.built_in for call in plan.calls)):
+    plain = schema.roles <= _BUFFERED and schema.models == (ONLY_MODEL,)
+    simple = isinstance(plan.family, Classification | Regression) and not schema.by
+    if (
+        not (plain and simple and all(call.metric.built_in for call in plan.calls))
+        or columns.others
+    ):
         return None
     roles = (
         columns.truth,
-        columns.predictions.get("model"),
-        columns.scores.get("model"),
+        columns.predictions.get(ONLY_MODEL),
+        columns.scores.get(ONLY_MODEL),
         columns.weight,
     )
     if not all(_is_plain(column) for column in roles if column):
@@ -99,11 +107,14 @@ def buffer_after(columns: RawBatch, state: State, earlier: HostBuffer | None) ->
         before = earlier.lanes[index] if earlier else None
         lanes.append(_lane(column.data[checked], before) if column else None)
         if lane := lanes[-1]:
-            if index < 2 and plan.config.family == "classification":
+            if index < 2 and isinstance(plan.family, Classification):
                 _allow_labels(lane, state.labels)
             if index == 3:
                 lane.low, lane.high = 0.0, _TAME
-            if not -_TAME <= lane.low <= lane.high <= _TAME or state.facts["", "dropped"]:
+            if (
+                not -_TAME <= lane.low <= lane.high <= _TAME
+                or state.facts[ALL_MODELS, Fact.DROPPED]
+            ):
                 return None
     return HostBuffer(lanes)
 

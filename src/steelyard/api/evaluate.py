@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Any, Unpack
+from typing import Unpack
 
 from steelyard.api.arguments import Arguments, parse_request
 from steelyard.api.result import Result
@@ -13,9 +13,9 @@ from steelyard.plan.options import Metrics
 
 
 def evaluate(
-    data: Any = None,
-    y_true: Any = None,
-    y_pred: Any = None,
+    data: object = None,
+    y_true: object = None,
+    y_pred: object = None,
     *,
     metrics: Metrics = None,
     **arguments: Unpack[Arguments],
@@ -38,9 +38,9 @@ def evaluate(
 
 
 def compare(
-    data: Any = None,
-    y_true: Any = None,
-    y_pred: Any = None,
+    data: object = None,
+    y_true: object = None,
+    y_pred: object = None,
     *,
     metrics: Metrics = None,
     **arguments: Unpack[Arguments],

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import threading
-from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, Unpack
 
@@ -13,8 +12,8 @@ from steelyard.api.result import Result, build_result
 from steelyard.errors import InputError, counted
 from steelyard.estimation.summarize import variables
 from steelyard.inputs.raw_batch import RawBatch, from_arrays
+from steelyard.inputs.roles import ColumnKeywords
 from steelyard.plan import Key
-from steelyard.plan.inference import possible_tasks
 from steelyard.plan.options import Keywords, Metrics, parse_options
 from steelyard.state import State
 from steelyard.tallies.sorted.incremental_auc import IncrementalAUC
@@ -34,9 +33,7 @@ class Evaluator:
     """
 
     def __init__(self, metrics: Metrics = None, **options: Unpack[Keywords]) -> None:
-        checked = parse_options(metrics, options)
-        possible_tasks(checked)
-        self._start(State(checked))
+        self._start(State(parse_options(metrics, options)))
 
     def _start(self, state: State) -> None:
         # One attribute, so that an interrupt cannot come between changing the two.
@@ -48,45 +45,36 @@ class Evaluator:
 
     def update(
         self,
-        y_true: Any,
-        y_pred: Any = None,
+        y_true: object = None,
+        y_pred: object = None,
         *,
-        y_score: Any = None,
-        sample_weight: Any = None,
-        by: Any = None,
-        unit: Any = None,
-        query: Any = None,
-        item: Any = None,
-        columns: Mapping[str, Any] | None = None,
+        y_score: object = None,
+        sample_weight: object = None,
+        **columns: Unpack[ColumnKeywords],
     ) -> None:
-        """Add a batch. `columns` holds, by name, any others that custom metrics read."""
+        """Add a batch of arrays.
+
+        The other keywords are `by`, `unit`, `query` and `item`, as in `evaluate`, and `columns`,
+        which holds by name any arrays that custom metrics read.
+        """
         with self._lock:
             buffer = self._held[1]
-            plain = (
-                by is None and unit is None and query is None and item is None and columns is None
-            )
+            plain = not columns or all(value is None for value in columns.values())
             if not (buffer and plain and buffer.admit((y_true, y_pred, y_score, sample_weight))):
-                self._add(
-                    from_arrays(
-                        y_true, y_pred, y_score, sample_weight, by, unit, query, item, columns
-                    )
-                )
+                named = {"y_score": y_score, "sample_weight": sample_weight, **columns}
+                self._add(from_arrays(y_true, y_pred, **named))
 
     def step(
         self,
-        y_true: Any,
-        y_pred: Any = None,
+        y_true: object = None,
+        y_pred: object = None,
         *,
-        y_score: Any = None,
-        sample_weight: Any = None,
-        by: Any = None,
-        unit: Any = None,
-        query: Any = None,
-        item: Any = None,
-        columns: Mapping[str, Any] | None = None,
+        y_score: object = None,
+        sample_weight: object = None,
+        **columns: Unpack[ColumnKeywords],
     ) -> Result:
-        """Add a batch, and return the result of that batch alone."""
-        batch = from_arrays(y_true, y_pred, y_score, sample_weight, by, unit, query, item, columns)
+        """Add a batch as `update` does, and return the result of that batch alone."""
+        batch = from_arrays(y_true, y_pred, y_score=y_score, sample_weight=sample_weight, **columns)
         with self._lock:
             before = self._held, self._marked
             own = self._add(batch)
@@ -116,7 +104,7 @@ class Evaluator:
         with self._lock:
             return self._current()
 
-    def compute(self, *, all_ranks: Any = False) -> Result:
+    def compute(self, *, all_ranks: object = False) -> Result:
         """The result of all the rows so far. It changes nothing.
 
         Under `torch.distributed`, `all_ranks=True` gives every rank the result of all their rows,

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from typing import Any, Unpack
+from typing import Unpack
 
 from steelyard.api.arguments import Arguments, parse_request
 from steelyard.api.requirements import Requirement, parse_requirements
@@ -33,9 +33,9 @@ _TOO_APPROXIMATE = "The limit is as near as the approximate value's bounds are w
 
 
 def gate(
-    data: Any = None,
-    y_true: Any = None,
-    y_pred: Any = None,
+    data: object = None,
+    y_true: object = None,
+    y_pred: object = None,
     *,
     require: Iterable[str] | str,
     metrics: Metrics = None,

@@ -17,9 +17,9 @@ from steelyard.estimation.summaries import Summary
 from steelyard.estimation.summarize import summarize
 from steelyard.inputs.labels import NotLabels
 from steelyard.inputs.raw_batch import from_arrays
+from steelyard.inputs.roles import Role
 from steelyard.io import Reading, Reread
 from steelyard.io.files import keeping_pipes
-from steelyard.plan.inference import possible_tasks
 from steelyard.plan.options import Options
 from steelyard.state import State
 
@@ -42,14 +42,8 @@ class Evaluation:
 
 def run(request: Request, options: Options) -> Evaluation:
     if request.table is None:
-        arrays = (
-            request.y_true,
-            request.y_pred,
-            request.y_score,
-            request.sample_weight,
-            request.by,
-        )
-        columns = from_arrays(*arrays, request.unit, request.query, request.item, request.columns)
+        arrays = {role.value: request.roles.get(role) for role in Role}
+        columns = from_arrays(**arrays, by=request.by, columns=request.columns)
         return Evaluation(
             _attempted(lambda each: State(each).tally_batches([columns]), options, typed=True),
             request,
@@ -91,7 +85,7 @@ def _over_partitions(
     request: Request, options: Options, reading: Reading, client: Any
 ) -> Evaluation:
     frame, roles = request.table, resolve_roles(request, options)
-    selection = Selection(column_kinds(roles, options), reading, roles.query)
+    selection = Selection(column_kinds(roles, options), reading, roles.name_of(Role.QUERY))
 
     def tally(each: Options) -> State:
         if engine_of(frame) == "spark":
@@ -107,7 +101,7 @@ def _attempted(tally: Callable[[Options], State], options: Options, *, typed: bo
     In a text file they are labels unless there is a fraction. In a column of floats they are
     amounts unless they are only 0 and 1.
     """
-    if not {"regression", "binary"} <= possible_tasks(options):
+    if not {"regression", "binary"} <= options.possible_tasks:
         return tally(options)
     try:
         return tally(replace(options, attempt="two labels" if typed else "labels"))

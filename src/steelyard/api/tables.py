@@ -14,36 +14,29 @@ from steelyard.engines.job import Names, Roles
 from steelyard.engines.partitions import engine_of
 from steelyard.errors import InputError, option, quoted
 from steelyard.inputs.cell_kinds import CellKind
-from steelyard.inputs.raw_batch import ONLY_MODEL
+from steelyard.inputs.raw_batch import ONLY_MODEL, check_roles
+from steelyard.inputs.roles import Role, Use
 from steelyard.io import Reading, Table, own_key
 from steelyard.io.files import names_files
-from steelyard.plan.inference import possible_tasks
 from steelyard.plan.options import Options
+from steelyard.tasks import declared_task
 
 
 def resolve_roles(request: Request, options: Options) -> Roles:
-    if request.qrels is None and (
-        request.y_true is None or (request.y_pred is None and request.y_score is None)
-    ):
-        raise InputError(
-            f"Name the column of the truth with {option('y_true')}, and the model's with "
-            f"{option('y_pred')} or {option('y_score')}."
-        )
-    predictions, scores = _models("y_pred", request.y_pred), _models("y_score", request.y_score)
-    if len(predictions) == len(scores) == 1 and not isinstance(request.y_score, Mapping):
-        scores = dict(zip(predictions, scores.values(), strict=True))
+    if request.qrels is None:
+        check_roles(request.roles, "Name the column of")
+    shared, outputs = {}, {}
+    for role, value in request.roles.items():
+        if role.use is Use.OUTPUT:
+            outputs[role] = _models(role, value)
+        else:
+            shared[role] = _names(role, value) if role.use is Use.TRUTH else (_name(role, value),)
+    predictions, scores = outputs.get(Role.PREDICTION, {}), outputs.get(Role.SCORE, {})
+    if len(predictions) == len(scores) == 1 and not isinstance(request.roles[Role.SCORE], Mapping):
+        outputs[Role.SCORE] = dict(zip(predictions, scores.values(), strict=True))
     by = [] if request.by is None else request.by if isinstance(request.by, list) else [request.by]
-    return Roles(
-        () if request.y_true is None else _names("y_true", request.y_true),
-        predictions,
-        scores,
-        _name("sample_weight", request.sample_weight),
-        _name("unit", request.unit),
-        _name("query", request.query),
-        _name("item", request.item),
-        by=tuple(dict.fromkeys(_names("by", crossed) for crossed in by)),
-        others=options.columns,
-    )
+    crossed = tuple(dict.fromkeys(_names("by", each) for each in by))
+    return Roles(shared, outputs, crossed, options.columns)
 
 
 def _names(role: str, value: Any) -> Names:
@@ -53,50 +46,42 @@ def _names(role: str, value: Any) -> Names:
         return tuple(map(str, several))
     if isinstance(value, Mapping) or not names_columns(value):
         raise InputError(
-            f"With a table, {option(role)} names columns. It cannot be a {type(value).__name__} "
-            "like this."
+            f"{option(role)} must name columns when the data is a table, but it is a "
+            f"{type(value).__name__}."
         )
     return (value,) if isinstance(value, str) else tuple(value)
 
 
-def _name(role: str, value: Any) -> str | None:
-    if value is not None and not isinstance(value, str):
+def _name(role: str, value: object) -> str:
+    if not isinstance(value, str):
         raise InputError(
-            f"With a table, {option(role)} names one column. It cannot be a {type(value).__name__}."
+            f"{option(role)} must be the name of one column when the data is a table, but it is "
+            f"a {type(value).__name__}."
         )
     return value
 
 
-def _models(role: str, value: Any) -> dict[str, Names]:
+def _models(role: str, value: object) -> dict[str, Names]:
     if isinstance(value, Mapping):
         return {str(model): _names(role, names) for model, names in value.items()}
-    if value is None:
-        return {}
     names = _names(role, value)
     return {names[0] if len(names) == 1 else ONLY_MODEL: names}
 
 
 def column_kinds(roles: Roles, options: Options) -> dict[str, CellKind]:
     """A column with two roles is read as the more demanding one needs."""
-    tasks = possible_tasks(options)
-    truth = CellKind.NUMBER if roles.query or tasks == {"regression"} else CellKind.LABEL
-    ranked = options.calls and all(call.is_ranked for call in options.calls)
-    if not roles.query and (options.task == "topk" or ranked):
-        truth = CellKind.CLASS_IDS
-    by_kind = [
-        (
-            CellKind.KEY,
-            [roles.unit, roles.query, *(name for crossed in roles.by for name in crossed)],
-        ),
-        (CellKind.ITEM, [roles.item]),
-        (CellKind.OTHER, roles.others),
-        (
-            CellKind.NUMBER,
-            [roles.weight, *(name for names in roles.scores.values() for name in names)],
-        ),
-        (truth, [*roles.truth, *(name for names in roles.predictions.values() for name in names)]),
-    ]
-    kinds = {name: kind for kind, names in by_kind for name in names if name is not None}
+    task = declared_task(options, {*roles.shared, *roles.outputs})
+    named = [*roles.shared.items()]
+    named += [(role, names) for role, own in roles.outputs.items() for names in own.values()]
+    cells = task.cells if task else {}
+    wanted = [(cells.get(role, role.cells), role, names) for role, names in named]
+    # The truth and the predictions have the last word, and then any other number.
+    wanted.sort(key=lambda each: (each[1].cells is CellKind.LABEL, each[0] is CellKind.NUMBER))
+    kinds = {name: CellKind.KEY for crossed in roles.by for name in crossed}
+    kinds |= {name: kind for kind, _, names in wanted for name in names}
+    for name in roles.others:
+        if kinds.get(name) in (None, CellKind.KEY, CellKind.ITEM):
+            kinds[name] = CellKind.OTHER
     return dict(reversed(kinds.items()))
 
 
@@ -132,11 +117,11 @@ def open_request(request: Request, options: Options, reading: Reading) -> tuple[
         table, roles = _joined(request, roles, kinds, reading)
     else:
         table = io.open_table(request.table, kinds, reading)
-    if not roles.query:
+    if not (query := roles.name_of(Role.QUERY)):
         return table, roles
     # A cluster's workers regroup a file each.
     groups = [table.parts] if request.scheduler is None else [[part] for part in table.parts]
-    tables = [io.whole_queries(replace(table, parts=g), roles.query, reading) for g in groups]
+    tables = [io.whole_queries(replace(table, parts=g), query, reading) for g in groups]
     return replace(table, parts=[part for each in tables for part in each.parts]), roles
 
 
@@ -169,26 +154,17 @@ def _joined(
     tables = _by_model(request.table)
     assert request.id is not None
     # With one name for the model's column, each table is a model. Otherwise they only pool columns.
-    apart = request.apart and len(roles.predictions | roles.scores) == 1  # type: ignore[operator]
-    outputs = [
-        name for names in (*roles.predictions.values(), *roles.scores.values()) for name in names
-    ]
+    apart = request.apart and len({model for own in roles.outputs.values() for model in own}) == 1
+    outputs = [name for own in roles.outputs.values() for names in own.values() for name in names]
+    truth = roles.shared.get(Role.TRUTH, ())
     # A competition's solution and submissions share one header, and the solution comes first.
-    shared_header = len(tables) > 1 and roles.truth == tuple(outputs)
+    shared_header = len(tables) > 1 and truth == tuple(outputs)
     solution = next(iter(tables)) if shared_header else None
     if not (apart or solution):
         return io.join_by_id(tables, request.id, kinds, {}, reading), roles
     crossed = (name for names in roles.by for name in names)
-    for name in (
-        roles.weight,
-        roles.unit,
-        roles.query,
-        roles.item,
-        *crossed,
-        *roles.others,
-        request.id,
-        *(() if solution else roles.truth),
-    ):
+    shared = [names[0] for role, names in roles.shared.items() if role is not Role.TRUTH]
+    for name in (*shared, *crossed, *roles.others, request.id, *(() if solution else truth)):
         if name in outputs:
             raise InputError(
                 f"Each model has its own {quoted(name)}, so it can have no other role."
@@ -205,49 +181,50 @@ def _joined(
         }
 
     written = {own_key(model, name): name for model in tables for name in own}
-    roles = replace(
-        roles, predictions=each(roles.predictions), scores=each(roles.scores), written=written
-    )
+    by_table = {role: each(models) for role, models in roles.outputs.items()}
+    roles = replace(roles, outputs=by_table, written=written)
     if solution is None:
         return table, roles
     said = f"The truth is that of {quoted(solution)}, which comes first."
-    truth = tuple(own_key(solution, name) for name in roles.truth)
-    return replace(table, assumptions=(*table.assumptions, said)), replace(roles, truth=truth)
+    truth = tuple(own_key(solution, name) for name in truth)
+    roles = replace(roles, shared={**roles.shared, Role.TRUTH: truth})
+    return replace(table, assumptions=(*table.assumptions, said)), roles
 
 
 def _runs(
     request: Request, roles: Roles, kinds: dict[str, CellKind], reading: Reading
 ) -> tuple[Table, Roles]:
-    if roles.predictions or len(roles.scores) > 1 or len(roles.truth) > 1 or request.id:
+    scores, query, item = (
+        roles.outputs.get(Role.SCORE, {}),
+        *map(roles.name_of, (Role.QUERY, Role.ITEM)),
+    )
+    several = len(scores) > 1 or len(roles.shared.get(Role.TRUTH, ())) > 1
+    if several or roles.outputs.keys() - {Role.SCORE} or request.id:
         raise InputError(
             f"With {option('qrels')}, each run is a table of its own, with one column of scores."
         )
     runs = _by_model(request.table)
     if len(runs) > 1 and not request.apart and not isinstance(request.table, Mapping):
         runs = {ONLY_MODEL: request.table}
-    score = next((names[0] for names in roles.scores.values()), None)
-    relevance = roles.truth[0] if roles.truth else None
-    alike = {roles.query or "query": "query"}
+    score = next((names[0] for names in scores.values()), None)
+    relevance = roles.name_of(Role.TRUTH)
+    alike = {query or "query": "query"}
     extra = {
-        name: kind
-        for name, kind in kinds.items()
-        if name not in (*alike, roles.item, score, relevance)
+        name: kind for name, kind in kinds.items() if name not in (*alike, item, score, relevance)
     }
     if clash := {"query", "item", "relevance"} & extra.keys():
         raise InputError(
             f"Beside {option('qrels')}, no other column can be called {quoted(clash.pop())}."
         )
     table = io.open_runs(
-        runs, request.qrels, query=roles.query, item=roles.item, score=score, relevance=relevance,
+        runs, request.qrels, query=query, item=item, score=score, relevance=relevance,
         extra=extra, reading=reading,
     )  # fmt: skip
+    shared = {role: (alike.get(names[0], names[0]),) for role, names in roles.shared.items()}
     return table, replace(
         roles,
-        truth=("relevance",),
-        scores={model: (own_key(model, "score"),) for model in runs},
-        query="query",
-        item="item",
-        unit=roles.unit and alike.get(roles.unit, roles.unit),
+        shared=shared | {Role.TRUTH: ("relevance",), Role.QUERY: ("query",), Role.ITEM: ("item",)},
+        outputs={Role.SCORE: {model: (own_key(model, "score"),) for model in runs}},
         by=tuple(tuple(alike.get(name, name) for name in crossed) for crossed in roles.by),
         judged=True,
     )

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import replace
 from numbers import Real
 from typing import Any, Unpack
@@ -18,24 +18,24 @@ from steelyard.estimation.conclusions import join_words
 from steelyard.estimation.rounding import number
 from steelyard.estimation.state_reader import StateReader
 from steelyard.estimation.summaries import Summary
+from steelyard.inputs.roles import Role
 from steelyard.io.files import keeping_pipes
 from steelyard.metrics.costs import Price, cost_calls
-from steelyard.metrics.parse import MetricCall, parse
+from steelyard.metrics.parse import MetricCall, MetricName, parse
 from steelyard.plan.options import Metrics
 
 _ALWAYS = ("precision", "recall", "specificity", "f1", "selection_rate", "confusion_matrix")
-Goal = str | Callable[..., Any] | None
 
 
 @keeping_pipes()
 def choose_threshold(
-    data: Any = None,
-    y_true: Any = None,
+    data: object = None,
+    y_true: object = None,
     *,
-    maximize: Goal = None,
-    minimize: Goal = None,
-    cost_fp: Any = None,
-    cost_fn: Any = None,
+    maximize: MetricName | None = None,
+    minimize: MetricName | None = None,
+    cost_fp: object = None,
+    cost_fn: object = None,
     require: Iterable[str] | str | None = None,
     metrics: Metrics = None,
     **arguments: Unpack[Arguments],
@@ -49,8 +49,11 @@ def choose_threshold(
     takes the plain values. It takes the arguments of `evaluate`.
     """
     request, options = parse_request(data, y_true, None, metrics, arguments)
-    if request.y_score is None:  # The second of two arrays.
-        request = replace(request, y_pred=None, y_score=request.y_pred)
+    if Role.PREDICTION in request.roles and Role.SCORE not in request.roles:
+        # The second of two arrays holds scores here.
+        roles = dict(request.roles)
+        roles[Role.SCORE] = roles.pop(Role.PREDICTION)
+        request = replace(request, roles=roles)
     if options.threshold is not None or options.approximate:
         raise InputError(
             f"The sweep is exact and sets the threshold, so it takes neither {option('threshold')} "
@@ -96,7 +99,9 @@ def choose_threshold(
     calls = tuple(sorted(calls, key=shown.index))
     second = run(request, replace(options, calls=calls, threshold=threshold))
     summary = _with_curve(second, first).summary()
-    same_rows = "These rows also chose the threshold, so the values at it are a little flattering."
+    same_rows = (
+        "These rows also chose the threshold, so the values at it are optimistically biased."
+    )
     return ThresholdResult(
         replace(
             summary,
@@ -126,7 +131,7 @@ def _of_one_model(requirement: Requirement) -> Requirement:
     return requirement
 
 
-def _price(request: Request, name: str, price: Any) -> tuple[Request, Price]:
+def _price(request: Request, name: str, price: object) -> tuple[Request, Price]:
     if isinstance(price, str):
         return request, price
     if isinstance(price, Real):

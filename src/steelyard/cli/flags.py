@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import csv
+import inspect
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Annotated, Any
@@ -11,7 +13,9 @@ from typing import Annotated, Any
 import typer
 from typer import Option
 
-from steelyard.errors import InputError, option, quoted
+from steelyard.errors import InputError, command_line_wording, option, quoted
+from steelyard.inputs.roles import OUTPUT_ROLES, Role, Use
+from steelyard.plan.options import OPTIONS
 
 
 class Format(StrEnum):
@@ -26,10 +30,9 @@ Plugins = Annotated[
     list[str] | None, Option("--plugin", metavar="FILE.py", help="Load custom metrics. Repeatable.")
 ]
 MemoryLimit = Annotated[
-    str | None,
-    Option("--memory-limit", metavar="SIZE", help="Spill to disk past this. [default: 2GB]"),
+    str | None, Option("--memory-limit", metavar="SIZE", help=OPTIONS["memory_limit"].help)
 ]
-Threads = Annotated[int | None, Option("--threads", metavar="N", help="How many to use.")]
+Threads = Annotated[int | None, Option("--threads", metavar="N", help=OPTIONS["threads"].help)]
 
 
 def _text(flag: str, metavar: str, help: str) -> Any:
@@ -60,97 +63,85 @@ class Data:
         list[str],
         typer.Argument(metavar="FILE...", help="Files, globs or folders, or - for standard input."),
     ]
-    true: Annotated[
-        str | None, _text("--true", "COL", "The truth. Several outputs or labels: A,B,C.")
-    ] = None
-    pred: Annotated[
-        list[str] | None, _text("--pred", "COL", "A model's predictions. Repeat it for each model.")
-    ] = None
-    score: Annotated[
-        list[str] | None, _text("--score", "COL", "A model's scores. One for each class: A,B,C.")
-    ] = None
+    declared: dict[str, Any]
+    """The flags of the column roles and the options, by Python keyword. See `declared_flags`."""
     metric: Annotated[
         list[str] | None,
         Option(
             "--metric", "-m", metavar="NAME", help="Repeatable. [default: the task's usual ones]"
         ),
     ] = None
-    weight: Annotated[str | None, _text("--weight", "COL", "Each row's sampling weight.")] = None
     by: Annotated[
-        list[str] | None, _text("--by", "COL", "Slice by it. Repeat for more; A,B crosses two.")
+        list[str] | None,
+        _text("--by", "COL", "Slice the results by this column. Repeatable; A,B crosses two."),
     ] = None
-    unit: Annotated[
-        str | None, _text("--unit", "COL", "What is independent, such as the user.")
+    id: Annotated[str | None, _text("--id", "COL", "Join the files on this column.")] = None
+    qrels: Annotated[
+        str | None, _text("--qrels", "FILE", "For ranking: a file of relevance judgements.")
     ] = None
-    id: Annotated[str | None, _text("--id", "COL", "Join the files on it.")] = None
-    query: Annotated[str | None, _text("--query", "COL", "Ranking: the query.")] = None
-    item: Annotated[str | None, _text("--item", "COL", "Ranking: the item.")] = None
-    qrels: Annotated[str | None, _text("--qrels", "FILE", "Ranking: separate judgements.")] = None
-    min_relevance: Annotated[
-        float | None, _text("--min-relevance", "N", "Ranking: the least relevant grade.")
-    ] = None
-    task: Annotated[
-        str | None,
-        _text("--task", "TASK", "binary, multiclass, multilabel, regression, topk or ranking."),
-    ] = None
-    labels: Annotated[str | None, _text("--labels", "A,B", "The labels, in order.")] = None
-    pos_label: Annotated[str | None, _text("--pos-label", "LABEL", "The positive label.")] = None
-    threshold: Annotated[
-        float | None, _text("--threshold", "X", "The least score that is positive. [default: 0.5]")
-    ] = None
-    logits: Annotated[bool, Option("--logits", help="The scores are logits.")] = False
-    zero_division: Annotated[
-        float | None, _text("--zero-division", "X", "What stands for an undefined value.")
-    ] = None
-    missing: Annotated[
-        str | None, _text("--missing", "raise|drop", "What to do with a row that lacks a value.")
-    ] = None
-    confidence: Annotated[str, _text("--confidence", "LEVEL|none", "Of the intervals.")] = "0.95"
-    method: Annotated[
-        str | None,
-        _text("--method", "NAME", "Of the intervals: auto, jackknife, wilson, exact or delong."),
-    ] = None
-    seed: Annotated[int | None, _text("--seed", "N", "Of the intervals.")] = None
-    order: Annotated[str | None, _text("--order", "COL", "Plot a regression along it.")] = None
-    approximate: Annotated[
-        bool, Option("--approximate", help="Keep curves and quantiles small, with bounds.")
-    ] = False
-    memory_limit: MemoryLimit = None
-    threads: Threads = None
     scheduler: Annotated[
         str | None, _text("--scheduler", "ADDRESS", "Spread the files over a Dask cluster.")
     ] = None
-    encoding: Annotated[str | None, _text("--encoding", "NAME", "Of text files.")] = None
-    separator: Annotated[str | None, _text("--separator", "CHAR", "Of text files.")] = None
+    encoding: Annotated[str | None, _text("--encoding", "NAME", "The encoding of text files.")] = (
+        None
+    )
+    separator: Annotated[
+        str | None, _text("--separator", "CHAR", "The field separator of text files.")
+    ] = None
     decimal: Annotated[
         str | None, _text("--decimal", "CHAR", "The decimal mark of text files.")
     ] = None
-    sheet: Annotated[str | None, _text("--sheet", "NAME", "Of a workbook.")] = None
+    sheet: Annotated[str | None, _text("--sheet", "NAME", "The sheet to read from a workbook.")] = (
+        None
+    )
 
     def arguments(self, output: Output, *, several: bool = False) -> dict[str, Any]:
-        """For `evaluate` and its kin."""
+        """The keyword arguments of `evaluate`, `compare` and the like."""
         arguments = dict(vars(self))
-        files, weight, metrics = (arguments.pop(name) for name in ("files", "weight", "metric"))
-        true, pred, score = (arguments.pop(name) for name in ("true", "pred", "score"))
-        pred, score = _models(pred), _models(score)
+        arguments |= arguments.pop("declared")
+        files, metrics = arguments.pop("files"), arguments.pop("metric")
+        for role in OUTPUT_ROLES:
+            arguments[role] = _models(arguments.get(role)) or None
+        pred, score = arguments.pop(Role.PREDICTION) or {}, arguments[Role.SCORE] or {}
         # One of each, or as many of each, are the same models. To compare, one of each are two.
-        if len(pred) == len(score) and (len(pred) > 1 or not several or self.id):
-            score = dict(zip(pred, score.values(), strict=True))
-        if self.order and not (output.report or output.save):
+        if pred and len(pred) == len(score) and (len(pred) > 1 or not several or self.id):
+            arguments[Role.SCORE] = dict(zip(pred, score.values(), strict=True))
+        if arguments.get("order") and not (output.report or output.save):
             raise InputError("--order is for plots. Add --report.")
+        for name, info in OPTIONS.items():
+            if info.flag_type is list and arguments.get(name) is not None:
+                arguments[name] = _listed(arguments[name])
+        true = arguments[Role.TRUTH]
         return arguments | {
             "data": files,
             "y_true": None if true is None else _columns(true),
             **({"y_pred": pred} if pred else {}),
-            "y_score": score or None,
-            "sample_weight": weight,
             "metrics": metrics
             and [name for each in metrics for name in re.split(r",(?![^(]*\))", each)],
             "by": [tuple(_listed(crossed)) for crossed in self.by] if self.by else None,
-            "labels": None if self.labels is None else _listed(self.labels),
-            "confidence": _confidence(self.confidence),
+            "confidence": _confidence(arguments.get("confidence") or "0.95"),
             "plots": bool(output.report or output.save),
         }
+
+
+def declared_flags() -> Iterator[inspect.Parameter]:
+    """A flag for each column role, and for each option that has one, as Typer reads them."""
+    for role in Role:
+        yield _parameter(role.value, list[str] if role.use is Use.OUTPUT else str, "COL", role.help)
+    for name, info in OPTIONS.items():
+        if info.flag_type:
+            kind = str if info.flag_type is list else info.flag_type
+            yield _parameter(name, kind, info.metavar, info.help)
+
+
+def _parameter(name: str, kind: Any, metavar: str, help: str) -> inspect.Parameter:
+    with command_line_wording():
+        flag = Option(option(name), metavar=metavar or None, help=help)
+    annotation: object = Annotated[bool if kind is bool else kind | None, flag]
+    default = False if kind is bool else None
+    return inspect.Parameter(
+        name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation
+    )
 
 
 def _listed(text: str) -> list[str]:
@@ -166,8 +157,8 @@ def _columns(text: str) -> str | list[str]:
     return names[0] if len(names) == 1 else names
 
 
-def _models(flags: list[str] | None) -> dict[str, Any]:
-    models: dict[str, Any] = {}
+def _models(flags: list[str] | None) -> dict[str, str | list[str]]:
+    models: dict[str, str | list[str]] = {}
     for index, text in enumerate(flags or ()):
         columns = _columns(text)
         name = (

@@ -5,13 +5,13 @@ from __future__ import annotations
 import functools
 import inspect
 import shlex
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import fields
 from typing import Any, get_type_hints
 
 import typer
 
-from steelyard.cli.flags import Data, Output
+from steelyard.cli.flags import Data, Output, declared_flags
 from steelyard.cli.plugins import load_plugins
 from steelyard.errors import InputError
 
@@ -26,6 +26,15 @@ def _refuse_repeats(context: typer.Context) -> None:
             raise InputError(f"{flag} is given twice.{several}")
 
 
+def _flags_of(group: type) -> Iterator[inspect.Parameter]:
+    hints = get_type_hints(group, include_extras=True)
+    for name, parameter in inspect.signature(group).parameters.items():
+        if name == "declared":
+            yield from declared_flags()
+        else:
+            yield parameter.replace(kind=parameter.KEYWORD_ONLY, annotation=hints[name])
+
+
 def with_flags(command: Callable[..., None], without: Collection[str] = ()) -> Callable[..., None]:
     """Spread a command's `Data` and `Output` parameters into their flags.
 
@@ -37,13 +46,7 @@ def with_flags(command: Callable[..., None], without: Collection[str] = ()) -> C
     parameters = [inspect.Parameter("context", keyword, annotation=typer.Context)]
     for name, parameter in inspect.signature(command).parameters.items():
         if name in groups:
-            inner = get_type_hints(groups[name], include_extras=True)
-            spread = inspect.signature(groups[name]).parameters.values()
-            parameters += [
-                each.replace(kind=keyword, annotation=inner[each.name])
-                for each in spread
-                if each.name not in without
-            ]
+            parameters += [each for each in _flags_of(groups[name]) if each.name not in without]
         elif name != "line":
             parameters.append(parameter.replace(kind=keyword, annotation=hints[name]))
 
@@ -51,8 +54,12 @@ def with_flags(command: Callable[..., None], without: Collection[str] = ()) -> C
     def spread_out(context: typer.Context, **flags: Any) -> None:
         _refuse_repeats(context)
         for name, kind in groups.items():
-            own = [each.name for each in fields(kind) if each.name not in without]
-            flags[name] = kind(**{flag: flags.pop(flag) for flag in own})
+            own = [each.name for each in fields(kind) if each.name in flags]
+            values = {flag: flags.pop(flag) for flag in own}
+            if kind is Data:
+                declared = [each.name for each in declared_flags() if each.name in flags]
+                values["declared"] = {flag: flags.pop(flag) for flag in declared}
+            flags[name] = kind(**values)
         load_plugins(flags["output"].plugin)
         command(**flags, line=shlex.join(["steelyard", *(context.obj or ())]))
 

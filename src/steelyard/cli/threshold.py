@@ -12,7 +12,7 @@ from steelyard.cli.output import run
 from steelyard.cli.shared_options import with_flags
 
 _NO_USE = [
-    "pred",
+    "y_pred",
     "save",
     "threshold",
     "approximate",

@@ -9,6 +9,7 @@ from steelyard.errors import InputError, quoted
 from steelyard.inputs.column import Column
 from steelyard.inputs.convert import as_array, side_by_side
 from steelyard.inputs.raw_batch import RawBatch
+from steelyard.inputs.roles import Role
 from steelyard.inputs.schema import Schema
 from steelyard.io import Chunk, Part
 from steelyard.plan import Plan
@@ -23,18 +24,20 @@ Progress = Callable[[float], None]
 
 @dataclass(frozen=True)
 class Roles:
-    truth: Names
-    predictions: Mapping[str, Names]
-    scores: Mapping[str, Names]
-    weight: str | None = None
-    unit: str | None = None
-    query: str | None = None
-    item: str | None = None
+    """The names of the table's columns that play each role."""
+
+    shared: Mapping[Role, Names]
+    outputs: Mapping[Role, Mapping[str, Names]]
+    """Each model's own columns, by role and then by model."""
     by: tuple[Names, ...] = ()
     others: Names = ()
     judged: bool = False
     written: Mapping[str, str] = field(default_factory=dict)
     """What a column is called in its own file, where a join has given it another key."""
+
+    def name_of(self, role: Role) -> str | None:
+        """The column of a role that has just one, or None if it was not given."""
+        return self.shared[role][0] if role in self.shared else None
 
     def columns(self, chunk: Chunk, salt: int) -> RawBatch:
         def column(*keys: str) -> Column:
@@ -50,17 +53,12 @@ class Roles:
                 names=tuple(self.written.get(key, key) for key in keys),
             )
 
-        def optional(name: str | None) -> Column | None:
-            return None if name is None else column(name)
-
         return RawBatch(
-            column(*self.truth),
-            {model: column(*names) for model, names in self.predictions.items()},
-            {model: column(*names) for model, names in self.scores.items()},
-            optional(self.weight),
-            optional(self.unit),
-            optional(self.query),
-            optional(self.item),
+            {role: column(*names) for role, names in self.shared.items()},
+            {
+                role: {model: column(*names) for model, names in own.items()}
+                for role, own in self.outputs.items()
+            },
             by=tuple(tuple(map(column, crossed)) for crossed in self.by),
             others={name: column(name) for name in self.others},
             position=chunk.position,

@@ -19,7 +19,7 @@ from steelyard.metrics.arithmetic import join_notes, note_where
 from steelyard.metrics.compute import MetricValues
 from steelyard.metrics.magnitudes import OUT_OF_RANGE, out_of_range
 from steelyard.metrics.parse import MetricCall
-from steelyard.plan import DELONG_ROWS
+from steelyard.plan import DELONG_ROWS, Key
 from steelyard.tallies.counts import CountsSpec
 from steelyard.tallies.scope import HALVES, LEAVE_ONE_OUT
 from steelyard.tallies.sorted.curves import SLACK, Curve, SortedView
@@ -99,7 +99,7 @@ class Estimator:
     @lazy
     def method(self) -> str | None:
         plan, plain = self.reader.plan, not self.reader.weighted
-        if not plan.config.blocks or self.call.metric.interval not in _DESIGNS:
+        if not plan.blocks or self.call.metric.interval not in _DESIGNS:
             return None
         if plain and plan.uses_delong(self.call):
             return "delong"
@@ -129,7 +129,7 @@ class Estimator:
     def too_few(self) -> Array:
         """Why replicates of the blocks say nothing, wherever they do not."""
         n, plan = self.rows.sum(axis=1, keepdims=True), self.reader.plan
-        noun = "queries" if plan.config.family == "ranking" else "rows"
+        noun = plan.family.noun[1]
         tail = self.call.metric.tail
         reasons = [
             (n < SMALL, f"there are fewer than {SMALL} {noun}"),
@@ -145,7 +145,7 @@ class Estimator:
         if self.call.is_binary and isinstance(subject, Curve):
             return _blocks(subject.store.totals[:, :, 0]).min(axis=-1)
         if self.call.is_binary and isinstance(spec, CountsSpec):
-            data = self.reader.state.breakdowns[self.breakdown].tallies[self.model, spec.key]
+            data = self.reader.state.breakdowns[self.breakdown].tallies[Key(self.model, spec)]
             return _blocks((data["tp"] + data["fp"] + data["fn"])[..., self.reader.positive])
         return np.array(FEWEST_BLOCKS)
 

@@ -7,12 +7,14 @@ from typing import Any
 import numpy as np
 
 from steelyard._typing import Array
+from steelyard.inputs.facts import ALL_MODELS, Fact
 from steelyard.inputs.labels import Label, sort_labels
 from steelyard.metrics.compute import MetricValues, compute_metric
 from steelyard.metrics.parse import MetricCall, parse
 from steelyard.metrics.tables import ConfusionMatrix, Where
+from steelyard.plan import Key
 from steelyard.state import State
-from steelyard.tallies.base import TallySpec
+from steelyard.tallies.base import DataT, RowsT, TallySpec, ViewT
 from steelyard.tallies.scope import WHOLE, Scope
 
 
@@ -24,16 +26,7 @@ class StateReader:
         self.plan, config = state.plan, state.plan.config
         self.task = self.plan.task(state.labels)
         binary = self.task == "binary"
-        named_by_column = (
-            config.one_score and self.plan.options.pos_label is None and self.plan.positive_is_named
-        )
-        if named_by_column and config.positive not in (*state.labels, *config.labels):
-            self.plan.refuse_positive(state.labels)
-        # Only now, as a stream may meet its labels late.
-        known = (*state.classes, *state.labels)
-        stray = self.plan.options.pos_label is not None and config.positive not in known
-        if stray and self.task == "multiclass" and not self.plan.options.calls:
-            self.plan.refuse_positive(state.classes)
+        self.plan.family.check_final_labels(self.plan, state.labels, state.classes)
         if (
             binary
             and not config.one_score
@@ -65,8 +58,8 @@ class StateReader:
             and type(self.names[0]) is type(self.names[1])
         ):
             self.order = np.argsort(np.array(self.names, object))
-        self.weighted = bool(state.facts["", "weighted"])
-        self.memo: dict[Any, Any] = {}
+        self.weighted = bool(state.facts[ALL_MODELS, Fact.WEIGHTED])
+        self.memo: dict[object, Any] = {}
 
     @property
     def calls(self) -> tuple[MetricCall, ...]:
@@ -79,7 +72,9 @@ class StateReader:
     def left_out(self) -> list[MetricCall]:
         """The default metrics that need probabilities, if some model's scores are none."""
         models = [
-            model for model in self.plan.schema.models if self.state.facts[model, "improbable"]
+            model
+            for model in self.plan.schema.models
+            if self.state.facts[model, Fact.NOT_PROBABILITIES]
         ]
         if self.plan.options.calls or not models:
             return []
@@ -93,9 +88,9 @@ class StateReader:
     def predicts(self, model: str) -> bool:
         """Whether a model has hard predictions that do not rest on misreading its scores."""
         config = self.plan.config
-        by_argmax = config.family == "classification" and bool(config.columns)
+        by_argmax = bool(config.columns) and not config.family.multilabel
         given = model in dict(self.plan.schema.predictions) or config.threshold is not None
-        return given or by_argmax or not self.state.facts[model, "improbable"]
+        return given or by_argmax or not self.state.facts[model, Fact.NOT_PROBABILITIES]
 
     def _defaults(self) -> list[MetricCall]:
         return [parse(name) for name in self.plan.defaults(self.task)]
@@ -111,17 +106,17 @@ class StateReader:
 
     def view(
         self,
-        spec: TallySpec,
+        spec: TallySpec[RowsT, DataT, ViewT],
         model: str,
         breakdown: int = 0,
         design: Array = WHOLE,
         bound_side: int = 0,
-        suffix: str = "",
+        joint: bool = False,
     ) -> Any:
         """None if that tally was not kept."""
-        key = (model, spec.key + suffix, breakdown, id(design), bound_side)
+        key = (Key(model, spec, joint), breakdown, id(design), bound_side)
         if key not in self.memo:
-            data = self.state.breakdowns[breakdown].tallies.get(key[:2])
+            data = self.state.breakdowns[breakdown].tallies.get(key[0])
             with np.errstate(all="ignore"):
                 self.memo[key] = (
                     None
@@ -141,15 +136,19 @@ class StateReader:
         trivial: bool = False,
         joint: bool = False,
     ) -> MetricValues:
-        suffix = " & baseline" * joint
         views = [
-            self.view(spec, model, breakdown, design, bound_side, suffix)
+            self.view(spec, model, breakdown, design, bound_side, joint)
             for spec in self.plan.specs(call, model)
         ]
         scope = self.scope(breakdown, design, bound_side)
         zero_division = self.plan.options.zero_division
         return compute_metric(
-            call, views, scope, zero_division, multilabel=self.task == "multilabel", trivial=trivial
+            call,
+            views,
+            scope,
+            zero_division,
+            multilabel=self.plan.family.multilabel,
+            trivial=trivial,
         )
 
     def places(self, call: MetricCall, width: int) -> tuple[Array, tuple[Label | None, ...]]:
@@ -182,7 +181,7 @@ class StateReader:
     def ordered(self, call: MetricCall, view: Any, where: Where) -> Any:
         with np.errstate(all="ignore"):
             table = call.metric.function(view, where, **call.keywords)
-        if not isinstance(table, ConfusionMatrix) or self.task == "multilabel":
+        if not isinstance(table, ConfusionMatrix) or self.plan.family.multilabel:
             return table
         # The view has put declared labels in order already.
         counts = (
@@ -196,5 +195,5 @@ class StateReader:
         """Let go of the sorted copies that reading made."""
         self.memo.clear()
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         return {**vars(self), "memo": {}}

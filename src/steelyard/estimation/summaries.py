@@ -198,7 +198,7 @@ class Summary:
     @property
     def noun(self) -> tuple[str, str]:
         """What `n` counts."""
-        return ("query", "queries") if self.task == "ranking" else ("row", "rows")
+        return self.reader.plan.family.noun if self.reader else ("row", "rows")
 
 
 def known(value: Any) -> float | None:

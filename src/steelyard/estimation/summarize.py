@@ -14,6 +14,7 @@ from steelyard.estimation.estimator import Estimator
 from steelyard.estimation.notes import assumptions, warnings
 from steelyard.estimation.state_reader import StateReader
 from steelyard.estimation.summaries import Differences, Estimates, Summary
+from steelyard.inputs.facts import ALL_MODELS, Fact
 from steelyard.inputs.raw_batch import ONLY_MODEL
 from steelyard.state import State
 from steelyard.tallies.counts import ClassCounts, Counts
@@ -69,11 +70,12 @@ def _before_any_row(state: State) -> Summary:
     models = state.plan.schema.models if state.plan else (ONLY_MODEL,)
     calls = state.plan.calls if state.plan else state.options.calls
     gone = {
-        "dropped": "had a missing value",
-        "padding": "had zero weight",
-        "unjudged queries": "was of a query with no judgements",
+        Fact.DROPPED: "had a missing value",
+        Fact.UNMATCHED: "had an id that some file lacks",
+        Fact.ZERO_WEIGHT: "had zero weight",
+        Fact.UNJUDGED_QUERIES: "was of a query with no judgements",
     }
-    causes = " or ".join(cause for fact, cause in gone.items() if state.facts["", fact])
+    causes = " or ".join(cause for fact, cause in gone.items() if state.facts[ALL_MODELS, fact])
     reason = f"no rows are left, as each {causes}" if causes else "no rows yet"
     nothing, note = np.full((1, 1), np.nan), np.full((1, 1), f"Undefined: {reason}.", object)
     estimates = [

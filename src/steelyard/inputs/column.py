@@ -77,18 +77,22 @@ class Column:
             flags = data != data
         return np.asarray(flags.any(axis=1)) if flags.ndim == 2 else flags
 
-    def refuse(self, where: Array, problem: str, cause: type[InputError] = InputError) -> NoReturn:
+    def refuse(
+        self, where: Array, problem: str, cause: type[InputError] = InputError, advice: str = ""
+    ) -> NoReturn:
         """Refuse the first cell that `where` marks."""
         row, name, value = self._first(where)
-        raise cause(f"{self.origin.cell(name, row)} holds {quoted(value)}, {problem}")
+        raise cause(
+            f"{self.origin.cell(name, row)} holds {quoted(value)}, {problem}", advice=advice
+        )
 
     def refuse_missing(self, where: Array) -> NoReturn:
         if where.ndim < len(self.data.shape):
             where = np.frompyfunc(is_missing, 1, 1)(self.data).astype(bool)
         row, name, _ = self._first(where)
         raise InputError(
-            f"{self.origin.cell(name, row)} {self.origin.missing(name, row)}. "
-            f"Fill it in, or pass {option('missing', 'drop')}."
+            f"{self.origin.cell(name, row)} {self.origin.missing(name, row)}.",
+            advice=f"Fill it in, or pass {option('missing', 'drop')}.",
         )
 
     def _first(self, where: Array) -> tuple[int, str, Any]:

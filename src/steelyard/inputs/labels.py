@@ -71,9 +71,10 @@ def encode_labels(column: Column) -> Factorized:
         if (label := as_label(value)) is None:
             column.refuse(
                 coded.codes == code,
-                "which is not a label: those are whole numbers, booleans or text. Pass scores "
-                f"as {option('y_score')}, and for a numeric target {option('task', 'regression')}.",
+                "which is not a label: those are whole numbers, booleans or text.",
                 NotLabels,
+                advice=f"Pass scores as {option('y_score')}, and for a numeric target "
+                f"{option('task', 'regression')}.",
             )
         labels.append(label)
         if len(labels) > MOST_LABELS:
@@ -83,8 +84,8 @@ def encode_labels(column: Column) -> Factorized:
 
 def too_many_labels(name: str) -> NotLabels:
     return NotLabels(
-        f"{quoted(name)} has more than {MOST_LABELS:,} different labels. Is it an id? "
-        f"For a numeric target, pass {option('task', 'regression')}."
+        f"{quoted(name)} has more than {MOST_LABELS:,} different labels. Is it an id?",
+        advice=f"For a numeric target, pass {option('task', 'regression')}.",
     )
 
 

@@ -9,101 +9,136 @@ from typing import Any
 import numpy as np
 
 from steelyard._typing import Array
-from steelyard.errors import InputError, counted, option
+from steelyard.errors import InputError, counted, listed, option
 from steelyard.inputs.column import Column, taken_rows
 from steelyard.inputs.convert import as_array, column_names, library_of
 from steelyard.inputs.origin import InMemory
+from steelyard.inputs.roles import ROLES, Role, Use
 
 ONLY_MODEL = "model"
 """The name of a model that was given none."""
+
 _ARRAYS = InMemory()
 
 
 @dataclass(frozen=True, slots=True)
 class RawBatch:
-    truth: Column
-    predictions: Mapping[str, Column]
-    scores: Mapping[str, Column]
-    weight: Column | None = None
-    unit: Column | None = None
-    query: Column | None = None
-    item: Column | None = None
+    shared: Mapping[Role, Column]
+    """The columns that all models share, such as the truth and the weights."""
+    outputs: Mapping[Role, Mapping[str, Column]]
+    """Each model's own columns, by role and then by model."""
     by: tuple[tuple[Column, ...], ...] = ()
     """Each breakdown, with the columns that it crosses."""
     others: Mapping[str, Column] = field(default_factory=dict)
+    """The columns that custom metrics and plots read by name."""
     position: int | Array = 0
     """The first row's position in its file or stream, or each row's."""
     salt: int = 0
     """The index of that file or partition."""
     judged: bool = False
     """Relevance comes from separate judgements: NaN is unjudged, and a NaN score unretrieved."""
+    unmatched: Array | None = None
+    """Which rows some joined file lacks. They are counted, and left out before any check."""
 
     def __len__(self) -> int:
         return len(self.truth.data)
 
+    @property
+    def truth(self) -> Column:
+        """The truth or, for a task that has none, the first model's column."""
+        return self.shared.get(Role.TRUTH) or next(self.model_columns())
+
+    @property
+    def predictions(self) -> Mapping[str, Column]:
+        return self.outputs.get(Role.PREDICTION, {})
+
+    @property
+    def scores(self) -> Mapping[str, Column]:
+        return self.outputs.get(Role.SCORE, {})
+
+    @property
+    def weight(self) -> Column | None:
+        return self.shared.get(Role.WEIGHT)
+
+    @property
+    def models(self) -> tuple[str, ...]:
+        return tuple({model: None for own in self.outputs.values() for model in own})
+
+    def model_columns(self) -> Iterator[Column]:
+        return (column for own in self.outputs.values() for column in own.values())
+
+    def of_model(self, model: str) -> dict[Role, Column]:
+        """The shared columns, and this model's own."""
+        own = {role: each[model] for role, each in self.outputs.items() if model in each}
+        return {**self.shared, **own}
+
     def required(self) -> Iterator[Column]:
         """The columns in which a value may not be missing."""
         if not self.judged:
-            yield from (self.truth, *self.predictions.values(), *self.scores.values())
-        yield from filter(None, (self.weight, self.unit, self.query, self.item))
+            yield self.truth
+            yield from self.model_columns()
+        yield from (column for role, column in self.shared.items() if role is not Role.TRUTH)
         yield from self.others.values()
 
-    def take(self, index: slice | Array) -> RawBatch:
-        def taken(column: Column | None) -> Column | None:
-            return column and column.take(index)
+    def map(self, change: Callable[[Column], Column]) -> RawBatch:
+        """Apply a function to every column."""
 
         def each(columns: Mapping[str, Column]) -> dict[str, Column]:
-            return {name: column.take(index) for name, column in columns.items()}
+            return {name: change(column) for name, column in columns.items()}
 
         return RawBatch(
-            self.truth.take(index),
-            each(self.predictions),
-            each(self.scores),
-            taken(self.weight),
-            taken(self.unit),
-            taken(self.query),
-            taken(self.item),
-            tuple(tuple(column.take(index) for column in crossed) for crossed in self.by),
+            {role: change(column) for role, column in self.shared.items()},
+            {role: each(own) for role, own in self.outputs.items()},
+            tuple(tuple(map(change, crossed)) for crossed in self.by),
             each(self.others),
-            taken_rows(self.position, index),
+            self.position,
             self.salt,
             self.judged,
+            self.unmatched,
         )
+
+    def take(self, index: slice | Array) -> RawBatch:
+        taken = self.map(lambda column: column.take(index))
+        unmatched = None if self.unmatched is None else self.unmatched[index]
+        return replace(taken, position=taken_rows(self.position, index), unmatched=unmatched)
 
     def at(self, position: int, salt: int = 0) -> RawBatch:
         return replace(self, position=position, salt=salt)
 
 
-def from_arrays(
-    y_true: Any,
-    y_pred: Any = None,
-    y_score: Any = None,
-    sample_weight: Any = None,
-    by: Any = None,
-    unit: Any = None,
-    query: Any = None,
-    item: Any = None,
-    columns: Mapping[str, Any] | None = None,
-) -> RawBatch:
-    """Gather the arguments of `update`, and refuse those that cannot be paired row by row."""
-    if y_true is None or (y_pred is None and y_score is None):
+def check_roles(given: Mapping[Role, object], verb: str = "Give") -> None:
+    """Refuse a request with no model, or with no truth to judge its predictions by."""
+    outputs = {role for role in given if role.use is Use.OUTPUT}
+    if not outputs or (Role.TRUTH not in given and outputs & {Role.PREDICTION, Role.SCORE}):
         raise InputError(
-            f"Give the truth as {option('y_true')}, and the model's output as "
+            f"{verb} the truth as {option('y_true')}, and the model's output as "
             f"{option('y_pred')} or {option('y_score')}."
         )
-    pairing = _Pairing()
-    column = pairing.column
-    others = {} if columns is None else columns
+
+
+def from_arrays(y_true: object, y_pred: object = None, **named: Any) -> RawBatch:
+    """Gather the arguments of `update`, and refuse those that cannot be paired row by row."""
+    by, others = named.pop("by", None), named.pop("columns", None)
+    if unknown := named.keys() - ROLES.keys():
+        raise TypeError(
+            f"There is no argument {listed(unknown)}. The data are {', '.join(ROLES)}, by and "
+            "columns."
+        )
+    named |= {"y_true": y_true, "y_pred": y_pred}
+    given = {role: named[name] for name, role in ROLES.items() if named.get(name) is not None}
+    check_roles(given)
+    column, shared, outputs = _Pairing().column, {}, {}
+    for role, data in given.items():
+        if role.use is Use.OUTPUT:
+            outputs[role] = _models(role.value, data, column)
+        else:
+            shared[role] = column(role.value, data)
+    names = () if others is None else column_names(others) or others
     return RawBatch(
-        column("y_true", y_true),
-        _models("y_pred", y_pred, column),
-        _models("y_score", y_score, column),
-        None if sample_weight is None else column("sample_weight", sample_weight),
-        None if unit is None else column("unit", unit),
-        None if query is None else column("query", query),
-        None if item is None else column("item", item),
+        shared,
+        outputs,
         _breakdowns(by, column),
-        {name: column(name, others[name]) for name in column_names(others) or others},
+        {name: column(name, others[name]) for name in names},
     )
 
 
@@ -134,7 +169,7 @@ class _Pairing:
         return column
 
 
-def _models(role: str, data: Any, column: Callable[[str, Any], Column]) -> dict[str, Column]:
+def _models(role: str, data: object, column: Callable[[str, object], Column]) -> dict[str, Column]:
     if not isinstance(data, Mapping):
         return {} if data is None else {ONLY_MODEL: column(role, data)}
     if not data:
@@ -142,7 +177,7 @@ def _models(role: str, data: Any, column: Callable[[str, Any], Column]) -> dict[
     return {str(name): column(f"{role}[{name!r}]", array) for name, array in data.items()}
 
 
-def _breakdowns(by: Any, column: Callable[[str, Any], Column]) -> tuple[tuple[Column, ...], ...]:
+def _breakdowns(by: Any, column: Callable[[str, object], Column]) -> tuple[tuple[Column, ...], ...]:
     if by is None:
         return ()
     if names := column_names(by):

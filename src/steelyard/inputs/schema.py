@@ -1,19 +1,21 @@
-"""The shapes, names and types of a batch's columns: all that may settle how they are read."""
+"""The widths, names and types of a batch's columns. The task is inferred from these alone."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field, fields
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 from steelyard._lazy import lazy
 from steelyard.inputs.column import Column
 from steelyard.inputs.raw_batch import RawBatch
+from steelyard.inputs.roles import Role, Use
 
 
 @dataclass(frozen=True)
 class ColumnType:
     width: int
     names: tuple[str, ...] = ()
-    """Of the table's columns that it came from."""
+    """The names of the table's columns that it came from. An array has none."""
     kind: str = field(default="unknown", compare=False)
     """See `Column.kind`. Later batches may differ in it."""
 
@@ -22,53 +24,91 @@ class ColumnType:
         return f"{self.width} column{'s' * (self.width != 1)}{named}"
 
 
+ModelColumns = tuple[tuple[str, ColumnType], ...]
+"""Each model's name and column. The first model is the baseline."""
+
+
 @dataclass(frozen=True)
 class Schema:
-    truth: ColumnType
-    predictions: tuple[tuple[str, ColumnType], ...]
-    scores: tuple[tuple[str, ColumnType], ...]
-    by: tuple[tuple[str, ...], ...]
-    unit: str | None
-    query: bool
-    item: bool
-    judged: bool
+    shared: Mapping[Role, ColumnType]
+    outputs: Mapping[Role, ModelColumns]
+    by: tuple[tuple[str, ...], ...] = ()
+    judged: bool = False
 
     @staticmethod
     def of(columns: RawBatch) -> Schema:
         return Schema(
-            _column_type(columns.truth),
-            tuple((model, _column_type(column)) for model, column in columns.predictions.items()),
-            tuple((model, _column_type(column)) for model, column in columns.scores.items()),
+            {
+                role: _column_type(role, column)
+                for role, column in columns.shared.items()
+                if role.use is not Use.OPTIONAL
+            },
+            {
+                role: tuple((model, _column_type(role, column)) for model, column in own.items())
+                for role, own in columns.outputs.items()
+            },
             tuple(tuple(column.name for column in crossed) for crossed in columns.by),
-            columns.unit.name if columns.unit else None,
-            columns.query is not None,
-            columns.item is not None,
             columns.judged,
         )
 
+    @property
+    def roles(self) -> set[Role]:
+        return {*self.shared, *self.outputs}
+
+    @property
+    def truth(self) -> ColumnType:
+        """The truth or, for a task that has none, the first model's column."""
+        return self.shared.get(Role.TRUTH) or next(iter(self.outputs.values()))[0][1]
+
+    @property
+    def predictions(self) -> ModelColumns:
+        return self.outputs.get(Role.PREDICTION, ())
+
+    @property
+    def scores(self) -> ModelColumns:
+        return self.outputs.get(Role.SCORE, ())
+
+    def name_of(self, role: Role) -> str | None:
+        """What to call a shared column in a message, or None if there is none."""
+        column = self.shared.get(role)
+        return None if column is None else column.names[0] if column.names else role.value
+
+    @property
+    def unit(self) -> str | None:
+        return self.name_of(Role.UNIT)
+
     @lazy
     def models(self) -> tuple[str, ...]:
-        return tuple(dict(self.predictions) | dict(self.scores))
+        return tuple({model: None for own in self.outputs.values() for model, _ in own})
 
     @property
     def breakdowns(self) -> tuple[tuple[str, ...], ...]:
-        """The columns that each crosses. The first is of all rows."""
+        """The columns that each breakdown crosses. The first is of all rows, and crosses none."""
         return (), *self.by
 
-    def difference(self, other: Schema, *, ragged_truth: bool) -> str | None:
-        """The first way in which another differs, in words."""
-        titles = {"truth": "y_true", "predictions": "y_pred", "scores": "y_score"}
-        for name in (each.name for each in fields(self)):
-            mine, theirs = getattr(self, name), getattr(other, name)
-            # An array of units has only its argument's name.
-            unnamed = name == "unit" and mine and theirs and "unit" in (mine, theirs)
-            if not (_alike(mine, theirs) or unnamed or (ragged_truth and name == "truth")):
-                return f"{titles.get(name, name)}: {_shown(theirs)} against {_shown(mine)}"
+    def difference(self, other: Schema, *, ragged: frozenset[Role]) -> str | None:
+        """The first way in which another schema differs. `ragged` roles may differ in width."""
+        for name, mine in self._parts(ragged).items():
+            if not _alike(mine, theirs := other._parts(ragged)[name]):
+                return f"{name}: {_shown(theirs)} against {_shown(mine)}"
         return None
 
+    def _parts(self, ragged: frozenset[Role]) -> dict[str, object]:
+        parts: dict[str, object] = {}
+        for role in Role:
+            if role.use is Use.OUTPUT:
+                own = self.outputs.get(role, ())
+                parts[role] = tuple((model,) for model, _ in own) if role in ragged else own
+            elif role.use is Use.PRESENT or role in ragged:
+                parts[role] = role in self.shared
+            else:
+                parts[role] = self.shared.get(role)
+        return {**parts, "by": self.by, "judged": self.judged}
 
-def _column_type(column: Column) -> ColumnType:
-    return ColumnType(column.width, column.names or column.parts, column.kind)
+
+def _column_type(role: Role, column: Column) -> ColumnType:
+    names = () if role.use is Use.PRESENT else column.names or column.parts
+    return ColumnType(column.width, names, column.kind)
 
 
 def _alike(mine: object, theirs: object) -> bool:

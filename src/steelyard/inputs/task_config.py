@@ -1,19 +1,22 @@
-"""How a batch's columns are to be read. It is settled once, and never from a batch's values."""
+"""How a task reads its columns. It is fixed by the first batch's schema, never by its values."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import TYPE_CHECKING, Self
 
 from steelyard.inputs.labels import Label
 
-Family = Literal["classification", "multilabel", "regression", "topk", "ranking"]
-"""Binary and multiclass share their tallies, as only the labels of all rows tell them apart."""
+if TYPE_CHECKING:
+    from steelyard.plan.options import Options
+    from steelyard.tasks.base import Task
 
 
 @dataclass(frozen=True)
 class TaskConfig:
-    family: Family
+    """The settings that tasks share. A task with more of its own declares a subclass."""
+
+    family: Task
     columns: tuple[Label, ...] = ()
     """What each column of a matrix stands for: a class, a label of several, or an output."""
     one_score: bool = False
@@ -24,13 +27,27 @@ class TaskConfig:
     threshold: float | None = None
     logits: bool = False
     any_scale: bool = False
-    """Scores that are no probabilities are counted, not refused: no metric was named."""
+    """Scores outside [0, 1] are counted rather than refused, because no metric was named."""
     drop_missing: bool = False
-    blocks: bool = False
     seed: int = 0
     min_relevance: float | None = None
     approximate: bool = False
     sure_of_ids: bool = False
     """The task was declared top k, so no matrix of the truth can be one of relevance."""
     threads: int = field(default=1, compare=False)
-    """For a kernel that reads a whole batch where it lies."""
+    """How many threads a kernel may use when it reads a whole batch in place."""
+
+    @classmethod
+    def of(cls, family: Task, options: Options) -> Self:
+        """The settings that come straight from the options."""
+        return cls(
+            family,
+            threshold=options.threshold,
+            logits=options.logits,
+            any_scale=not options.calls,
+            drop_missing=options.missing == "drop",
+            seed=options.seed,
+            min_relevance=options.min_relevance,
+            approximate=options.approximate,
+            threads=options.resources.threads,
+        )

@@ -18,6 +18,8 @@ from steelyard.metrics.registry import AVERAGE_SUFFIXES, LONGEST_NAME, Declarati
 
 _NAME = re.compile(r"\s*(\w+)\s*(?:@\s*(\w+))?\s*(?:\((.*)\))?\s*", re.DOTALL)
 _MOST_K = 10**9
+MetricName = str | Callable[..., object]
+"""A name such as `f1_macro`, or a function that was declared as a metric."""
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,7 @@ class MetricCall:
         return dict(self.arguments)
 
     @property
-    def identity(self) -> tuple[Any, ...]:
+    def identity(self) -> tuple[object, ...]:
         """The same for every spelling."""
         return self.metric.name, self.average, self.threshold, self.arguments
 
@@ -47,6 +49,13 @@ class MetricCall:
         if self.average and self.metric.recipe.thresholded:
             tasks.add("multilabel")
         return frozenset(tasks | set(LABELLED) if "topk" in tasks else tasks)
+
+    @property
+    def purpose(self) -> str:
+        """The start of a message that refuses it for another task."""
+        name = self.metric.name
+        also = f" ({name}@k is for ranked lists)" if name in ("precision", "recall") else ""
+        return f"{self.spelling} is for {' or '.join(self.metric.tasks)}{also}"
 
     @lazy
     def is_ranked(self) -> bool:
@@ -60,7 +69,7 @@ class MetricCall:
         )
 
 
-def parse(asked: str | Callable[..., Any] | MetricCall) -> MetricCall:
+def parse(asked: MetricName | MetricCall) -> MetricCall:
     if isinstance(asked, MetricCall):
         return asked
     if not isinstance(asked, str):
@@ -168,7 +177,7 @@ def _checked(metric: Declaration, name: str, text: str, default: Any) -> Any:
         number = math.nan
     # Limits that are integers ask for an integer.
     whole = bool(limits) and isinstance(limits[0], int)
-    low, high = limits or (-math.inf, math.inf)
+    low, high = map(float, limits or (-math.inf, math.inf))
     if not low <= number <= high or (whole and not number.is_integer()):
         span = (
             f" from {low:,g} to {high:,.0f}"

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from steelyard._typing import Array
+from steelyard.inputs.facts import Fact
 from steelyard.inputs.rows.classes import ROUNDING, ClassRows, ScoredRows
 from steelyard.kernels.moments import EPSILON
 from steelyard.metrics.arithmetic import ratio
@@ -24,11 +25,11 @@ def _own_class(matrix: Array, rows: ScoredRows) -> Array:
 
 def _distribution(rows: ScoredRows) -> Array:
     probabilities = rows.probabilities
-    if "unnormalised" not in rows.facts:
+    if Fact.UNNORMALISED not in rows.facts:
         off = abs(probabilities.sum(axis=1) - 1) > max(
             10 * ROUNDING, ROUNDING * probabilities.shape[1] / 10
         )
-        rows.facts["unnormalised"] = int(off.sum())
+        rows.facts[Fact.UNNORMALISED] = int(off.sum())
     return probabilities
 
 

@@ -17,20 +17,21 @@ from steelyard.inputs.rows.classes import MultilabelRows
 from steelyard.inputs.task_config import TaskConfig
 from steelyard.metrics.arithmetic import ratio
 from steelyard.metrics.subsets import over_subsets
-from steelyard.tallies.base import TallySpec
+from steelyard.tallies.base import AnySpec
 from steelyard.tallies.counts import ClassCounts, ConfusionSpec, Counts, CountsSpec, PrevalenceSpec
 from steelyard.tallies.moments import Covariance, Moments, MomentsSpec
 from steelyard.tallies.rows import JointRows, RowsSpec
 from steelyard.tallies.sorted.curves import Curve
 from steelyard.tallies.sorted.specs import ScoresSpec, Streams, ValuesSpec
 from steelyard.tallies.sums import Bins, BinsSpec, LargestSpec, RowFunction, SumsSpec
+from steelyard.tasks import TITLES
 
 if TYPE_CHECKING:
     from steelyard.metrics.parse import MetricCall
 
 LABELLED = ("binary", "multiclass", "multilabel")
 RANKED = ("topk", "ranking")
-TASKS = (*LABELLED, "regression", *RANKED)
+TASKS = tuple(TITLES)
 _BY_LABEL = ("macro", "weighted", "micro", "none")
 _BY_OUTPUT = ("macro", "none")
 _COUNTS = CountsSpec()
@@ -47,14 +48,15 @@ class Setting:
 
 @dataclass(frozen=True)
 class Recipe:
-    spec: Callable[[MetricCall, Setting], TallySpec]
+    spec: Callable[[MetricCall, Setting], AnySpec]
     tasks: tuple[str, ...] = TASKS
     averages: tuple[str, ...] = ()
     per_label: bool = False
-    """Without an average it is binary."""
+    """Whether it is about one positive label, unless an average is named."""
     thresholded: bool = False
+    """Whether it reads hard predictions, which a threshold can make from scores."""
     scores: bool = False
-    """It cannot do without them."""
+    """Whether the metric requires scores."""
     finish: Callable[[MetricCall, Any], Array] | None = None
     """From the view to the value, where the declared function is not that formula."""
     memory: str = "constant"
@@ -108,7 +110,7 @@ def _own(call: MetricCall, count: int = 1) -> RowFunction:
     return RowFunction(title, partial(_own_terms, call, count), count)
 
 
-def _named(function: Callable[..., Any], call: MetricCall, count: int = 1) -> RowFunction:
+def _named(function: Callable[..., object], call: MetricCall, count: int = 1) -> RowFunction:
     """A row function beside the formula. It takes those of the call's arguments that it names."""
     code = function.__code__
     names = code.co_varnames[code.co_argcount : code.co_argcount + code.co_kwonlyargcount]
@@ -127,7 +129,7 @@ def _row_counts(call: MetricCall, rows: MultilabelRows) -> tuple[Array, Array]:
     return np.where(np.isnan(values), 0.0, values), np.isnan(values)
 
 
-def _counts(call: MetricCall, setting: Setting) -> TallySpec:
+def _counts(call: MetricCall, setting: Setting) -> AnySpec:
     if call.average == "samples":
         title = _titled(
             call.metric.name + "_samples", {**call.keywords, "threshold": call.threshold}
@@ -136,7 +138,7 @@ def _counts(call: MetricCall, setting: Setting) -> TallySpec:
     return _COUNTS if call.threshold is None else CountsSpec(call.threshold)
 
 
-def _agreement(call: MetricCall, setting: Setting) -> TallySpec:
+def _agreement(call: MetricCall, setting: Setting) -> AnySpec:
     # Rows with a label outside `labels` are left out, and only the matrix can tell which they are.
     labels, columns = set(setting.config.labels), set(setting.config.columns)
     may_lack = labels and not (columns and columns <= labels)
@@ -147,17 +149,17 @@ def _agreement(call: MetricCall, setting: Setting) -> TallySpec:
     return ConfusionSpec(call.threshold, blocks=True)
 
 
-def _curve(call: MetricCall, setting: Setting) -> TallySpec:
+def _curve(call: MetricCall, setting: Setting) -> AnySpec:
     streams: dict[str | None, Streams] = {None: "binary", "micro": "pooled", "ovo": "pairs"}
     return ScoresSpec(streams.get(call.average, "each"), approximate=setting.config.approximate)
 
 
-def _confusion(call: MetricCall, setting: Setting) -> TallySpec:
-    kind = CountsSpec if setting.config.family == "multilabel" else ConfusionSpec
+def _confusion(call: MetricCall, setting: Setting) -> AnySpec:
+    kind = CountsSpec if setting.config.family.multilabel else ConfusionSpec
     return kind(call.threshold)
 
 
-def _all_rows(call: MetricCall, setting: Setting) -> TallySpec:
+def _all_rows(call: MetricCall, setting: Setting) -> AnySpec:
     reads = ("y_true", *["y_pred"] * setting.predicts, *["y_score"] * setting.scores)
     return RowsSpec(reads, call.metric.columns)
 
@@ -192,17 +194,17 @@ CurvePoints = Recipe(
 Prevalence = Recipe(lambda *_: PrevalenceSpec())
 
 
-def sums_of(function: Callable[..., Any], *, scores: bool = False, count: int = 1) -> Recipe:
+def sums_of(function: Callable[..., object], *, scores: bool = False, count: int = 1) -> Recipe:
     """For a formula on the sums of a row function."""
     return Recipe(
         lambda call, _: SumsSpec(_named(function, call, count)), TASKS, _BY_OUTPUT, scores=scores
     )
 
 
-def quantiles_of(function: Callable[..., Any], *, exact: bool = False) -> Recipe:
+def quantiles_of(function: Callable[..., object], *, exact: bool = False) -> Recipe:
     """For a formula on the distribution of a row function."""
 
-    def spec(call: MetricCall, setting: Setting) -> TallySpec:
+    def spec(call: MetricCall, setting: Setting) -> AnySpec:
         approximate = setting.config.approximate and not exact
         return ValuesSpec(_named(function, call), approximate=approximate)
 
@@ -222,7 +224,11 @@ _OF_VIEWS: dict[type, Recipe] = {
 }
 
 
-def recipes_of(tally: Any) -> tuple[Recipe, ...]:
+Tally = Recipe | type | tuple[Recipe | type, ...]
+"""What a declaration gives as `tally`: a recipe, the class of a view, or several of those."""
+
+
+def recipes_of(tally: Tally) -> tuple[Recipe, ...]:
     """A formula may read several tallies. The first decides its tasks and averages."""
     if isinstance(tally, tuple):
         return tuple(recipes_of(each)[0] for each in tally)

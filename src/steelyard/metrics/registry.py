@@ -7,11 +7,12 @@ import math
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, SupportsIndex, TypedDict, TypeVar, Unpack
 
 from steelyard._lazy import lazy
+from steelyard._typing import Array
 from steelyard.errors import InputError, listed, quoted
-from steelyard.metrics.recipes import TASKS, Recipe, recipes_of
+from steelyard.metrics.recipes import TASKS, Recipe, Tally, recipes_of
 
 HIGHEST: Literal["highest"] = "highest"
 LOWEST: Literal["lowest"] = "lowest"
@@ -19,7 +20,24 @@ UNIT, SIGNED = (0.0, 1.0), (-1.0, 1.0)
 FROM_ZERO, UP_TO_ONE, ANY = (0.0, math.inf), (-math.inf, 1.0), (-math.inf, math.inf)
 AVERAGE_SUFFIXES = ("macro", "micro", "weighted", "samples")
 LONGEST_NAME = 200
-Function = TypeVar("Function", bound=Callable[..., Any])
+Function = TypeVar("Function", bound=Callable[..., object])
+Best = Literal["highest", "lowest", "zero"]
+Limits = tuple[float, float] | tuple[str, ...]
+"""The range of a numeric option, or the choices for a word."""
+
+
+class BuiltInFields(TypedDict, total=False):
+    """The fields of `Declaration` that only built-in metrics set."""
+
+    elsewhere: Mapping[str, str]
+    limits: Mapping[str, Limits]
+    trials: Callable[..., Array] | None
+    paired: bool
+    trivial: Callable[..., Array] | None
+    caution: Callable[..., Array] | None
+    tail: Callable[..., float] | None
+    fill: float
+    table: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,8 +46,8 @@ class Declaration:
 
     name: str
     function: Callable[..., Any]
-    tally: Any
-    best: str | None
+    tally: Tally
+    best: Best | None
     range: tuple[float, float] = ANY
     tasks: tuple[str, ...] = ()
     columns: tuple[str, ...] = ()
@@ -40,14 +58,14 @@ class Declaration:
     misleads: str = ""
     beside: tuple[str, ...] = ()
     elsewhere: Mapping[str, str] = field(default_factory=dict)
-    limits: Mapping[str, tuple[Any, ...]] = field(default_factory=dict)
-    trials: Callable[[Any], Any] | None = None
+    limits: Mapping[str, Limits] = field(default_factory=dict)
+    trials: Callable[..., Array] | None = None
     """For a share of rows, how many rows it is a share of. It gets Wilson's interval."""
     paired: bool = False
     """Those rows are the same for every model, so McNemar's test applies."""
-    trivial: Callable[..., Any] | None = None
+    trivial: Callable[..., Array] | None = None
     """The formula for a predictor that knows only how the truth is distributed."""
-    caution: Callable[..., Any] | None = None
+    caution: Callable[..., Array] | None = None
     """From the view, the values and the trivial ones: a note for each slice that misleads."""
     tail: Callable[..., float] | None = None
     """The share of rows beyond a quantile, from its options. Too few leave it no interval."""
@@ -81,10 +99,10 @@ class Declaration:
             if parameter.kind is parameter.KEYWORD_ONLY
         }
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         return {each.name: getattr(self, each.name) for each in fields(self)}
 
-    def __reduce_ex__(self, protocol: Any) -> Any:
+    def __reduce_ex__(self, protocol: SupportsIndex) -> Any:
         listed_here = self.built_in and find(self.name) is self
         return (find, (self.name,)) if listed_here else super().__reduce_ex__(protocol)
 
@@ -95,8 +113,8 @@ _declared: list[str] = []
 
 def metric(
     *,
-    tally: Any,
-    best: Literal["highest", "lowest", "zero"] | None,
+    tally: Tally,
+    best: Best | None,
     name: str | None = None,
     range: tuple[float, float] = ANY,
     tasks: Sequence[str] | str = (),
@@ -107,7 +125,7 @@ def metric(
     undefined: str = "",
     misleads: str = "",
     beside: Sequence[str] | str = (),
-    **more: Any,
+    **more: Unpack[BuiltInFields],
 ) -> Callable[[Function], Function]:
     """Declare a metric. Its docstring is its meaning, and its keyword-only arguments its options.
 
@@ -147,7 +165,7 @@ def metric(
     return declare
 
 
-def _is_built_in(function: Callable[..., Any]) -> bool:
+def _is_built_in(function: Callable[..., object]) -> bool:
     return function.__module__.startswith("steelyard.metrics.")
 
 
@@ -171,7 +189,7 @@ def _register(new: Declaration) -> None:
     _declared.append(new.name)
 
 
-def _declared_again(old: Any, new: Any) -> bool:
+def _declared_again(old: Callable[..., object], new: Callable[..., object]) -> bool:
     """Whether this is the same declaration: a file that is loaded twice, or a notebook's cell."""
     if (old.__module__, old.__qualname__) != (new.__module__, new.__qualname__):
         return False
@@ -190,7 +208,7 @@ def find(name: str) -> Declaration | None:
     return _by_name.get(name.lower())
 
 
-def of_function(function: Callable[..., Any]) -> Declaration | None:
+def of_function(function: Callable[..., object]) -> Declaration | None:
     return next((each for each in _by_name.values() if each.function is function), None)
 
 

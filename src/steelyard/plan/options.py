@@ -4,32 +4,241 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, fields
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, fields
 from numbers import Integral, Real
-from typing import Any, Literal, TypedDict
+from typing import Any, Literal, TypedDict, TypeVar
 
+from steelyard._lazy import lazy
 from steelyard.errors import InputError, listed, option, quoted
 from steelyard.inputs.labels import Label, as_label, sort_labels
+from steelyard.inputs.roles import ROLES
 from steelyard.kernels.threads import default_threads
-from steelyard.metrics.parse import MetricCall, parse
-from steelyard.metrics.recipes import TASKS
+from steelyard.metrics.parse import MetricCall, MetricName, parse
 from steelyard.tallies.base import Resources
+from steelyard.tasks import TITLES
 
 METHODS = ("auto", "jackknife", "wilson", "exact", "delong")
 DEFAULT_MEMORY = 2 * 10**9
-Metrics = Iterable[str | Callable[..., Any]] | str | Callable[..., Any] | None
+Metrics = Iterable[MetricName] | MetricName | None
+Value = TypeVar("Value")
+Check = Callable[[str, object], Value]
+"""From an option's name and what the user gave for it, to its value."""
 _SIZE = re.compile(
     r"\s*(\d{1,15}(?:\.\d{1,9})?)\s*(?:([kmgt])(i?))?b?\s*", re.IGNORECASE | re.ASCII
 )
 
 
+def _refuse(name: str, value: object, wanted: str) -> InputError:
+    return InputError(f"{option(name)} must be {wanted}, not {quoted(value)}.")
+
+
+def _one_of(*choices: str) -> Check[str]:
+    def check(name: str, value: object) -> str:
+        if value not in choices:
+            raise _refuse(name, value, f"one of {listed(choices)}")
+        return str(value)
+
+    return check
+
+
+def _number(wanted: str, allowed: Callable[[float], bool]) -> Check[float]:
+    def check(name: str, value: object) -> float:
+        if isinstance(value, bool) or not isinstance(value, Real) or not allowed(float(value)):
+            raise _refuse(name, value, wanted)
+        return float(value)
+
+    return check
+
+
+def _whole(least: int, most: int) -> Check[int]:
+    def check(name: str, value: object) -> int:
+        if not isinstance(value, Integral) or not least <= int(value) <= most:
+            raise _refuse(name, value, f"a whole number from {least} to {most:,}")
+        return int(value)
+
+    return check
+
+
+def _flag(name: str, value: object) -> bool:
+    if value not in (True, False):
+        raise _refuse(name, value, "True or False")
+    return bool(value)
+
+
+def _label(name: str, value: object) -> Label:
+    if (label := as_label(value)) is None:
+        raise _refuse(name, value, "a whole number, a boolean or text")
+    return label
+
+
+def _labels(name: str, values: object) -> tuple[Label, ...]:
+    if isinstance(values, str) or not isinstance(values, Iterable):
+        raise _refuse(name, values, "a list of labels")
+    labels = tuple(_label(name, value) for value in values)
+    if len(sort_labels(labels)) < len(labels):
+        raise InputError(f"{option(name)} lists a label twice: {listed(labels)}.")
+    return labels
+
+
+def _column(name: str, value: object) -> str:
+    if not isinstance(value, str):
+        raise InputError(
+            f'{name} names a column. With arrays, pass {name}="x", columns={{"x": x}}.'
+        )
+    return value
+
+
+def _size(name: str, value: object) -> int:
+    if not (match := _SIZE.fullmatch(str(value))):
+        raise _refuse(name, value, "a size such as 256MB or 2GB")
+    number, prefix, binary = match.groups()
+    size = int(
+        float(number) * (1024 if binary else 1000) ** (" kmgt".index((prefix or " ").lower()))
+    )
+    if size < 1000:
+        raise _refuse(name, value, "a size with its unit, such as 256MB")
+    return size
+
+
+@dataclass(frozen=True)
+class OptionInfo:
+    """All that is said of an option. Its checks, flag, stored form and merge rule follow."""
+
+    check: Check[object]
+    flag_type: type | None = None
+    """The type of its flag's value, where `list` is A,B,C. None if it has no flag."""
+    metavar: str = ""
+    help: str = ""
+    must_match: bool = True
+    """Whether two states must agree on it in order to merge."""
+    stored: bool = True
+
+
+def _option(default: Value, info: OptionInfo) -> Value:
+    return field(default=default, metadata={"info": info})
+
+
+@dataclass(frozen=True)
+class Options:
+    """To add an option, declare it here, and name it in `Keywords` for type checkers."""
+
+    calls: tuple[MetricCall, ...] = ()
+    """The metrics that were named. If there are none, the task's defaults apply."""
+    task: str | None = _option(
+        None, OptionInfo(_one_of(*TITLES), str, "TASK", f"One of {', '.join(TITLES)}.")
+    )
+    labels: tuple[Label, ...] = _option(
+        (), OptionInfo(_labels, list, "A,B", "The labels, in order.")
+    )
+    pos_label: Label | None = _option(None, OptionInfo(_label, str, "LABEL", "The positive label."))
+    threshold: float | None = _option(
+        None,
+        OptionInfo(
+            _number("a number", lambda value: not math.isnan(value)),
+            float, "X", "The lowest score that counts as positive. [default: 0.5]",
+        ),
+    )  # fmt: skip
+    logits: bool = _option(False, OptionInfo(_flag, bool, help="The scores are logits."))
+    zero_division: float | None = _option(
+        None,
+        OptionInfo(
+            _number("a finite number or NaN", lambda value: not math.isinf(value)),
+            float, "X", "The value to use where a metric is undefined.",
+        ),
+    )  # fmt: skip
+    missing: str = _option(
+        "raise",
+        OptionInfo(
+            _one_of("raise", "drop"), str, "raise|drop", "What to do with a row that lacks a value."
+        ),
+    )
+    confidence: float | None = _option(
+        None,
+        OptionInfo(
+            _number("between 0 and 1, such as 0.95", lambda value: 0 < value <= 1 - 1e-9),
+            str, "LEVEL|none", "The confidence level of the intervals. [default: 0.95]",
+        ),
+    )  # fmt: skip
+    method: str = _option(
+        "auto",
+        OptionInfo(_one_of(*METHODS), str, "NAME", f"The interval method: {', '.join(METHODS)}."),
+    )
+    seed: int = _option(
+        0, OptionInfo(_whole(0, 2**63 - 1), int, "N", "The seed of the jackknife's blocks.")
+    )
+    approximate: bool = _option(
+        False, OptionInfo(_flag, bool, help="Keep curves and quantiles small, with error bounds.")
+    )
+    memory_limit: int = _option(
+        DEFAULT_MEMORY,
+        OptionInfo(
+            _size, str, "SIZE", "Use the disk beyond this much memory. [default: 2GB]",
+            must_match=False, stored=False,
+        ),
+    )  # fmt: skip
+    threads: int | None = _option(
+        None,
+        OptionInfo(
+            _whole(1, 1024), int, "N", "How many threads to use.", must_match=False, stored=False
+        ),
+    )
+    min_relevance: float | None = _option(
+        None,
+        OptionInfo(
+            _number("a number of 0 or more", lambda value: 0 <= value < math.inf),
+            float, "N", "For ranking: the lowest grade that counts as relevant.",
+        ),
+    )  # fmt: skip
+    plots: bool = _option(False, OptionInfo(_flag, must_match=False))
+    order: str | None = _option(
+        None,
+        OptionInfo(_column, str, "COL", "Plot a regression along this column.", must_match=False),
+    )
+    attempt: Literal["labels", "two labels", "regression"] | None = None
+    """How to read numbers that could be labels or amounts, for a caller that can start again."""
+
+    @property
+    def resources(self) -> Resources:
+        return Resources(self.memory_limit, self.threads or default_threads())
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """The other columns that metrics and plots read."""
+        names = [name for call in self.calls for name in call.metric.columns]
+        return tuple(dict.fromkeys(names + ([self.order] if self.order and self.plots else [])))
+
+    @lazy
+    def possible_tasks(self) -> set[str]:
+        """The tasks that the `task` option and the metrics leave open."""
+        return _possible_tasks(self.task, self.calls)
+
+    def difference(self, other: Options) -> str | None:
+        """Why tallies made with the other options would not merge with ours, in words."""
+        if {call.identity for call in self.calls} != {call.identity for call in other.calls}:
+            theirs, ours = (
+                ", ".join(call.spelling for call in each.calls) or "the defaults"
+                for each in (other, self)
+            )
+            return f"the metrics: {theirs} against {ours}"
+        for name, info in OPTIONS.items():
+            theirs, ours = repr(getattr(other, name)), repr(getattr(self, name))
+            if info.must_match and theirs != ours:
+                return f"{option(name)}: {theirs} against {ours}"
+        return None
+
+
+OPTIONS: dict[str, OptionInfo] = {
+    each.name: each.metadata["info"] for each in fields(Options) if each.metadata
+}
+
+
 class Keywords(TypedDict, total=False):
-    """The options that `Evaluator`, `evaluate` and `compare` share."""
+    """For type checkers: the options that `Evaluator`, `evaluate` and `compare` share."""
 
     task: str | None
-    labels: Iterable[Any] | None
-    pos_label: Any
+    labels: Iterable[object] | None
+    pos_label: object
     threshold: float | None
     logits: bool
     zero_division: float | None
@@ -45,160 +254,32 @@ class Keywords(TypedDict, total=False):
     order: str | None
 
 
-@dataclass(frozen=True)
-class Options:
-    calls: tuple[MetricCall, ...] = ()
-    """None were named if it is empty."""
-    task: str | None = None
-    labels: tuple[Label, ...] = ()
-    pos_label: Label | None = None
-    threshold: float | None = None
-    logits: bool = False
-    zero_division: float | None = None
-    missing: str = "raise"
-    confidence: float | None = None
-    method: str = "auto"
-    seed: int = 0
-    approximate: bool = False
-    memory_limit: int = DEFAULT_MEMORY
-    threads: int | None = None
-    min_relevance: float | None = None
-    plots: bool = False
-    order: str | None = None
-    attempt: Literal["labels", "two labels", "regression"] | None = None
-    """How a caller that can start again wants untyped numbers read this time."""
-
-    @property
-    def resources(self) -> Resources:
-        return Resources(self.memory_limit, self.threads or default_threads())
-
-    @property
-    def columns(self) -> tuple[str, ...]:
-        """The other columns that metrics and plots read."""
-        names = [name for call in self.calls for name in call.metric.columns]
-        return tuple(dict.fromkeys(names + ([self.order] if self.order and self.plots else [])))
-
-    def meaning(self) -> dict[str, Any]:
-        """What must agree for two tallies to merge."""
-        free = ("calls", "memory_limit", "threads", "attempt", "plots", "order")
-        values = {
-            each.name: repr(getattr(self, each.name))
-            for each in fields(self)
-            if each.name not in free
-        }
-        return {"metrics": {call.identity for call in self.calls}, **values}
-
-
-def parse_options(metrics: Metrics, given: Keywords) -> Options:
-    if unknown := given.keys() - Keywords.__annotations__.keys():
+def parse_options(metrics: Metrics, given: Mapping[str, object]) -> Options:
+    if unknown := given.keys() - OPTIONS.keys():
         raise TypeError(
-            f"There is no option {listed(unknown)}. The data are y_true, y_pred, y_score, "
-            "sample_weight, by, unit, query and item. An average is part of a name in metrics, as "
-            f"in f1_macro. The options are {', '.join(Keywords.__annotations__)}."
+            f"There is no option {listed(unknown)}. The data are {', '.join(ROLES)} and by. An "
+            f"average is part of a name in metrics, as in f1_macro. The options are "
+            f"{', '.join(OPTIONS)}."
         )
-    values: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
-    for name, value in values.items():
-        values[name] = _CHECKS[name](name, value)
-    asked = (
-        []
-        if metrics is None
-        else [metrics]
-        if isinstance(metrics, str) or callable(metrics)
-        else metrics
-    )
-    calls = {call.spelling: call for call in map(parse, asked)}
+    values: dict[str, Any] = {
+        name: OPTIONS[name].check(name, value) for name, value in given.items() if value is not None
+    }
+    asked = [metrics] if isinstance(metrics, str) or callable(metrics) else metrics
+    calls = {call.spelling: call for call in map(parse, () if asked is None else asked)}
     if metrics is not None and not calls:
         raise InputError(f"{option('metrics')} is empty. Leave it out to get the usual ones.")
+    _possible_tasks(values.get("task"), tuple(calls.values()))
     return Options(tuple(calls.values()), **values)
 
 
-def _refuse(name: str, value: Any, wanted: str) -> InputError:
-    return InputError(f"{option(name)} must be {wanted}, not {quoted(value)}.")
-
-
-def _one_of(*choices: str) -> Callable[[str, Any], str]:
-    def check(name: str, value: Any) -> str:
-        if value not in choices:
-            raise _refuse(name, value, f"one of {listed(choices)}")
-        return value
-
-    return check
-
-
-def _number(wanted: str, allowed: Callable[[float], bool]) -> Callable[[str, Any], float]:
-    def check(name: str, value: Any) -> float:
-        if isinstance(value, bool) or not isinstance(value, Real) or not allowed(float(value)):
-            raise _refuse(name, value, wanted)
-        return float(value)
-
-    return check
-
-
-def _whole(least: int, most: int) -> Callable[[str, Any], int]:
-    def check(name: str, value: Any) -> int:
-        if not isinstance(value, Integral) or not least <= int(value) <= most:
-            raise _refuse(name, value, f"a whole number from {least} to {most:,}")
-        return int(value)
-
-    return check
-
-
-def _flag(name: str, value: Any) -> bool:
-    if value not in (True, False):
-        raise _refuse(name, value, "True or False")
-    return bool(value)
-
-
-def _label(name: str, value: Any) -> Label:
-    if (label := as_label(value)) is None:
-        raise _refuse(name, value, "a whole number, a boolean or text")
-    return label
-
-
-def _labels(name: str, values: Any) -> tuple[Label, ...]:
-    if isinstance(values, str) or not isinstance(values, Iterable):
-        raise _refuse(name, values, "a list of labels")
-    labels = tuple(_label(name, value) for value in values)
-    if len(sort_labels(labels)) < len(labels):
-        raise InputError(f"{option(name)} lists a label twice: {listed(labels)}.")
-    return labels
-
-
-def _column(name: str, value: Any) -> str:
-    if not isinstance(value, str):
-        raise InputError(
-            f'{name} names a column. With arrays, pass {name}="x", columns={{"x": x}}.'
-        )
-    return value
-
-
-def _size(name: str, value: Any) -> int:
-    if not (match := _SIZE.fullmatch(str(value))):
-        raise _refuse(name, value, "a size such as 256MB or 2GB")
-    number, prefix, binary = match.groups()
-    size = int(
-        float(number) * (1024 if binary else 1000) ** (" kmgt".index((prefix or " ").lower()))
-    )
-    if size < 1000:
-        raise _refuse(name, value, "a size with its unit, such as 256MB")
-    return size
-
-
-_CHECKS: dict[str, Callable[[str, Any], Any]] = {
-    "task": _one_of(*TASKS),
-    "labels": _labels,
-    "pos_label": _label,
-    "threshold": _number("a number", lambda value: not math.isnan(value)),
-    "logits": _flag,
-    "zero_division": _number("a finite number or NaN", lambda value: not math.isinf(value)),
-    "missing": _one_of("raise", "drop"),
-    "confidence": _number("between 0 and 1, such as 0.95", lambda value: 0 < value <= 1 - 1e-9),
-    "method": _one_of(*METHODS),
-    "seed": _whole(0, 2**63 - 1),
-    "approximate": _flag,
-    "memory_limit": _size,
-    "threads": _whole(1, 1024),
-    "min_relevance": _number("a number of 0 or more", lambda value: 0 <= value < math.inf),
-    "plots": _flag,
-    "order": _column,
-}
+def _possible_tasks(task: str | None, calls: tuple[MetricCall, ...]) -> set[str]:
+    """Refuse metrics that no one task can give together."""
+    tasks = {task} if task else set(TITLES)
+    for index, call in enumerate(calls):
+        # More classes than two may be declared, and only two met.
+        fits = call.tasks | {"binary"} if "multiclass" in call.tasks else call.tasks
+        if not tasks & fits:
+            rival = option("task", task) if task else calls[index - 1].spelling
+            raise InputError(f"{call.purpose}, so it does not go with {rival}.")
+        tasks &= fits
+    return tasks

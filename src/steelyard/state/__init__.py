@@ -8,12 +8,13 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 
 from steelyard.errors import InputError, listed
-from steelyard.inputs.batch import read_batch
+from steelyard.inputs.batch import DroppedRows, read_batch
+from steelyard.inputs.facts import ALL_MODELS, Fact
 from steelyard.inputs.labels import Label, sort_labels
 from steelyard.inputs.raw_batch import RawBatch
 from steelyard.inputs.schema import Schema
 from steelyard.kernels.threads import parallel_map
-from steelyard.plan import Key, Plan, option_difference
+from steelyard.plan import Key, Plan
 from steelyard.plan.options import Options
 from steelyard.state import breakdown
 from steelyard.state.batches import check_columns, split, tally_batch
@@ -27,24 +28,25 @@ from steelyard.tallies.sorted.store import BUFFER_SHARE, SortedStore
 class State:
     options: Options
     plan: Plan | None = None
-    """It is settled by the first batch."""
+    """None until the first batch, whose columns it is made for."""
     breakdowns: tuple[Breakdown, ...] = ()
     """All rows, then one for each entry of `by`. There are none before the first row."""
     classes: tuple[Label, ...] = ()
     """What the tallies' class axis stands for."""
     labels: tuple[Label, ...] = ()
     """The labels met in the truth or the predictions."""
-    facts: Counter[tuple[str, str]] = field(default_factory=Counter)
-    """Counts for the notes, by model (or "" for all) and by what was counted."""
+    facts: Counter[tuple[str, Fact]] = field(default_factory=Counter)
+    """Counts for the notes, by model (or `ALL_MODELS`) and by what was counted."""
     queries: tuple[frozenset[str], ...] = ()
     """The queries met, in a few sets of falling size, so that adding some copies few."""
     position: int = 0
     """How many rows have been given, whether kept or dropped."""
     shards: frozenset[str] = frozenset()
     """An id for each stream that went into it."""
+    dropped: DroppedRows = field(default_factory=Counter)
 
     def as_shard(self) -> State:
-        """With a new id, so that merging it twice is refused."""
+        """The same state with a new id, so that merging it twice is refused."""
         return replace(self, shards=self.shards | {uuid.uuid4().hex})
 
     def with_labels_of(self, stream: State) -> State:
@@ -104,6 +106,7 @@ class State:
             _joined_queries(self, other),
             self.position + other.position,
             self.shards | other.shards,
+            self.dropped + other.dropped if other.dropped else self.dropped,
         )._within_memory()
 
     def queries_shared_with(self, other: State) -> list[str]:
@@ -114,7 +117,7 @@ class State:
             difference = self.plan.difference(other.plan)
         else:
             same = self.options is other.options
-            difference = None if same else option_difference(self.options, other.options)
+            difference = None if same else self.options.difference(other.options)
         if difference:
             raise InputError(f"These evaluations cannot be merged. They differ in {difference}.")
 
@@ -144,7 +147,7 @@ class State:
         return replace(self, breakdowns=breakdowns)
 
     def with_incremental_auc(self, incrementals: dict[Key, IncrementalAUC]) -> State:
-        """The same, with the pairs behind ROC AUC carried on from a stream's last reading."""
+        """The same state, with ROC AUC's pair counts carried on from the last `compute`."""
         if not (self.breakdowns and self.plan and self.plan.needs_only_auc):
             return self
         whole = self.breakdowns[0]
@@ -161,7 +164,7 @@ class State:
         return replace(self, breakdowns=(replace(whole, tallies=tallies), *self.breakdowns[1:]))
 
     def with_classes(self, classes: tuple[Label, ...]) -> State:
-        """The same, on a longer class axis."""
+        """The same state on a longer class axis."""
         assert self.plan
         breakdowns = tuple(
             breakdown.with_classes(self.plan, each, self.classes, classes)
@@ -171,16 +174,15 @@ class State:
 
 
 def _state_of(plan: Plan, columns: RawBatch, known: tuple[Label, ...]) -> State:
-    batch = read_batch(columns, plan.config, known)
+    batch = read_batch(columns, plan.config, known, blocks=plan.blocks)
     plan.check_labels(batch.labels)
-    facts = Counter({("", name): count for name, count in batch.facts.items() if count})
-    if not batch.size:
-        return State(plan.options, plan, facts=facts, position=len(columns))
-    breakdowns = tally_batch(plan, batch, facts)
+    facts = Counter({(ALL_MODELS, name): count for name, count in batch.facts.items() if count})
+    breakdowns = tally_batch(plan, batch, facts) if batch.size else ()
     queries = (frozenset(map(str, batch.queries.ids)),) if batch.queries else ()
     return State(
-        plan.options, plan, breakdowns, batch.classes, batch.labels, facts, queries, len(columns)
-    )
+        plan.options, plan, breakdowns, batch.classes, batch.labels, facts, queries, len(columns),
+        dropped=batch.dropped,
+    )  # fmt: skip
 
 
 def _joined_queries(left: State, right: State) -> tuple[frozenset[str], ...]:

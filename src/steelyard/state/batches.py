@@ -4,28 +4,24 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator
-from typing import Any
-
-import numpy as np
 
 from steelyard.errors import InputError, listed, option
 from steelyard.inputs.batch import Batch
+from steelyard.inputs.facts import Fact
 from steelyard.inputs.groups import GroupIndex
-from steelyard.inputs.label_encoder import countable
 from steelyard.inputs.raw_batch import RawBatch
 from steelyard.inputs.schema import Schema
 from steelyard.plan import Key, Plan, PlannedTally
 from steelyard.state.breakdown import Breakdown, memory_error_for
 from steelyard.tallies.base import TooLarge
 
-_CHUNK_CELLS = 1 << 20
 _IN_PLACE_ROWS = 1 << 24
 _LEAST_CELLS = 1 << 18
 
 
 def check_columns(plan: Plan, schema: Schema, columns: RawBatch) -> None:
     if schema is not plan.schema and schema != plan.schema:
-        difference = plan.schema.difference(schema, ragged_truth=plan.config.family == "topk")
+        difference = plan.schema.difference(schema, ragged=plan.family.ragged)
         if difference:
             raise InputError(f"This batch differs from the first in {difference}.")
     if absent := [name for name in plan.options.columns if name not in columns.others]:
@@ -35,37 +31,19 @@ def check_columns(plan: Plan, schema: Schema, columns: RawBatch) -> None:
         )
 
 
-def _read_in_place(columns: RawBatch, plan: Plan) -> bool:
-    """Whether the tallies will need no scratch of the batch's size."""
-    if plan.config.drop_missing or columns.weight is not None:
-        return False
-    if plan.config.family == "topk":
-        return len(columns) <= _CHUNK_CELLS and all(
-            type(each.data) is np.ndarray and each.kind == "float" and each.data.flags.c_contiguous
-            for each in columns.scores.values()
-        )
-    arrays = [column.data for column in (columns.truth, *columns.predictions.values())]
-    if not plan.reads_in_place or not all(
-        type(each) is np.ndarray and each.ndim == 1 for each in arrays
-    ):
-        return False
-    if plan.config.family == "regression":
-        return all(each.dtype.kind == "f" and each.dtype == arrays[0].dtype for each in arrays)
-    return plan.config.family == "classification" and countable(arrays)
-
-
 def split(columns: RawBatch, plan: Plan) -> Iterator[RawBatch]:
-    """Pieces for the threads. Their size must not depend on how many threads there are."""
-    rows = len(columns)
-    width = max(column.width for column in (columns.truth, *columns.scores.values()))
-    most = min(_CHUNK_CELLS // width, max(plan.options.memory_limit // 128, 1024))
-    if plan.config.family == "topk":
-        most = _CHUNK_CELLS
-    count = max(-(-rows // max(most, 1)), min(rows * width // _LEAST_CELLS, 4))
-    if count > 1 and _read_in_place(columns, plan):
+    """Cut a batch into pieces for the threads. Their size must not depend on the thread count."""
+    rows, most = len(columns), plan.family.piece_rows(columns)
+    width = max(column.width for column in (columns.truth, *columns.model_columns()))
+    count = 1
+    if most is not None:
+        most = min(most, max(plan.options.memory_limit // 128, 1024))
+        count = max(-(-rows // most), min(rows * width // _LEAST_CELLS, 4))
+    filtered = plan.config.drop_missing or columns.weight is not None
+    if count > 1 and not filtered and plan.family.reads_in_place(columns, plan):
         # Each piece costs a fraction of a millisecond in Python, and these kernels share out rows.
         count = -(-rows // _IN_PLACE_ROWS)
-    if count < 2 or plan.config.family == "ranking":
+    if count < 2:
         yield columns
         return
     size = -(-rows // (count + count % 2))
@@ -73,10 +51,12 @@ def split(columns: RawBatch, plan: Plan) -> Iterator[RawBatch]:
         yield columns.take(slice(start, start + size))
 
 
-def tally_batch(plan: Plan, batch: Batch, facts: Counter[tuple[str, str]]) -> tuple[Breakdown, ...]:
-    """It adds each model's counts to `facts`."""
+def tally_batch(
+    plan: Plan, batch: Batch, facts: Counter[tuple[str, Fact]]
+) -> tuple[Breakdown, ...]:
+    """Tally a batch for each breakdown, and add each model's counts to `facts`."""
     breakdowns = batch.breakdowns()
-    tallies: list[dict[Key, Any]] = [{} for _ in breakdowns]
+    tallies: list[dict[Key, object]] = [{} for _ in breakdowns]
     for by, groups, into in zip(plan.schema.breakdowns, breakdowns, tallies, strict=True):
         for key, planned in plan.tallies.items():
             if not planned.optional and (planned.sliced or not by):
@@ -94,7 +74,7 @@ def tally_batch(plan: Plan, batch: Batch, facts: Counter[tuple[str, str]]) -> tu
     )
 
 
-def _tally(plan: Plan, planned: PlannedTally, batch: Batch, groups: GroupIndex) -> Any:
+def _tally(plan: Plan, planned: PlannedTally, batch: Batch, groups: GroupIndex) -> object:
     rows = batch.models[planned.model]
     if planned.joint:
         return planned.spec.joint(rows, batch.models[plan.schema.models[0]], groups)
@@ -105,8 +85,8 @@ def _add_plot_tallies(
     plan: Plan,
     batch: Batch,
     groups: GroupIndex,
-    tallies: dict[Key, Any],
-    facts: Counter[tuple[str, str]],
+    tallies: dict[Key, object],
+    facts: Counter[tuple[str, Fact]],
 ) -> None:
     for rows in batch.models.values():
         rows.config = plan.lenient_config
@@ -119,5 +99,5 @@ def _add_plot_tallies(
                 if plan.options.order:
                     raise
     for model, rows in batch.models.items():
-        if rows.facts["improbable"]:
-            facts[model, "improbable"] = rows.facts["improbable"]
+        if rows.facts[Fact.NOT_PROBABILITIES]:
+            facts[model, Fact.NOT_PROBABILITIES] = rows.facts[Fact.NOT_PROBABILITIES]

@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import os
-import shutil
-import uuid
-from pathlib import Path
 
+from steelyard._atomic import write_atomically
 from steelyard.errors import InputError, quoted
 from steelyard.plan.options import Keywords, parse_options
 from steelyard.state import State
@@ -18,24 +16,10 @@ __all__ = ["load", "read", "save", "write"]
 def save(state: State, path: str | os.PathLike[str]) -> None:
     """An earlier file stays whole until this one is complete and on the disk."""
     name = _name(path)
-    target = Path(os.path.realpath(name))
-    draft = target.parent / f".steelyard-{uuid.uuid4().hex}.tmp"
-    try:
-        if target.exists() and not target.is_file():
-            raise InputError(f"{name} cannot be written: it is not a regular file.")
-        stream = open(draft, "xb")  # noqa: SIM115
-        try:
-            with stream:
-                if target.exists():
-                    shutil.copymode(target, draft)
-                write(state, stream)
-                stream.flush()
-                os.fsync(stream.fileno())
-            draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
-    except OSError as error:
-        raise InputError(f"{name} could not be written: {error.strerror or error}.") from None
+    if os.path.exists(name) and not os.path.isfile(name):
+        raise InputError(f"{name} cannot be written: it is not a regular file.")
+    with write_atomically(name) as stream:
+        write(state, stream)
 
 
 def load(

@@ -7,15 +7,15 @@ from dataclasses import replace
 from typing import Any
 
 from steelyard.errors import InputError, option, quoted
+from steelyard.inputs.roles import Role
 from steelyard.inputs.schema import ColumnType, Schema
 from steelyard.metrics import registry
 from steelyard.metrics.parse import MetricCall
 from steelyard.plan import Plan
-from steelyard.plan.inference import possible_tasks
 from steelyard.plan.options import Keywords, Options, parse_options
 from steelyard.statefile.archive import Damaged
-from steelyard.statefile.kinds import scalar
 from steelyard.statefile.manifest import FLOAT_OPTIONS, MOST_COLUMNS, MOST_PAIRS, OPTIONS
+from steelyard.tallies.stored import scalar
 
 
 def described(options: Options, plan: Plan | None) -> dict[str, Any]:
@@ -48,14 +48,14 @@ def _metric(call: MetricCall) -> dict[str, Any]:
 def _data(plan: Plan) -> dict[str, Any]:
     schema = plan.schema
     return {
-        "family": plan.config.family,
+        "family": plan.family.name,
         "truth": _columns(schema.truth),
         "predictions": [{"model": model, **_columns(shape)} for model, shape in schema.predictions],
         "scores": [{"model": model, **_columns(shape)} for model, shape in schema.scores],
         "by": schema.by,
         "unit": schema.unit,
-        "query": schema.query,
-        "item": schema.item,
+        "query": Role.QUERY in schema.shared,
+        "item": Role.ITEM in schema.shared,
         "judged": schema.judged,
     }
 
@@ -87,7 +87,6 @@ def restored_options(manifest: dict[str, Any], resources: Keywords) -> Options:
                 f"The metric {quoted(metric['spelling'])} has changed since it was saved, in "
                 f"{quoted(key)}: {json.dumps(metric[key])} then, and {json.dumps(now[key])} now."
             )
-    possible_tasks(options)
     return replace(options, attempt=manifest["numbers_read_as"])
 
 
@@ -104,12 +103,16 @@ def restored_plan(data: dict[str, Any], options: Options) -> Plan:
         or not all(by)
     ):
         raise Damaged(f"its models, or its columns of {option('by')}, are empty or repeated")
-    flags = (data[name] for name in ("unit", "query", "item", "judged"))
-    schema = Schema(_shape(data["truth"]), outputs[0], outputs[1], by, *flags)
+    shared = {Role.TRUTH: _shape(data["truth"])}
+    shared |= {role: ColumnType(1) for role in (Role.QUERY, Role.ITEM) if data[role]}
+    if unit := data["unit"]:
+        shared[Role.UNIT] = ColumnType(1, () if unit == Role.UNIT else (unit,))
+    by_role = zip((Role.PREDICTION, Role.SCORE), outputs, strict=True)
+    schema = Schema(shared, {role: own for role, own in by_role if own}, by, data["judged"])
     _check_size(len(options.calls), len(schema.models))
     plan = Plan(options, schema)
-    if plan.config.family != data["family"]:
-        raise Damaged(f"its columns are for {plan.config.family}, not {quoted(data['family'])}")
+    if plan.family.name != data["family"]:
+        raise Damaged(f"its columns are for {plan.family.name}, not {quoted(data['family'])}")
     return plan
 
 

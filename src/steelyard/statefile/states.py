@@ -15,17 +15,15 @@ import numpy as np
 from steelyard._typing import Array
 from steelyard.errors import InputError
 from steelyard.inputs.groups import BLOCKS, slice_key
-from steelyard.inputs.labels import sort_labels
-from steelyard.plan import Key, Plan
+from steelyard.plan import Key, Plan, PlannedTally
 from steelyard.plan.options import Keywords
 from steelyard.state import Breakdown, State
 from steelyard.statefile.archive import ArchiveReader, ArchiveWriter, Damaged
-from steelyard.statefile.kinds import heading
 from steelyard.statefile.manifest import check_form
 from steelyard.statefile.plans import described, restored_options, restored_plan
-from steelyard.statefile.shapes import Axes, Wanted, check_tally
 from steelyard.tallies.base import Resources
 from steelyard.tallies.sorted.specs import SortedSpec
+from steelyard.tallies.stored import Axes, Expected
 
 
 def write(state: State, stream: IO[bytes]) -> None:
@@ -47,11 +45,22 @@ def write(state: State, stream: IO[bytes]) -> None:
         )
 
 
+def _heading(planned: PlannedTally) -> dict[str, object]:
+    """All that tells a tally from the others of its breakdown."""
+    spec = planned.spec
+    return {
+        "model": planned.model,
+        "with_baseline": planned.joint,
+        "kind": spec.kind,
+        "settings": spec.settings,
+    }
+
+
 def _written(breakdown: Breakdown, plan: Plan | None, writer: ArchiveWriter) -> dict[str, Any]:
     assert plan
     tallies = [
         {
-            **heading(planned),
+            **_heading(planned),
             "arrays": {
                 name: writer.add(array)
                 for name, array in planned.spec.arrays(breakdown.tallies[key])
@@ -122,7 +131,7 @@ def _state(manifest: dict[str, Any], reader: ArchiveReader, resources: Keywords)
     for by, each in zip(plan.schema.breakdowns, saved, strict=True):
         axes = Axes(plan.config, _Members(each, reader)["rows"], len(state.classes))
         slices = tuple(map(tuple, each["slices"]))
-        _check_slices(slices, by, axes, state.position)
+        _check_slices(slices, by, axes, state.position, plan.blocks)
         tallies = _tallies(each["tallies"], plan, bool(by), axes, reader, share)
         breakdowns.append(Breakdown(slices, axes.rows, tallies))
     queries = _Members(manifest, reader)["queries"].ravel() if manifest["queries"] else None
@@ -134,27 +143,20 @@ def _state(manifest: dict[str, Any], reader: ArchiveReader, resources: Keywords)
 
 
 def _check_classes(state: State, plan: Plan) -> None:
-    config, labels, classes = plan.config, state.labels, state.classes
-    if config.family != "classification":
-        fits = not labels and classes == (() if config.family == "topk" else config.columns)
-        fits = fits and (bool(classes) or config.family in ("topk", "ranking"))
-    else:
-        every = sort_labels((*labels, *config.labels, *(() if config.one_score else classes)))
-        fits = bool(labels) and labels == sort_labels(labels)
-        fits = fits and classes == ((0, 1) if config.one_score else config.columns or every)
-        fits = fits and (config.one_score or set(every) == set(classes))
-    if not fits:
+    if not plan.family.classes_fit(plan.config, state.labels, state.classes):
         raise Damaged("its labels do not fit its columns")
-    plan.check_labels(labels)
+    plan.check_labels(state.labels)
 
 
-def _check_slices(slices: tuple[Any, ...], by: tuple[str, ...], axes: Axes, given: int) -> None:
-    shape = (len(slices), BLOCKS if axes.config.blocks else 1)
+def _check_slices(
+    slices: tuple[Any, ...], by: tuple[str, ...], axes: Axes, given: int, blocks: bool
+) -> None:
+    shape = (len(slices), BLOCKS if blocks else 1)
     if (
         not slices
         or any(len(values) != len(by) for values in slices)
         or any(left >= right for left, right in pairwise(map(slice_key, slices)))
-        or not Wanted(("i8",), (shape,)).fits(axes.rows)
+        or not Expected(("i8",), (shape,)).fits(axes.rows)
         or not axes.rows.any(axis=1).all()
         or axes.rows.sum(dtype=np.float64) > given
     ):
@@ -176,11 +178,11 @@ def _tallies(
     resources: Resources,
 ) -> dict[Key, Any]:
     entries = {_title(each): each["arrays"] for each in saved}
-    tallies = {}
+    tallies, unblocked = {}, replace(axes, rows=axes.rows.sum(axis=1, keepdims=True))
     for key, planned in plan.tallies.items():
         if sliced and not planned.sliced:
             continue
-        title = _title(heading(planned))
+        title = _title(_heading(planned))
         arrays = entries.get(title)
         if arrays is None and planned.optional:
             continue
@@ -188,7 +190,7 @@ def _tallies(
             raise InputError(f"It lacks the {title}. Has a metric's declaration changed?")
         try:
             tallies[key] = planned.spec.restored(_Members(arrays, reader), resources)
-            check_tally(planned, tallies[key], axes)
+            planned.spec.check(tallies[key], unblocked if planned.optional else axes)
         except InputError:
             raise
         except (KeyError, TypeError, ValueError) as error:

@@ -6,18 +6,30 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Generic, TypeVar
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from steelyard._typing import Array
 from steelyard.errors import InputError, option
 from steelyard.inputs.groups import GroupIndex
+from steelyard.inputs.rows.base import Rows
 from steelyard.tallies.scope import Scope
+from steelyard.tallies.stored import (
+    Axes,
+    Expected,
+    Setting,
+    check_arrays,
+)
 
 MOST_NUMBERS = 2**27
 """In one dense tally: a gigabyte."""
 Fields = dict[str, Array]
+
+RowsT = TypeVar("RowsT", bound=Rows)
+DataT = TypeVar("DataT")
+ViewT = TypeVar("ViewT")
 
 
 class TooLarge(InputError):
@@ -36,49 +48,64 @@ class Reindex:
 
 @dataclass(frozen=True)
 class Resources:
-    """What the sorted tally may use."""
+    """The memory, in bytes, and the threads that a sorted tally may use."""
 
     memory: int
     threads: int
 
 
-class TallySpec(ABC):
+class TallySpec(ABC, Generic[RowsT, DataT, ViewT]):
+    """Says what to keep of some rows (the data), and how a formula sees it (the view).
+
+    A spec is a frozen dataclass. Metrics whose specs are equal share one tally.
+    """
+
+    kind: ClassVar[str]
+    """Its name in state files."""
+
     @property
-    @abstractmethod
-    def key(self) -> str:
-        """Metrics whose specs have one key share one tally."""
+    def settings(self) -> dict[str, Setting]:
+        """What tells it from others of its kind in a state file."""
+        return {}
 
     @abstractmethod
-    def tally(self, rows: Any, groups: GroupIndex) -> Any: ...
+    def tally(self, rows: RowsT, groups: GroupIndex) -> DataT: ...
 
-    @abstractmethod
-    def reindexed(self, data: Any, reindex: Reindex) -> Any: ...
-
-    @abstractmethod
-    def merged(self, left: Any, right: Any) -> Any:
-        """Both are on the same axes."""
-
-    @abstractmethod
-    def view(self, data: Any, scope: Scope) -> Any: ...
-
-    @abstractmethod
-    def arrays(self, data: Any) -> Iterator[tuple[str, Array]]:
-        """The data as named arrays of no objects, one at a time."""
-
-    @abstractmethod
-    def restored(self, arrays: Mapping[str, Array], resources: Resources) -> Any:
-        """The inverse of `arrays`. It reads each array once."""
-
-    def joint(self, rows: Any, baseline: Any, groups: GroupIndex) -> Any:
-        """The tally of a model that is right only where both are, for McNemar's test."""
+    def joint(self, rows: RowsT, baseline: RowsT, groups: GroupIndex) -> DataT:
+        """The tally of a model and the baseline together, for a paired test."""
         raise NotImplementedError
 
-    def variables(self, view: Any) -> dict[str, Array]:
+    @abstractmethod
+    def reindexed(self, data: DataT, reindex: Reindex) -> DataT: ...
+
+    @abstractmethod
+    def merged(self, left: DataT, right: DataT) -> DataT:
+        """The data of both sets of rows, which are on the same axes."""
+
+    @abstractmethod
+    def view(self, data: DataT, scope: Scope) -> ViewT: ...
+
+    def variables(self, view: ViewT) -> dict[str, Array]:
         """The running variables, by name, for a user to inspect."""
         return {}
 
+    @abstractmethod
+    def arrays(self, data: DataT) -> Iterator[tuple[str, Array]]:
+        """The data as named arrays that hold no objects, one at a time."""
 
-class DenseSpec(TallySpec):
+    @abstractmethod
+    def restored(self, arrays: Mapping[str, Array], resources: Resources) -> DataT:
+        """The inverse of `arrays`. It reads each array once."""
+
+    @abstractmethod
+    def check(self, data: DataT, axes: Axes) -> None:
+        """Raise ValueError unless restored data is what these axes would have given."""
+
+
+AnySpec = TallySpec[Any, Any, Any]
+
+
+class DenseSpec(TallySpec[RowsT, Fields, ViewT]):
     """Named arrays of the shape (slice, block, ...), which merge by addition."""
 
     class_axes: ClassVar[Mapping[str, int]] = {}
@@ -105,14 +132,35 @@ class DenseSpec(TallySpec):
     def merged(self, left: Fields, right: Fields) -> Fields:
         return {name: left[name] + right[name] for name in left}
 
+    def roll_up(self, data: Fields, mapping: Array, count: int) -> Fields:
+        """Merge slices into `count` larger ones. `mapping` holds the new place of each."""
+        return {name: reduce_into(np.add, array, mapping, count) for name, array in data.items()}
+
     def arrays(self, data: Fields) -> Iterator[tuple[str, Array]]:
         return iter(data.items())
 
     def restored(self, arrays: Mapping[str, Array], resources: Resources) -> Fields:
         return dict(arrays)
 
+    def check(self, data: Fields, axes: Axes) -> None:
+        check_arrays(data, self.expected(axes))
 
-def zeros(*shape: int, dtype: Any = np.float64) -> Array:
+    @abstractmethod
+    def expected(self, axes: Axes) -> dict[str, Expected]:
+        """The arrays that a state file must hold for it."""
+
+
+def reduce_into(combine: np.ufunc, array: Array, mapping: Array, count: int) -> Array:
+    """Combine the entries of the first axis that `mapping` sends to one place. The rest are 0."""
+    result = zeros(count, *array.shape[1:], dtype=array.dtype)
+    if mapping.size:
+        order = np.argsort(mapping, kind="stable")
+        firsts = np.flatnonzero(np.diff(mapping[order], prepend=-1))
+        result[mapping[order[firsts]]] = combine.reduceat(array[order], firsts, axis=0)
+    return result
+
+
+def zeros(*shape: int, dtype: DTypeLike = np.float64) -> Array:
     if math.prod(shape) > MOST_NUMBERS:
         raise TooLarge(
             f"The counts for these slices and labels would take {math.prod(shape) * 8 / 1e9:,.1f} "

@@ -15,6 +15,13 @@ from steelyard.inputs.rows.classes import ClassRows, ScoredRows
 from steelyard.kernels import counting
 from steelyard.tallies.base import DenseSpec, Fields, Reindex, counters
 from steelyard.tallies.scope import Scope
+from steelyard.tallies.stored import (
+    AMOUNT,
+    Axes,
+    Expected,
+    Setting,
+    scalar,
+)
 
 MOST_PLOTTED_CLASSES = 300
 """Classes in a confusion matrix that only a plot asked for."""
@@ -102,13 +109,15 @@ def _others(counts: Array) -> Array:
 
 
 @dataclass(frozen=True)
-class CountsSpec(DenseSpec):
+class CountsSpec(DenseSpec[ScoredRows, ClassCounts]):
     threshold: float | None = None
     class_axes: ClassVar = {"tp": 1, "fp": 1, "fn": 1}
 
+    kind = "counts"
+
     @property
-    def key(self) -> str:
-        return f"counts({self.threshold})"
+    def settings(self) -> dict[str, Setting]:
+        return {"threshold": scalar(self.threshold)}
 
     def tally(self, rows: ScoredRows, groups: GroupIndex) -> Fields:
         if rows.counted is not None:
@@ -116,6 +125,7 @@ class CountsSpec(DenseSpec):
         return _count(rows, rows.predicted(self.threshold), groups)
 
     def joint(self, rows: ScoredRows, baseline: ScoredRows, groups: GroupIndex) -> Fields:
+        """The counts of a model that is right only where both are, for McNemar's test."""
         own, other = rows.predicted(self.threshold), baseline.predicted(self.threshold)
         right = other == rows.truth
         right = right if right.ndim == 1 else right.all(axis=1, keepdims=True)
@@ -131,6 +141,12 @@ class CountsSpec(DenseSpec):
 
     def variables(self, view: ClassCounts) -> dict[str, Array]:
         return dict(vars(view.each))
+
+    def expected(self, axes: Axes) -> dict[str, Expected]:
+        by_class = dict.fromkeys(("tp", "fp", "fn"), axes.amounts(axes.classes))
+        if not axes.config.family.multilabel:
+            return by_class
+        return by_class | {"tn": axes.amounts(axes.classes), "correct": axes.amounts()}
 
 
 def _count(rows: ScoredRows, predicted: Array, groups: GroupIndex) -> Fields:
@@ -155,7 +171,7 @@ def _fields(table: Array) -> Fields:
 
 
 @dataclass(frozen=True)
-class ConfusionSpec(DenseSpec):
+class ConfusionSpec(DenseSpec[ClassRows, Array | None]):
     """The whole matrix, truth by prediction. Only weighted kappa needs it by block."""
 
     threshold: float | None = None
@@ -164,9 +180,15 @@ class ConfusionSpec(DenseSpec):
     """Give up, with empty data, past `MOST_PLOTTED_CLASSES` classes."""
     class_axes: ClassVar = {"matrix": 2}
 
+    kind = "confusion"
+
     @property
-    def key(self) -> str:
-        return f"confusion({self.threshold}, {self.blocks}, {self.optional})"
+    def settings(self) -> dict[str, Setting]:
+        return {
+            "threshold": scalar(self.threshold),
+            "by_block": self.blocks,
+            "for_plots": self.optional,
+        }
 
     def tally(self, rows: ClassRows, groups: GroupIndex) -> Fields:
         size = len(rows.classes)
@@ -195,14 +217,21 @@ class ConfusionSpec(DenseSpec):
     def variables(self, view: Array | None) -> dict[str, Array]:
         return {} if view is None or self.optional else {"confusion_matrix": view}
 
+    def check(self, data: Fields, axes: Axes) -> None:
+        if data or not self.optional:
+            super().check(data, axes)
+
+    def expected(self, axes: Axes) -> dict[str, Expected]:
+        slices, blocks = axes.rows.shape
+        shape = (slices, blocks if self.blocks else 1, axes.classes, axes.classes)
+        return {"matrix": Expected(AMOUNT, (shape,))}
+
 
 @dataclass(frozen=True)
-class PrevalenceSpec(DenseSpec):
+class PrevalenceSpec(DenseSpec[ScoredRows, Array]):
     """How common each class is in the truth: (slice, replicate, label, class)."""
 
-    @property
-    def key(self) -> str:
-        return "prevalence"
+    kind = "prevalence"
 
     def tally(self, rows: ScoredRows, groups: GroupIndex) -> Fields:
         counts = _count(rows, rows.truth, groups)
@@ -213,3 +242,7 @@ class PrevalenceSpec(DenseSpec):
     def view(self, data: Fields, scope: Scope) -> Array:
         weight = scope.held(data["weight"])
         return weight / weight.sum(axis=-1, keepdims=True)
+
+    def expected(self, axes: Axes) -> dict[str, Expected]:
+        shape = (axes.classes, 2) if axes.config.family.multilabel else (1, axes.classes)
+        return {"weight": axes.amounts(*shape)}

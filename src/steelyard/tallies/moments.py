@@ -12,8 +12,13 @@ from steelyard.inputs.rows.targets import TargetRows, exact_difference
 from steelyard.kernels.compiler import longest_stretch
 from steelyard.kernels.moments import WIDTH, sum_moments
 from steelyard.kernels.threads import WORTH_SHARING, parallel_for
-from steelyard.tallies.base import DenseSpec, Fields, zeros
+from steelyard.tallies.base import DenseSpec, Fields, reduce_into, zeros
 from steelyard.tallies.scope import Scope
+from steelyard.tallies.stored import (
+    Axes,
+    Expected,
+    Setting,
+)
 
 # The columns that `sum_moments` writes. A mean is kept as an anchor and a small remainder, so
 # that the gap between two means is exact however large they are.
@@ -55,12 +60,14 @@ class Covariance:
 
 
 @dataclass(frozen=True)
-class MomentsSpec(DenseSpec):
+class MomentsSpec(DenseSpec[TargetRows, Moments | Covariance]):
     of_error: bool = True
 
+    kind = "moments"
+
     @property
-    def key(self) -> str:
-        return "moments" if self.of_error else "covariance"
+    def settings(self) -> dict[str, Setting]:
+        return {"of": "error" if self.of_error else "prediction"}
 
     def tally(self, rows: TargetRows, groups: GroupIndex) -> Fields:
         truth, predicted = (values.reshape(rows.size, -1) for values in rows.raw)
@@ -75,7 +82,7 @@ class MomentsSpec(DenseSpec):
         for output, into in enumerate(table):
             self._sum(rows, truth[:, output], predicted[:, output], weight, starts, into)
         if not np.isfinite(table).all():
-            rows.y_true, rows.y_pred  # noqa: B018
+            rows.check_finite()
         table = np.moveaxis(table, 0, 1)
         if groups.index is None:
             table = _pooled(table)
@@ -116,6 +123,21 @@ class MomentsSpec(DenseSpec):
     def merged(self, left: Fields, right: Fields) -> Fields:
         return {"table": _pooled(np.stack([left["table"], right["table"]]))}
 
+    def roll_up(self, data: Fields, mapping: Array, count: int) -> Fields:
+        parts = data["table"]
+        weight, table = parts[..., _WEIGHT], reduce_into(np.add, parts, mapping, count)
+        total = np.where(table[..., _WEIGHT] > 0, table[..., _WEIGHT], 1)
+        with np.errstate(all="ignore"):
+            # As in `_pooled`, the anchors are those of a heaviest part.
+            heaviest = weight == reduce_into(np.maximum, weight, mapping, count)[mapping]
+            offered = np.where(heaviest, parts[..., _ANCHORS], -np.inf)
+            table[..., _ANCHORS] = reduce_into(np.maximum, offered, mapping, count)
+            gaps = _gaps(parts, table[mapping][..., _ANCHORS])
+            table[..., _MEANS] = reduce_into(np.add, weight * gaps, mapping, count) / total
+            between = weight * _products(gaps - table[mapping][..., _MEANS])
+            table[..., _CENTRED] += reduce_into(np.add, between, mapping, count)
+        return {"table": table}
+
     def view(self, data: Fields, scope: Scope) -> Moments | Covariance:
         blocks = data["table"]
         table = _pooled(np.moveaxis(blocks, 1, 0))[:, None]
@@ -128,6 +150,9 @@ class MomentsSpec(DenseSpec):
 
     def variables(self, view: Moments | Covariance) -> dict[str, Array]:
         return dict(vars(view))
+
+    def expected(self, axes: Axes) -> dict[str, Expected]:
+        return {"table": axes.floats(axes.classes, WIDTH)}
 
 
 def _gaps(parts: Array, anchors: Array) -> Array:

@@ -2,28 +2,38 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from typing import Any
+from abc import abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from steelyard._typing import Array
-from steelyard.inputs.groups import GroupIndex
+from steelyard.inputs.groups import GroupIndex, hash_words
 from steelyard.inputs.rows.base import Rows
 from steelyard.inputs.rows.queries import QueryRows
 from steelyard.inputs.rows.targets import TargetRows
-from steelyard.tallies.base import Fields, Reindex, Resources, TallySpec
+from steelyard.kernels.sampling import GOLDEN, find_low_hashes
+from steelyard.tallies.base import Fields, Reindex, Resources, RowsT, TallySpec, ViewT
 from steelyard.tallies.compaction import compact
 from steelyard.tallies.scope import Scope
+from steelyard.tallies.stored import (
+    AMOUNT,
+    ANY_TYPE,
+    FLOAT,
+    Axes,
+    Expected,
+    Setting,
+    check_arrays,
+)
 from steelyard.tallies.sums import RowFunction
 
 Pieces = tuple[Fields, ...]
 SAMPLE = 10_000
 
 
-class RowStore(TallySpec):
-    """Columns of equal length, in pieces. Its view is the columns, joined."""
+class RowStore(TallySpec[RowsT, Pieces, ViewT]):
+    """Columns of equal length, held in pieces so that adding rows copies few."""
 
     def reindexed(self, data: Pieces, reindex: Reindex) -> Pieces:
         if reindex.slices is None:
@@ -33,9 +43,6 @@ class RowStore(TallySpec):
 
     def merged(self, left: Pieces, right: Pieces) -> Pieces:
         return compact(left + right, _size, _joined)
-
-    def view(self, data: Pieces, scope: Scope) -> Any:
-        return _joined(data)
 
     def arrays(self, data: Pieces) -> Iterator[tuple[str, Array]]:
         for name, array in _joined(data).items():
@@ -47,12 +54,43 @@ class RowStore(TallySpec):
             raise ValueError("its columns differ in length")
         return (columns,)
 
+    def check(self, data: Pieces, axes: Axes) -> None:
+        check_arrays(data[0], self.expected(data[0], axes))
+
+    @abstractmethod
+    def expected(self, arrays: Fields, axes: Axes) -> dict[str, Expected]:
+        """The columns that a state file must hold for it."""
+
+
+def _column(size: int, types: tuple[str, ...], width: int = 1) -> Expected:
+    return Expected(types, ((size, width) if width > 1 else (size,),), signed=True)
+
+
+def _as_given(size: int, array: Array | None) -> Expected:
+    """A user's own column, which may be of any type and width."""
+    return _column(size, ANY_TYPE, array.shape[-1] if array is not None and array.ndim == 2 else 1)
+
+
+def _read_columns(size: int, reads: tuple[str, ...], axes: Axes) -> dict[str, Expected]:
+    # Where the class axis is that of the truth's own columns, the truth is a matrix of numbers.
+    by_output = axes.config.family.classes_fit(axes.config, (), axes.config.columns)
+    numbers = by_output and axes.classes
+    target = _column(size, AMOUNT, axes.classes) if numbers else _column(size, ANY_TYPE)
+    known = {
+        "y_score": _column(size, FLOAT, len(axes.config.columns)),
+        "is_positive": _column(size, ("b1",)),
+        "positive_score": _column(size, ("f4", "f8")),
+    }
+    return {"weight": Expected(FLOAT, ((size,),))} | {
+        name: known.get(name, target) for name in reads
+    }
+
 
 def _size(piece: Fields) -> int:
     return len(next(iter(piece.values())))
 
 
-def _joined(pieces: Any) -> Fields:
+def _joined(pieces: Sequence[Fields]) -> Fields:
     return {name: np.concatenate([piece[name] for piece in pieces]) for name in pieces[0]}
 
 
@@ -78,16 +116,18 @@ class JointRows:
 
 
 @dataclass(frozen=True)
-class RowsSpec(RowStore):
+class RowsSpec(RowStore[Rows, JointRows]):
     """The only tally whose memory has no limit."""
 
     reads: tuple[str, ...]
     """Attributes of the rows."""
     others: tuple[str, ...] = ()
 
+    kind = "rows"
+
     @property
-    def key(self) -> str:
-        return f"rows({', '.join(self.reads)}; {', '.join(self.others)})"
+    def settings(self) -> dict[str, Setting]:
+        return {"columns": self.names}
 
     @property
     def names(self) -> list[str]:
@@ -112,14 +152,31 @@ class RowsSpec(RowStore):
             scope.memo[id(data)] = _joined(data)
         return JointRows(scope.memo[id(data)], scope)
 
+    def check(self, data: Pieces, axes: Axes) -> None:
+        super().check(data, axes)
+        cells = np.ravel_multi_index((data[0]["slice"], data[0]["block"]), axes.rows.shape)
+        if (np.bincount(cells, minlength=axes.rows.size) != axes.rows.ravel()).any():
+            raise ValueError("its rows are not those that were counted")
+
+    def expected(self, arrays: Fields, axes: Axes) -> dict[str, Expected]:
+        size, others = int(axes.rows.sum()), self.names[len(self.reads) :]
+        return {
+            **_read_columns(size, self.reads, axes),
+            **{name: _as_given(size, arrays.get(name)) for name in others},
+            "slice": _column(size, ("i4",)),
+            "block": _column(size, ("u1",)),
+        }
+
 
 @dataclass(frozen=True)
-class PerQuerySpec(RowStore):
+class PerQuerySpec(RowStore[QueryRows, Fields]):
     terms: RowFunction
 
+    kind = "per query"
+
     @property
-    def key(self) -> str:
-        return f"per query({self.terms.name})"
+    def settings(self) -> dict[str, Setting]:
+        return {"of": self.terms.name}
 
     def tally(self, rows: QueryRows, groups: GroupIndex) -> Pieces:
         value, *divisor = (term[:, 0] for term in self.terms(rows))
@@ -127,30 +184,33 @@ class PerQuerySpec(RowStore):
             value = value / divisor[0] if divisor else value.copy()
         return ({"query": np.array(rows.queries.ids), "value": value},)
 
+    def view(self, data: Pieces, scope: Scope) -> Fields:
+        return _joined(data)
+
+    def expected(self, arrays: Fields, axes: Axes) -> dict[str, Expected]:
+        size = int(axes.rows.sum())
+        return {"query": _column(size, ANY_TYPE), "value": _column(size, FLOAT)}
+
 
 @dataclass(frozen=True)
-class SampleSpec(RowStore):
+class SampleSpec(RowStore[Rows, Fields]):
     """The rows whose positions hash lowest: the same ones, however they fall into batches."""
 
-    reads: tuple[str, ...]
-    order: str | None = None
+    # A model has one sample, which any spec of this kind finds.
+    reads: tuple[str, ...] = field(compare=False)
+    order: str | None = field(default=None, compare=False)
     """The column to plot them along."""
 
-    @property
-    def key(self) -> str:
-        return "sample"
+    kind = "sample"
 
     def tally(self, rows: Rows, groups: GroupIndex) -> Pieces:
-        assert rows.positions
-        hashes, position = rows.positions()
-        likely = np.flatnonzero(hashes <= min(2**64 * 2 * SAMPLE // rows.size, 2**64 - 1))
-        chosen = likely[np.argsort(hashes[likely])[:SAMPLE]]
-        piece = {"hash": hashes[chosen]}
+        chosen, hashes = _lowest_positions(rows)
+        piece, position = {"hash": hashes}, rows.position
         piece["weight"] = np.ones(chosen.size) if rows.weight is None else rows.weight[chosen]
         piece["order"] = position + chosen if isinstance(position, int) else position[chosen]
         if self.order is not None:
             piece["order"] = rows[self.order][chosen]
-        return ({**piece, **{name: getattr(rows, name)[chosen] for name in self.reads}},)
+        return ({**piece, **{name: rows.sample(name, chosen) for name in self.reads}},)
 
     def merged(self, left: Pieces, right: Pieces) -> Pieces:
         pieces = super().merged(left, right)
@@ -161,6 +221,27 @@ class SampleSpec(RowStore):
 
     def arrays(self, data: Pieces) -> Iterator[tuple[str, Array]]:
         return super().arrays((_lowest(data),))
+
+    def expected(self, arrays: Fields, axes: Axes) -> dict[str, Expected]:
+        size = min(int(axes.rows.sum()), _size(arrays))
+        own = {"hash": _column(size, ("u8",)), "order": _as_given(size, arrays.get("order"))}
+        return _read_columns(size, self.reads, axes) | own
+
+
+def _lowest_positions(rows: Rows) -> tuple[Array, Array]:
+    """The rows of a batch that may belong in the sample, and their hashes."""
+    offset = int(hash_words(np.zeros(1, np.uint64), rows.config.seed, rows.salt)[0])
+    # The hashes are spread so evenly that a little more than the expected share is enough.
+    limit = np.uint64(min(2**64 * (SAMPLE + SAMPLE // 10) // rows.size, 2**64 - 1))
+    if not isinstance(rows.position, int):
+        hashes = rows.position.astype(np.uint64) * np.uint64(GOLDEN) + np.uint64(offset)
+        chosen = np.argpartition(hashes, min(SAMPLE, rows.size) - 1)[:SAMPLE]
+        return chosen, hashes[chosen]
+    first = np.uint64((offset + rows.position * GOLDEN) % 2**64)
+    chosen = np.arange(min(rows.size, 2 * SAMPLE))
+    if chosen.size < rows.size:
+        chosen = chosen[: find_low_hashes(chosen, first, limit, rows.size)]
+    return chosen, chosen.astype(np.uint64) * np.uint64(GOLDEN) + first
 
 
 def _lowest(pieces: Pieces) -> Fields:

@@ -12,8 +12,14 @@ from steelyard._typing import Array
 from steelyard.inputs.groups import GroupIndex
 from steelyard.inputs.rows.base import Rows
 from steelyard.inputs.rows.classes import ClassRows
-from steelyard.tallies.base import DenseSpec, Fields, zeros
+from steelyard.tallies.base import DenseSpec, Fields, reduce_into, zeros
 from steelyard.tallies.scope import Scope
+from steelyard.tallies.stored import (
+    FLOAT,
+    Axes,
+    Expected,
+    Setting,
+)
 
 
 @dataclass(frozen=True)
@@ -21,7 +27,7 @@ class RowFunction:
     """One or several terms for each row. Its name stands for it, in this process or another."""
 
     name: str
-    function: Callable[[Any], Any] = field(compare=False)
+    function: Callable[[Any], object] = field(compare=False)
     count: int = 1
     """How many terms it returns."""
 
@@ -55,12 +61,14 @@ class Sums:
 
 
 @dataclass(frozen=True)
-class SumsSpec(DenseSpec):
+class SumsSpec(DenseSpec[Rows, Sums]):
     terms: RowFunction
 
+    kind = "sums"
+
     @property
-    def key(self) -> str:
-        return f"sums({self.terms.name})"
+    def settings(self) -> dict[str, Setting]:
+        return {"of": self.terms.name}
 
     def tally(self, rows: Rows, groups: GroupIndex) -> Fields:
         return _summed(self.terms(rows), rows.weight, groups)
@@ -77,6 +85,10 @@ class SumsSpec(DenseSpec):
         names = [f"{self.terms.name}.sum{at or ''}" for at in range(len(view.totals))]
         return {"weight": view.weight, **dict(zip(names, view.totals, strict=True))}
 
+    def expected(self, axes: Axes) -> dict[str, Expected]:
+        shapes = tuple((*axes.rows.shape, self.terms.count, width) for width in axes.outputs)
+        return {"weight": axes.amounts(), "totals": Expected(FLOAT, shapes, signed=True)}
+
 
 def _summed(terms: list[Array], weight: Array | None, groups: GroupIndex) -> Fields:
     totals = zeros(*groups.shape, len(terms), terms[0].shape[1])
@@ -90,14 +102,16 @@ def _summed(terms: list[Array], weight: Array | None, groups: GroupIndex) -> Fie
 
 
 @dataclass(frozen=True)
-class LargestSpec(DenseSpec):
+class LargestSpec(DenseSpec[Rows, Array]):
     """The greatest value of a row function that is never negative."""
 
     terms: RowFunction
 
+    kind = "largest"
+
     @property
-    def key(self) -> str:
-        return f"largest({self.terms.name})"
+    def settings(self) -> dict[str, Setting]:
+        return {"of": self.terms.name}
 
     def tally(self, rows: Rows, groups: GroupIndex) -> Fields:
         (values,) = self.terms(rows)
@@ -112,11 +126,18 @@ class LargestSpec(DenseSpec):
     def merged(self, left: Fields, right: Fields) -> Fields:
         return {"largest": np.maximum(left["largest"], right["largest"])}
 
+    def roll_up(self, data: Fields, mapping: Array, count: int) -> Fields:
+        return {"largest": reduce_into(np.maximum, data["largest"], mapping, count)}
+
     def view(self, data: Fields, scope: Scope) -> Array:
         return data["largest"]
 
     def variables(self, view: Array) -> dict[str, Array]:
         return {f"{self.terms.name}.largest": view}
+
+    def expected(self, axes: Axes) -> dict[str, Expected]:
+        shapes = tuple((len(axes.rows), 1, width) for width in axes.outputs)
+        return {"largest": Expected(FLOAT, shapes)}
 
 
 @dataclass(frozen=True)
@@ -131,14 +152,16 @@ class Bins:
 
 
 @dataclass(frozen=True)
-class BinsSpec(DenseSpec):
+class BinsSpec(DenseSpec[ClassRows, Bins]):
     """Of the positive label's probability or, with more than two classes, of the highest."""
 
     bins: int
 
+    kind = "bins"
+
     @property
-    def key(self) -> str:
-        return f"bins({self.bins})"
+    def settings(self) -> dict[str, Setting]:
+        return {"bins": self.bins}
 
     def tally(self, rows: ClassRows, groups: GroupIndex) -> Fields:
         claimed = rows.probabilities
@@ -166,4 +189,7 @@ class BinsSpec(DenseSpec):
         return Bins(**{name: scope.held(array) for name, array in data.items()})
 
     def variables(self, view: Bins) -> dict[str, Array]:
-        return {f"{self.key}.{name}": array for name, array in vars(view).items()}
+        return {f"bins({self.bins}).{name}": array for name, array in vars(view).items()}
+
+    def expected(self, axes: Axes) -> dict[str, Expected]:
+        return dict.fromkeys(("weight", "claimed", "observed"), axes.amounts(self.bins))

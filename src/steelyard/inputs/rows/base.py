@@ -1,15 +1,16 @@
 """One model's rows of one batch, as tallies and row functions see them.
 
-Everything is worked out on first use and checked then, so that a kernel which checks as it counts
-can take the raw values and read memory once.
+Labels, weights and ids have been checked by the time that these exist. Numbers are searched for
+NaN only once, by the first tally that reads them: the fastest kernels notice a NaN while they sum,
+which saves a pass over memory.
 """
 
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypedDict
 
 import numpy as np
 
@@ -18,10 +19,27 @@ from steelyard._typing import Array
 from steelyard.errors import InputError, listed, option, quoted
 from steelyard.inputs.column import Column
 from steelyard.inputs.convert import objects_of
+from steelyard.inputs.facts import Fact
+from steelyard.inputs.roles import Role
 from steelyard.inputs.task_config import TaskConfig
 
 if TYPE_CHECKING:
     from steelyard.inputs.rows.ranked import Ranked
+
+
+class RowFields(TypedDict):
+    """The arguments that every kind of `Rows` takes."""
+
+    config: TaskConfig
+    size: int
+    truth_column: Column
+    prediction_column: Column | None
+    score_column: Column | None
+    weight: Array | None
+    columns: Mapping[Role, Column]
+    others: Mapping[str, Column]
+    position: int | Array
+    salt: int
 
 
 @dataclass
@@ -34,12 +52,15 @@ class Rows:
     prediction_column: Column | None = None
     score_column: Column | None = None
     weight: Array | None = None
+    columns: Mapping[Role, Column] = field(default_factory=dict)
+    """This model's columns and the shared ones, by role."""
     others: Mapping[str, Column] = field(default_factory=dict)
-    positions: Callable[[], tuple[Array, int | Array]] | None = None
-    """The hash of each row's position, and the first row's position or each one's."""
-    facts: Counter[str] = field(default_factory=Counter)
+    position: int | Array = 0
+    salt: int = 0
+    """As in `RawBatch`."""
+    facts: Counter[Fact] = field(default_factory=Counter)
     """Counts of what the notes will mention."""
-    memo: dict[str, Any] = field(default_factory=dict)
+    memo: dict[object, Any] = field(default_factory=dict)
     """What a tally worked out for one breakdown, and needs again for the next."""
 
     def __len__(self) -> int:
@@ -63,6 +84,10 @@ class Rows:
     def ranked(self) -> Ranked:
         raise NotImplementedError
 
+    def sample(self, name: str, chosen: Array) -> Array:
+        """Some rows of an attribute, such as `y_true`."""
+        return getattr(self, name)[chosen]
+
     def need(self, role: str) -> Column:
         column = self.score_column if role == "y_score" else self.prediction_column
         if column is None:
@@ -74,12 +99,11 @@ class Rows:
         """The scores, not yet checked for NaN."""
         return self.need("y_score").floats()
 
-    @lazy
-    def score_extremes(self) -> tuple[float, float]:
-        return self.need("y_score").extremes(self.raw_score, finite=False)
-
-    def check_scores(self) -> None:
-        self.score_extremes  # noqa: B018
+    def check_scores(self) -> tuple[float, float]:
+        """Refuse a NaN among the scores, and return the least and the greatest."""
+        if "extremes" not in self.memo:
+            self.memo["extremes"] = self.need("y_score").extremes(self.raw_score, finite=False)
+        return self.memo["extremes"]
 
     @lazy
     def y_score(self) -> Array:

@@ -11,6 +11,7 @@ from steelyard._lazy import lazy
 from steelyard._typing import Array
 from steelyard.errors import InputError, option, quoted
 from steelyard.inputs.column import Column
+from steelyard.inputs.facts import Fact
 from steelyard.inputs.labels import Label, NotLabels
 from steelyard.inputs.rows.base import Rows, read_only
 from steelyard.inputs.rows.ranked import Ranked, rank_matrix
@@ -36,7 +37,7 @@ class ScoredRows(Rows):
         """In the shape of the scores."""
         score = self.y_score
         if not self.config.logits:
-            return np.clip(score, 0, 1) if self._strays else score
+            return np.clip(score, 0, 1) if self.check_probabilities() else score
         return np.exp(self.log_probabilities)
 
     @lazy
@@ -45,16 +46,20 @@ class ScoredRows(Rows):
         score = self.y_score
         if score.ndim == 1 or self.truth.ndim == 2:
             return -np.logaddexp(0, -score)
+        shifted = score - self.check_logits()
+        return shifted - np.log(np.exp(shifted).sum(axis=1, keepdims=True))
+
+    def check_logits(self) -> Array:
+        """Refuse a row of logits that has no softmax, and return each row's highest."""
+        score = self.y_score
         highest = score.max(axis=1, keepdims=True, initial=-np.inf)
         if (endless := np.isinf(highest) & (score == highest)).any():
             self.need("y_score").refuse(endless, "which leaves the row's softmax undefined.")
-        shifted = score - highest
-        return shifted - np.log(np.exp(shifted).sum(axis=1, keepdims=True))
+        return highest
 
-    @lazy
-    def _strays(self) -> bool:
+    def check_probabilities(self) -> bool:
         """Check that the scores are probabilities, and say whether any lies outside [0, 1]."""
-        low, high = self.score_extremes
+        low, high = self.check_scores()
         if low >= 0 and high <= 1:
             return False
         score = self.raw_score
@@ -66,8 +71,8 @@ class ScoredRows(Rows):
                 f"logits with {option('logits', True)}. Other scores can be cut at a threshold, "
                 f"such as {option('threshold', 0)}, or ranked, as by roc_auc.",
             )
-        self.facts["improbable"] += int(far.sum())
-        self.facts["clipped"] += int((((score < 0) | (score > 1)) & ~far).sum())
+        self.facts[Fact.NOT_PROBABILITIES] = int(far.sum())
+        self.facts[Fact.CLIPPED] = int((((score < 0) | (score > 1)) & ~far).sum())
         return True
 
     def predicted(self, threshold: float | None = None) -> Array:
@@ -86,7 +91,7 @@ class ScoredRows(Rows):
     def _cut(self, score: Array, threshold: float | None) -> Array:
         self.check_scores()
         if threshold is None and not self.config.logits:
-            self._strays  # noqa: B018
+            self.check_probabilities()
         usual = 0.0 if self.config.logits else 0.5
         return (score >= np.float64(usual if threshold is None else threshold)).view(np.uint8)
 
@@ -118,7 +123,7 @@ class ClassRows(ScoredRows):
         own = self.y_score[:, self.positive_code]
         if not self.config.logits:
             return own
-        self.log_probabilities  # noqa: B018
+        self.check_logits()
         return own - self.y_score[:, 1 - self.positive_code]
 
     @lazy

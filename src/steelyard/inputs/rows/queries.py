@@ -11,6 +11,7 @@ from steelyard._typing import Array
 from steelyard.errors import InputError, quoted
 from steelyard.inputs.column import Column
 from steelyard.inputs.convert import library_of
+from steelyard.inputs.facts import Fact
 from steelyard.inputs.groups import encode_keys
 from steelyard.inputs.rows.base import Rows
 from steelyard.inputs.rows.ranked import Items, Ranked, in_best_order
@@ -29,6 +30,8 @@ class Queries:
     relevant: Array
     item: Column | None
     judged: bool
+    item_order: Array | None
+    """The rank of each row's item id. Separate judgements come checked, and seldom need it."""
 
     @lazy
     def first_rows(self) -> Array:
@@ -40,21 +43,6 @@ class Queries:
     def ideal(self) -> Items:
         graded = self.grade > 0
         return in_best_order(len(self.ids), self.code[graded], self.grade[graded])
-
-    @lazy
-    def item_order(self) -> Array | None:
-        """The rank of each row's item id. Separate judgements come checked, and seldom need it."""
-        if self.item is None or self.judged:
-            return None
-        ranks = _ranks(self.item)
-        order, ordered = ordering(ranks, self.code)
-        code = self.code[order]
-        if (twice := (ordered[1:] == ordered[:-1]) & (code[1:] == code[:-1])).any():
-            at = np.argmax(twice)
-            row = order[at : at + 2].max()
-            query = quoted(self.ids[self.code[row]])
-            self.item.refuse(np.arange(row + 1) == row, f"which the query {query} lists twice.")
-        return ranks
 
     def count(self, where: Array) -> Array:
         return np.bincount(self.code[where], minlength=len(self.ids))
@@ -70,6 +58,19 @@ class Queries:
                 "Weights, slices and units belong to whole queries.",
             )
         return firsts
+
+
+def rank_items(item: Column, code: Array, ids: list[object]) -> Array:
+    """The rank of each row's item id. An item that one query lists twice is refused."""
+    ranks = _ranks(item)
+    order, ordered = ordering(ranks, code)
+    query = code[order]
+    if (twice := (ordered[1:] == ordered[:-1]) & (query[1:] == query[:-1])).any():
+        at = np.argmax(twice)
+        row = order[at : at + 2].max()
+        problem = f"which the query {quoted(ids[code[row]])} lists twice."
+        item.refuse(np.arange(row + 1) == row, problem)
+    return ranks
 
 
 def _ranks(item: Column) -> Array:
@@ -116,7 +117,7 @@ class QueryRows(Rows):
         counts = (queries.relevant | (queries.grade > 0))[rows]
         matters = (np.bincount(tie) > 1) & (np.bincount(tie, counts) > 0)
         at = np.flatnonzero(matters[tie])
-        self.facts["tied queries"] += np.unique(query[at]).size
+        self.facts[Fact.TIED_QUERIES] += np.unique(query[at]).size
         rows[at] = rows[at][np.lexsort((self._tie_break(rows[at]), tie[at]))]
         return rows, query, tie
 
@@ -142,9 +143,9 @@ class QueryRows(Rows):
     def ranked(self) -> Ranked:
         queries = self.queries
         relevant = queries.count(queries.relevant)
-        self.facts["nothing relevant"] += int((relevant == 0).sum())
-        self.facts["no results"] += int((self.retrieved == 0).sum())
-        self.facts["judged results"] += int((queries.grade[self._results[0]] >= 0).sum())
+        self.facts[Fact.NOTHING_RELEVANT] += int((relevant == 0).sum())
+        self.facts[Fact.NO_RESULTS] += int((self.retrieved == 0).sum())
+        self.facts[Fact.JUDGED_RESULTS] += int((queries.grade[self._results[0]] >= 0).sum())
         hits, graded = self._items(queries.relevant), self._items(queries.grade > 0)
         return Ranked(hits, relevant, graded, queries.ideal)
 

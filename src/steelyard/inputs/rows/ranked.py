@@ -12,6 +12,7 @@ from steelyard.errors import listed, option
 from steelyard.inputs.column import Column
 from steelyard.inputs.convert import is_nested, objects_of
 from steelyard.inputs.factorize import factorize
+from steelyard.inputs.facts import Fact
 from steelyard.inputs.labels import Label, as_label
 from steelyard.inputs.rows.base import Rows, read_only
 from steelyard.inputs.task_config import TaskConfig
@@ -88,7 +89,7 @@ def rank_matrix(rows: Rows, row: Array, column: Array) -> Ranked:
     empty = rows.size - np.count_nonzero(hits.count)
     if unordered or empty:
         rows.check_scores()
-    rows.facts["nothing relevant"] += int(empty)
+    rows.facts[Fact.NOTHING_RELEVANT] += int(empty)
     if row.size > rows.size - empty:
         hits = Items(rows.size, row, rank[np.lexsort((rank, row))], hits.grade)
     return Ranked(hits, hits.count, hits, Items(rows.size, row, hits.found, hits.grade))

@@ -27,6 +27,15 @@ class TargetRows(Rows):
     def y_pred(self) -> Array:
         return _finite(self.need("y_pred"), self.raw[1])
 
+    def sample(self, name: str, chosen: Array) -> Array:
+        """The metrics have checked the values, so a sample need not read all of them again."""
+        return self.raw[name == "y_pred"][chosen].astype(np.float64)
+
+    def check_finite(self) -> None:
+        """Refuse a NaN or an infinity in the truth or the predictions."""
+        for column, values in zip((self.truth_column, self.need("y_pred")), self.raw, strict=True):
+            column.extremes(values, finite=True)
+
     @lazy
     def beyond_floats(self) -> bool:
         """Whether both are integers, and some too large for a float to hold exactly."""

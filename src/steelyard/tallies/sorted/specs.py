@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from abc import abstractmethod
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
@@ -14,12 +15,19 @@ from steelyard.inputs.rows.base import Rows
 from steelyard.inputs.rows.classes import ClassRows, ScoredRows
 from steelyard.kernels.counting import count_pairs
 from steelyard.kernels.ordering import holds_nan, keys_of
-from steelyard.tallies.base import Reindex, Resources, TallySpec, zeros
+from steelyard.tallies.base import Reindex, Resources, RowsT, TallySpec, ViewT, zeros
 from steelyard.tallies.scope import Scope
 from steelyard.tallies.sorted.curves import Curve, Quantiles
 from steelyard.tallies.sorted.external_sort import Segment, counted_ties
 from steelyard.tallies.sorted.quantize import quantize, truncate
 from steelyard.tallies.sorted.store import SortedStore
+from steelyard.tallies.stored import (
+    FLOAT,
+    Axes,
+    Expected,
+    Setting,
+    check_arrays,
+)
 from steelyard.tallies.sums import RowFunction
 
 Streams = Literal["binary", "each", "pooled", "pairs"]
@@ -47,7 +55,7 @@ class Streamed:
 
 
 @dataclass(frozen=True, kw_only=True)
-class SortedSpec(TallySpec):
+class SortedSpec(TallySpec[RowsT, SortedStore, ViewT]):
     approximate: bool = False
 
     def _store(
@@ -93,16 +101,29 @@ class SortedSpec(TallySpec):
     def restored(self, arrays: Mapping[str, Array], resources: Resources) -> SortedStore:
         return SortedStore.restored(arrays, resources, self.approximate)
 
+    def check(self, data: SortedStore, axes: Axes) -> None:
+        if not (data.segments or data.runs):
+            raise ValueError("it has no rows")
+        # The sorted rows were checked against these totals as they were read.
+        shape = (*axes.rows.shape, self.stream_count(axes), 2)
+        check_arrays({"totals": data.totals}, {"totals": Expected(FLOAT, (shape,))})
+
+    @abstractmethod
+    def stream_count(self, axes: Axes) -> int:
+        """How many separately sorted streams each slice has."""
+
 
 @dataclass(frozen=True)
-class ScoresSpec(SortedSpec):
+class ScoresSpec(SortedSpec[ScoredRows, Curve]):
     streams: Streams = "binary"
     cost: RowFunction | None = None
     """What a mistake on each row costs. It multiplies the row's weight."""
 
+    kind = "sorted scores"
+
     @property
-    def key(self) -> str:
-        return f"scores({self.streams}{', ' + self.cost.name if self.cost else ''})"
+    def settings(self) -> dict[str, Setting]:
+        return {"streams": self.streams, **({"cost": self.cost.name} if self.cost else {})}
 
     def tally(self, rows: ScoredRows, groups: GroupIndex) -> SortedStore:
         streamed, weight = self._streamed(rows), rows.weight
@@ -147,21 +168,26 @@ class ScoresSpec(SortedSpec):
             np.concatenate([row, row]),
         )
 
+    def stream_count(self, axes: Axes) -> int:
+        return {"each": axes.classes, "pairs": axes.classes**2}.get(self.streams, 1)
+
     def view(self, data: SortedStore, scope: Scope) -> Curve:
         return Curve(data, scope)
 
     def variables(self, view: Curve) -> dict[str, Array]:
-        prefix = "" if self.streams == "binary" and not self.cost else self.key + "."
+        prefix = "" if self.streams == "binary" else f"scores({self.streams})."
         return {prefix + "positives": view.positives, prefix + "negatives": view.negatives}
 
 
 @dataclass(frozen=True)
-class ValuesSpec(SortedSpec):
+class ValuesSpec(SortedSpec[Rows, Quantiles]):
     terms: RowFunction
 
+    kind = "sorted values"
+
     @property
-    def key(self) -> str:
-        return f"values({self.terms.name})"
+    def settings(self) -> dict[str, Setting]:
+        return {"of": self.terms.name}
 
     def tally(self, rows: Rows, groups: GroupIndex) -> SortedStore:
         (values,) = self.terms(rows)
@@ -169,8 +195,11 @@ class ValuesSpec(SortedSpec):
         streamed = Streamed.of_matrix(values, np.zeros(values.shape, bool))
         return self._store(streamed, keys_of(streamed.values), rows.weight, groups)
 
+    def stream_count(self, axes: Axes) -> int:
+        return axes.outputs[1]
+
     def view(self, data: SortedStore, scope: Scope) -> Quantiles:
         return Quantiles(data, scope)
 
-    def variables(self, view: Any) -> dict[str, Array]:
+    def variables(self, view: Quantiles) -> dict[str, Array]:
         return {"weight": view.negatives}

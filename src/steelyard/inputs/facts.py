@@ -1,0 +1,25 @@
+"""What is counted while rows are read, so that a result's notes can mention it."""
+
+from __future__ import annotations
+
+from enum import StrEnum
+
+ALL_MODELS = ""
+"""Stands for the model in a count that is not about any one of them."""
+
+
+class Fact(StrEnum):
+    """The values are written into state files, so they must never change."""
+
+    DROPPED = "dropped"
+    ZERO_WEIGHT = "padding"
+    WEIGHTED = "weighted"
+    ONE_LABEL = "one label"
+    UNJUDGED_QUERIES = "unjudged queries"
+    CLIPPED = "clipped"
+    NOT_PROBABILITIES = "improbable"
+    UNNORMALISED = "unnormalised"
+    NOTHING_RELEVANT = "nothing relevant"
+    NO_RESULTS = "no results"
+    JUDGED_RESULTS = "judged results"
+    TIED_QUERIES = "tied queries"

@@ -1,0 +1,303 @@
+"""Classification with one label in each row.
+
+Binary and multiclass share their tallies, because only the labels of all the rows tell them apart.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, ClassVar, NoReturn
+
+import numpy as np
+
+from steelyard.errors import InputError, listed, option, quoted
+from steelyard.inputs.batch import Batch
+from steelyard.inputs.facts import Fact
+from steelyard.inputs.label_encoder import LabelEncoder, countable
+from steelyard.inputs.labels import (
+    MOST_LABELS,
+    Label,
+    NotLabels,
+    has_usual_positive,
+    label_like,
+    lookalikes,
+    places_by_name,
+    sort_labels,
+    too_many_labels,
+)
+from steelyard.inputs.raw_batch import RawBatch
+from steelyard.inputs.roles import Role
+from steelyard.inputs.rows.classes import ClassRows
+from steelyard.inputs.schema import Schema
+from steelyard.inputs.task_config import TaskConfig
+from steelyard.tallies.base import AnySpec
+from steelyard.tallies.counts import ConfusionSpec, CountsSpec
+from steelyard.tallies.rows import SampleSpec
+from steelyard.tallies.sums import BinsSpec
+from steelyard.tasks import class_scores
+from steelyard.tasks.base import Task, check_same_shape
+from steelyard.tasks.regression import Regression
+
+if TYPE_CHECKING:
+    from steelyard.estimation.state_reader import StateReader
+    from steelyard.metrics.parse import MetricCall
+    from steelyard.plan import Plan
+    from steelyard.plan.options import Options
+
+_MOST_ASSUMED_LABELS = 1000
+_OF_LABELS = {
+    "binary": ("accuracy", "precision", "recall", "f1", "mcc"),
+    "multiclass": (
+        *("accuracy", "balanced_accuracy"),
+        *("precision_macro", "recall_macro", "f1_macro", "mcc"),
+    ),
+}
+_OF_SCORES = {
+    "binary": ("roc_auc", "average_precision", "log_loss", "brier"),
+    "multiclass": ("log_loss", "brier"),
+}
+
+
+class Classification(Task):
+    name = "classification"
+    titles: ClassVar = {
+        "binary": "binary classification",
+        "multiclass": "multiclass classification",
+    }
+    roles = frozenset({Role.TRUTH, Role.PREDICTION, Role.SCORE})
+
+    def matches(self, options: Options, schema: Schema) -> bool:
+        return bool(options.possible_tasks & self.titles.keys())
+
+    def configure(self, options: Options, schema: Schema) -> TaskConfig:
+        hint = f" A score for each class goes in {option('y_score')}."
+        check_same_shape(schema.truth, schema.predictions, hint)
+        labels = class_scores.declared_labels(options, schema)
+        # This refuses text labels for a truth of numbers.
+        sort_labels((*labels, "" if schema.truth.kind == "text" else 0))
+        width = schema.scores[0][1].width if schema.scores else 0
+        return replace(
+            TaskConfig.of(self, options),
+            columns=class_scores.score_classes(schema, labels) if width > 1 else (),
+            one_score=width == 1,
+            positive=_intended_positive(options, schema, one_score=width == 1),
+            labels=labels,
+        )
+
+    def check_metric(self, call: MetricCall, plan: Plan) -> None:
+        name, recipe, config = call.spelling, call.metric.recipe, plan.config
+        class_scores.check_ranked_metric(call, plan)
+        if not call.tasks & self.titles.keys() or call.average == "samples":
+            raise InputError(
+                f"{name} is for rows with several labels each, but {option('y_true')} has one."
+            )
+        if call.is_binary and plan.options.task == "multiclass":
+            raise InputError(
+                f"{name} is for two labels, but the task is multiclass. {_averaged_instead(call)}"
+            )
+        some = 0 < len(config.labels) < len(config.columns)
+        if some and call.average == "micro" and not recipe.thresholded:
+            raise InputError(
+                f"{name} pools every score column, so {option('labels')} must list all."
+            )
+        cut = call.threshold is not None or (config.threshold is not None and recipe.thresholded)
+        two = len(config.columns) == 2 and config.positive in config.columns
+        if cut and config.columns and not two:
+            raise InputError(
+                f"A threshold needs two labels, and {option('pos_label')} to name one of them. "
+                "Without one, a score matrix predicts its highest column."
+            )
+
+    def default_metrics(self, plan: Plan, task: str) -> tuple[str, ...]:
+        return _OF_LABELS[task] + _OF_SCORES[task] * class_scores.all_scored(plan.schema)
+
+    def possible_titles(self, plan: Plan) -> tuple[str, ...]:
+        return (self.title_for(plan, ()),) if plan.schema.scores else tuple(self.titles)
+
+    def title_for(self, plan: Plan, labels: tuple[Label, ...]) -> str:
+        binary = plan.options.task != "multiclass" and _has_positive(plan, labels)
+        return "binary" if binary or plan.config.one_score else "multiclass"
+
+    def prepare(self, columns: RawBatch, config: TaskConfig, facts: Counter[Fact]) -> RawBatch:
+        return class_scores.order_score_columns(columns, config.columns)
+
+    def read(self, batch: Batch, known: tuple[Label, ...]) -> None:
+        config, columns = batch.config, batch.columns
+        plain = batch.weight is None and not (batch.blocks or columns.scores or columns.by)
+        encoder = LabelEncoder(config, columns.truth, columns.predictions, count=plain)
+        batch.labels, batch.classes = encoder.labels, encoder.classes
+        met = sort_labels({*known, *batch.labels}) if config.one_score else batch.labels
+        for model in columns.models:
+            batch.models[model] = ClassRows(
+                **batch.fields(model),
+                coded=encoder.codes,
+                counted=encoder.counted(model),
+                classes=encoder.classes,
+                labels=met,
+            )
+
+    def reads_in_place(self, columns: RawBatch, plan: Plan) -> bool:
+        arrays = [column.data for column in (columns.truth, *columns.predictions.values())]
+        vectors = all(type(each) is np.ndarray and each.ndim == 1 for each in arrays)
+        return plan.reads_in_place and vectors and countable(arrays)
+
+    def check_labels(self, plan: Plan, labels: tuple[Label, ...]) -> None:
+        config, options, every = plan.config, plan.options, _all_labels(plan.config, labels)
+        if len(labels) > MOST_LABELS:
+            raise too_many_labels(option("y_true"))
+        if (
+            options.attempt == "two labels"
+            and not has_usual_positive(every)
+            and Regression().matches(replace(options, attempt=None), plan.schema)
+        ):
+            raise NotLabels("These floats are not only 0 and 1.")
+        assumed = not (options.calls or options.task or options.labels or plan.schema.scores)
+        if assumed and len(labels) > _MOST_ASSUMED_LABELS:
+            raise InputError(
+                f"The truth and the predictions hold more than {_MOST_ASSUMED_LABELS:,} different "
+                f"values. If they are amounts, pass {option('task', 'regression')}; if they are "
+                f"labels, {option('task', 'multiclass')}."
+            )
+        binary = next((call for call in options.calls if call.is_binary), None)
+        if len(every) > 2 and (binary or config.one_score or options.task == "binary"):
+            _refuse_third_label(plan, binary, every)
+        if (binary or config.one_score) and every and not _has_positive(plan, labels):
+            _refuse_positive(plan, every)
+
+    def check_final_labels(
+        self, plan: Plan, labels: tuple[Label, ...], classes: tuple[Label, ...]
+    ) -> None:
+        config, options = plan.config, plan.options
+        by_column = config.one_score and options.pos_label is None and _positive_is_named(plan)
+        if by_column and config.positive not in (*labels, *config.labels):
+            _refuse_positive(plan, labels)
+        stray = options.pos_label is not None and config.positive not in (*classes, *labels)
+        if stray and not options.calls and self.title_for(plan, labels) == "multiclass":
+            _refuse_positive(plan, classes)
+
+    def classes_fit(
+        self, config: TaskConfig, labels: tuple[Label, ...], classes: tuple[Label, ...]
+    ) -> bool:
+        every = sort_labels((*labels, *config.labels, *(() if config.one_score else classes)))
+        if not labels or labels != sort_labels(labels):
+            return False
+        if config.one_score:
+            return classes == (0, 1)
+        return classes == (config.columns or every) and set(every) == set(classes)
+
+    def has_predictions(self, config: TaskConfig) -> bool:
+        return bool(config.columns) or config.threshold is not None or config.logits
+
+    def plot_tallies(self, plan: Plan, model: str) -> list[AnySpec]:
+        specs: list[AnySpec] = [CountsSpec(), ConfusionSpec(optional=True)]
+        if model in dict(plan.schema.scores):
+            specs.append(BinsSpec(10))
+            if self.title_for(plan, ()) == "binary":
+                specs.append(SampleSpec(("is_positive", "positive_score")))
+        return specs
+
+    def inference_hint(self, reader: StateReader) -> str:
+        plan = reader.plan
+        if reader.task == "binary" or plan.schema.truth.kind == "text" or plan.options.labels:
+            return ""
+        return f"If these whole numbers are amounts, pass {option('task', 'regression')}."
+
+    def assumptions(self, reader: StateReader) -> Iterator[str]:
+        plan, config = reader.plan, reader.plan.config
+        if reader.positive is not None:
+            by_name = _positive_is_named(plan) and plan.options.pos_label is None
+            reason = ", as the score column is named" * by_name
+            yield f"The positive label is {quoted(config.positive)}{reason}."
+        elif not plan.options.calls and len(reader.names) == 2:
+            yield (
+                "No label is the positive one, so both are averaged. Name it with "
+                f"{option('pos_label')}."
+            )
+        if config.columns:
+            named = all(places_by_name(each.names, config.columns) for _, each in plan.schema.scores)
+            how = "by name" if named else "in that order"
+            yield f"The score columns stand for {listed(config.columns, 12)}, {how}."
+        yield from class_scores.describe_kappa_order(reader)
+        yield from class_scores.describe_thresholding(reader, by_highest=bool(config.columns))
+
+    def warnings(self, reader: StateReader) -> Iterator[str]:
+        labels, declared = reader.state.labels, set(reader.plan.config.labels)
+        if groups := lookalikes(labels):
+            yield (
+                "Some labels differ only in case or spaces, and count as different: "
+                f"{listed(groups[0])}."
+            )
+        if declared and (others := [label for label in labels if label not in declared]):
+            yield (
+                f"{option('labels')} lacks {listed(others)}, which averages and the confusion "
+                "matrix therefore leave out."
+            )
+
+
+def _intended_positive(options: Options, schema: Schema, *, one_score: bool) -> Label | None:
+    """The label that will be the positive one, if the labels turn out to allow it."""
+    text = schema.truth.kind == "text"
+    if options.pos_label is not None:
+        positive = label_like(options.pos_label, text=text)
+        if isinstance(positive, str) and not text and schema.truth.kind != "unknown":
+            raise InputError(
+                f"{option('pos_label', positive)} is a string, but the labels are numbers."
+            )
+        return positive
+    names = {name for _, score in schema.scores for name in score.names} if one_score else set()
+    named = label_like(names.pop(), text=text) if len(names) == 1 else None
+    if named in (0, -1):
+        raise InputError(
+            f"The score column is named {quoted(str(named))}, which may be a label or only its "
+            f"place. Say which label high scores stand for, with {option('pos_label')}."
+        )
+    return named if text or isinstance(named, int) else 1
+
+
+def _all_labels(config: TaskConfig, met: tuple[Label, ...]) -> list[Label]:
+    return list(dict.fromkeys((*config.columns, *met, *config.labels)))
+
+
+def _positive_is_named(plan: Plan) -> bool:
+    return plan.options.pos_label is not None or plan.config.positive not in (None, 1)
+
+
+def _has_positive(plan: Plan, met: tuple[Label, ...]) -> bool:
+    config, labels = plan.config, _all_labels(plan.config, met)
+    if _positive_is_named(plan) or (config.one_score and plan.schema.scores[0][1].names == ("1",)):
+        return len({*labels, config.positive}) <= 2
+    return config.positive is not None and has_usual_positive(labels)
+
+
+def _refuse_third_label(plan: Plan, binary: MetricCall | None, labels: list[Label]) -> NoReturn:
+    what, advice = option("task", "binary"), ""
+    if binary:
+        what, advice = binary.spelling, _averaged_instead(binary)
+    elif plan.config.one_score:
+        what, advice = "One score column", f"Give {option('y_score')} a column for each label."
+    found = f"there are {len(labels):,}: {listed(labels)}"
+    raise InputError(f"{what} is for two labels, but {found}. {advice}".strip())
+
+
+def _refuse_positive(plan: Plan, labels: Sequence[Label]) -> NoReturn:
+    if plan.options.pos_label is not None:
+        raise InputError(
+            f"The positive label {quoted(plan.config.positive)} is not among the labels: "
+            f"{listed(labels)}."
+        )
+    raise InputError(
+        f"Which label is the positive one? The labels are {listed(labels)}. "
+        f"Name it, as in {option('pos_label', labels[-1])}."
+    )
+
+
+def _averaged_instead(call: MetricCall) -> str:
+    if not call.metric.recipe.averages or call.metric.tasks == ("binary",):
+        return ""
+    stem, _, rest = call.spelling.partition("(")
+    if "macro" not in call.metric.recipe.averages:
+        return f"Use {stem}_micro or {stem}(average=none)."
+    rest = f"({rest}" if rest else ""
+    return f"Use {stem}_macro{rest} or {stem}_weighted{rest}."

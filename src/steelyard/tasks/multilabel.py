@@ -1,0 +1,95 @@
+"""Classification in which a row may have any number of the labels."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import TYPE_CHECKING, ClassVar
+
+import numpy as np
+
+from steelyard.errors import InputError, option
+from steelyard.inputs.batch import Batch
+from steelyard.inputs.facts import ALL_MODELS, Fact
+from steelyard.inputs.labels import Label
+from steelyard.inputs.roles import Role
+from steelyard.inputs.rows.classes import MultilabelRows, indicators
+from steelyard.inputs.schema import Schema
+from steelyard.inputs.task_config import TaskConfig
+from steelyard.tallies.base import AnySpec
+from steelyard.tallies.counts import CountsSpec
+from steelyard.tasks import class_scores
+from steelyard.tasks.base import Task, check_same_shape, is_matrix, name_outputs
+
+if TYPE_CHECKING:
+    from steelyard.estimation.state_reader import StateReader
+    from steelyard.metrics.parse import MetricCall
+    from steelyard.plan import Plan
+    from steelyard.plan.options import Options
+
+
+class Multilabel(Task):
+    name = "multilabel"
+    titles: ClassVar = {"multilabel": "multilabel classification"}
+    roles = frozenset({Role.TRUTH, Role.PREDICTION, Role.SCORE})
+    multilabel = True
+
+    def matches(self, options: Options, schema: Schema) -> bool:
+        labelled = options.possible_tasks & {"binary", "multiclass", "multilabel"}
+        return super().matches(options, schema) or bool(labelled and is_matrix(schema.truth))
+
+    def configure(self, options: Options, schema: Schema) -> TaskConfig:
+        if schema.truth.kind == "list":
+            raise InputError(
+                f"The rows of {option('y_true')} differ in length. Lists of class ids go with "
+                "top-k metrics, such as precision@5, and a score for each class in "
+                f"{option('y_score')}."
+            )
+        check_same_shape(schema.truth, schema.predictions + schema.scores)
+        columns = name_outputs(self, schema.truth, options.labels)
+        return replace(TaskConfig.of(self, options), columns=columns)
+
+    def check_metric(self, call: MetricCall, plan: Plan) -> None:
+        class_scores.check_ranked_metric(call, plan)
+        stem, recipe, true = call.metric.name, call.metric.recipe, option("y_true")
+        if "multilabel" not in call.tasks and not recipe.thresholded:
+            raise InputError(f"{call.purpose}, but {true} has several labels in a row.")
+        if call.is_binary or "multilabel" not in call.tasks or call.average == "ovo":
+            raise InputError(
+                f"{call.spelling} is for one label in a row, but {true} has several. Use "
+                + f"{stem}_macro, " * ("macro" in recipe.averages)
+                + f"{stem}_micro or {stem}(average=none)."
+            )
+
+    def default_metrics(self, plan: Plan, task: str) -> tuple[str, ...]:
+        of_labels = ("subset_accuracy", "hamming_loss", "f1_micro", "f1_macro")
+        of_scores = ("roc_auc_macro", "average_precision_macro")
+        return of_labels + of_scores * class_scores.all_scored(plan.schema)
+
+    def read(self, batch: Batch, known: tuple[Label, ...]) -> None:
+        columns, batch.classes = batch.columns, batch.config.columns
+        sides = (columns.truth, *columns.predictions.values())
+        bits = {id(column): indicators(column) for column in sides}
+        labels_in_row = np.count_nonzero(bits[id(columns.truth)], axis=1)
+        batch.facts[Fact.ONE_LABEL] += int((labels_in_row == 1).sum())
+        for model in columns.models:
+            batch.models[model] = MultilabelRows(
+                **batch.fields(model), coded=lambda column: bits[id(column)]
+            )
+
+    def has_predictions(self, config: TaskConfig) -> bool:
+        return True
+
+    def plot_tallies(self, plan: Plan, model: str) -> list[AnySpec]:
+        return [CountsSpec()]
+
+    def assumptions(self, reader: StateReader) -> Iterator[str]:
+        return class_scores.describe_thresholding(reader, by_highest=False)
+
+    def warnings(self, reader: StateReader) -> Iterator[str]:
+        state, assumed = reader.state, not reader.plan.options.task and len(reader.names) > 1
+        if assumed and state.facts[ALL_MODELS, Fact.ONE_LABEL] == state.breakdowns[0].rows.sum():
+            yield (
+                "Every row has exactly one label, yet each column was scored apart. If "
+                f"{option('y_true')} is one-hot, pass the place of each row's 1."
+            )
