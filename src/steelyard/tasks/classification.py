@@ -216,7 +216,9 @@ class Classification(Task):
                 f"{option('pos_label')}."
             )
         if config.columns:
-            named = all(places_by_name(each.names, config.columns) for _, each in plan.schema.scores)
+            named = all(
+                places_by_name(each.names, config.columns) for _, each in plan.schema.scores
+            )
             how = "by name" if named else "in that order"
             yield f"The score columns stand for {listed(config.columns, 12)}, {how}."
         yield from class_scores.describe_kappa_order(reader)
