@@ -121,12 +121,9 @@ def encoded(column: Column) -> Factorized:
 
 def reworded(error: InputError, *columns: Column) -> InputError:
     """A refusal of labels, without the advice on options that these functions do not have."""
-    text = str(error)
-    for advice in (" Pass scores", " Fill it in", " For a numeric target"):
-        text = text.partition(advice)[0]
     # scikit-learn cannot sort text beside anything else, and so raises a TypeError.
     unsortable = not isinstance(error, NotLabels) and all(each.kind == "text" for each in columns)
-    return (WrongType if unsortable else InputError)(text)
+    return (WrongType if unsortable else InputError)(error.problem)
 
 
 def bits_of(column: Column) -> Array:
