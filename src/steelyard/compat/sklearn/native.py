@@ -26,10 +26,12 @@ from steelyard.metrics.recipes import Setting
 from steelyard.plan.options import DEFAULT_MEMORY
 from steelyard.tallies.base import Resources, TallySpec
 from steelyard.tallies.scope import Scope
+from steelyard.tasks.classification import Classification
+from steelyard.tasks.multilabel import Multilabel
 
-CLASSIFICATION = TaskConfig("classification")
-_ONE_SCORE = TaskConfig("classification", one_score=True, positive=1)
-_MULTILABEL = TaskConfig("multilabel")
+CLASSIFICATION = TaskConfig(Classification())
+_ONE_SCORE = TaskConfig(Classification(), one_score=True, positive=1)
+_MULTILABEL = TaskConfig(Multilabel())
 _parsed = cache(parse)
 
 

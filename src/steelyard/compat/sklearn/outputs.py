@@ -14,8 +14,9 @@ from steelyard.compat.sklearn.validation import WrongType, check_choice, warn_un
 from steelyard.errors import counted
 from steelyard.inputs.rows.targets import TargetRows
 from steelyard.inputs.task_config import TaskConfig
+from steelyard.tasks.regression import Regression
 
-_REGRESSION = TaskConfig("regression")
+_REGRESSION = TaskConfig(Regression())
 
 
 @dataclass(frozen=True)

@@ -19,8 +19,9 @@ from steelyard.inputs.rows.base import Rows
 from steelyard.inputs.rows.ranked import Items, Ranked
 from steelyard.inputs.task_config import TaskConfig
 from steelyard.kernels.ordering import keys_of, ordering
+from steelyard.tasks.topk import TopK
 
-_TOP_K = TaskConfig("topk")
+_TOP_K = TaskConfig(TopK())
 
 
 def top_k_accuracy_score(

@@ -23,6 +23,7 @@ from steelyard.inputs.rows.ranked import rank_matrix
 from steelyard.inputs.task_config import TaskConfig
 from steelyard.metrics.classification import precision, recall
 from steelyard.metrics.ranking import mean_average_precision
+from steelyard.tasks.topk import TopK
 
 
 def precision_at_k(k: int, class_id: int | None = None, *, name: str | None = None) -> Metric:
@@ -103,7 +104,7 @@ def _ranked(scores: Array, ids: Ids) -> Rows:
     """The rows that native formulas read, with those of the distinct ids that have a score."""
     ids = ids.where((ids.id >= 0) & (ids.id < scores.shape[1]))
     truth, score = Column("labels", ids.id, InMemory()), Column("predictions", scores, InMemory())
-    rows = Rows(TaskConfig("topk"), ids.rows, truth, score_column=score)
+    rows = Rows(TaskConfig(TopK()), ids.rows, truth, score_column=score)
     rows.ranked = rank_matrix(rows, ids.row, ids.id)
     return rows
 
