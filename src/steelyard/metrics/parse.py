@@ -40,7 +40,7 @@ class MetricCall:
     @property
     def identity(self) -> tuple[object, ...]:
         """The same for every spelling."""
-        return self.metric.name, self.average, self.threshold, self.arguments
+        return self.metric.name, self.average, self.threshold, self.arguments, self.metric.built_in
 
     @lazy
     def tasks(self) -> frozenset[str]:
@@ -69,7 +69,8 @@ class MetricCall:
         )
 
 
-def parse(asked: MetricName | MetricCall) -> MetricCall:
+def parse(asked: MetricName | MetricCall, *, built_in: bool = False) -> MetricCall:
+    """With `built_in`, a name means the built-in metric even if a custom one has taken it."""
     if isinstance(asked, MetricCall):
         return asked
     if not isinstance(asked, str):
@@ -78,13 +79,13 @@ def parse(asked: MetricName | MetricCall) -> MetricCall:
                 f"{quoted(getattr(asked, '__name__', asked))} is not a metric. Give a name, such "
                 'as "f1", or a function declared with @steelyard.metric.'
             )
-        asked = declared.name
-    return _parsed(asked, registry.edition())
+        asked, built_in = declared.name, declared.built_in
+    return _parsed(asked, built_in, registry.edition())
 
 
 @lru_cache(maxsize=1024)
-def _parsed(asked: str, edition: int) -> MetricCall:
-    metric, given = split(asked)
+def _parsed(asked: str, built_in: bool, edition: int) -> MetricCall:
+    metric, given = split(asked, built_in=built_in)
     average, threshold = given.pop("average", None), None
     if metric.recipe.thresholded and "threshold" in given:
         threshold = _checked(metric, "threshold", given.pop("threshold"), 0.5)
@@ -110,7 +111,7 @@ def _parsed(asked: str, edition: int) -> MetricCall:
     return MetricCall(asked.strip(), metric, average, threshold, tuple(arguments))
 
 
-def split(asked: str) -> tuple[Declaration, dict[str, str]]:
+def split(asked: str, *, built_in: bool = False) -> tuple[Declaration, dict[str, str]]:
     """The metric that a name means, and its options as they were written."""
     if len(asked) > LONGEST_NAME:
         raise InputError(f"A metric's name has at most {LONGEST_NAME} characters: {quoted(asked)}")
@@ -127,10 +128,13 @@ def split(asked: str) -> tuple[Declaration, dict[str, str]]:
             raise InputError(f"In {quoted(asked)}, write each option as key=value.")
         pairs.append((key.strip(), value.strip().strip("\"'")))
     cut = any(key == "k" for key, _ in pairs)
-    metric = _find(name, cut)
     stem, _, suffix = name.lower().rpartition("_")
-    if metric is None and suffix in AVERAGE_SUFFIXES and (metric := _find(stem, cut)):
-        pairs.append(("average", suffix))
+    for lookup in registry.lookups(built_in=built_in):
+        metric = _find(lookup, name, cut)
+        if metric is None and suffix in AVERAGE_SUFFIXES and (metric := _find(lookup, stem, cut)):
+            pairs.append(("average", suffix))
+        if metric:
+            break
     if metric is None:
         raise InputError(
             f"There is no metric {quoted(name)}.{_suggestions(name)} "
@@ -142,9 +146,9 @@ def split(asked: str) -> tuple[Declaration, dict[str, str]]:
     return metric, given
 
 
-def _find(name: str, cut: bool) -> Declaration | None:
+def _find(lookup: registry.Lookup, name: str, cut: bool) -> Declaration | None:
     """`precision` and `precision@k` are different metrics."""
-    plain, at_k = registry.find(name), registry.find(name + "@k")
+    plain, at_k = lookup(name), lookup(name + "@k")
     return (at_k or plain) if cut else (plain or at_k)
 
 

@@ -13,6 +13,7 @@ from steelyard._lazy import lazy
 from steelyard._typing import Array
 from steelyard.errors import InputError, listed, quoted
 from steelyard.metrics.recipes import TASKS, Recipe, Tally, recipes_of
+from steelyard.metrics.released_names import RELEASED_NAMES, RELEASED_SUFFIXES
 
 HIGHEST: Literal["highest"] = "highest"
 LOWEST: Literal["lowest"] = "lowest"
@@ -103,11 +104,15 @@ class Declaration:
         return {each.name: getattr(self, each.name) for each in fields(self)}
 
     def __reduce_ex__(self, protocol: SupportsIndex) -> Any:
-        listed_here = self.built_in and find(self.name) is self
-        return (find, (self.name,)) if listed_here else super().__reduce_ex__(protocol)
+        listed_here = find_built_in(self.name) is self
+        return (find_built_in, (self.name,)) if listed_here else super().__reduce_ex__(protocol)
 
 
+Lookup = Callable[[str], Declaration | None]
+
+_built_in: dict[str, Declaration] = {}
 _by_name: dict[str, Declaration] = {}
+"""The custom metrics. Each hides any built-in metric of its name."""
 _declared: list[str] = []
 
 
@@ -175,17 +180,19 @@ def _words(value: Sequence[str] | str) -> tuple[str, ...]:
 
 def _register(new: Declaration) -> None:
     names = [name.lower() for name in (new.name, *new.aliases)]
+    taken = find_built_in if new.built_in else _find_custom_or_released
+    suffixes = AVERAGE_SUFFIXES if new.built_in else RELEASED_SUFFIXES
     for name in names:
         if not re.fullmatch(r"[^\W\d]\w*(@k)?", name) or len(name) > LONGEST_NAME:
             raise InputError(f"{quoted(name)} cannot name a metric. Use letters, digits and _.")
         stem, _, suffix = name.rpartition("_")
-        old = _by_name.get(name) or (_by_name.get(stem) if suffix in AVERAGE_SUFFIXES else None)
-        uncut = _by_name.get(name.removesuffix("@k"))
+        old = taken(name) or (taken(stem) if suffix in suffixes else None)
+        uncut = taken(name.removesuffix("@k"))
         old = old or (uncut if uncut and "k" in uncut.parameters else None)
         if old and not _declared_again(old.function, new.function):
             owner = "a built-in metric" if old.built_in else "another metric"
             raise InputError(f"The name {quoted(name)} is already taken by {owner}, {old.name}.")
-    _by_name.update(dict.fromkeys(names, new))
+    (_built_in if new.built_in else _by_name).update(dict.fromkeys(names, new))
     _declared.append(new.name)
 
 
@@ -205,20 +212,38 @@ def edition() -> int:
 
 
 def find(name: str) -> Declaration | None:
-    return _by_name.get(name.lower())
+    return _by_name.get(name.lower()) or find_built_in(name)
+
+
+def find_built_in(name: str) -> Declaration | None:
+    return _built_in.get(name.lower())
+
+
+def _find_custom_or_released(name: str) -> Declaration | None:
+    name = name.lower()
+    return _by_name.get(name) or (_built_in.get(name) if name in RELEASED_NAMES else None)
+
+
+def lookups(*, built_in: bool) -> tuple[Lookup, ...]:
+    """Where to look for a name, in order.
+
+    Every form of a name, with `@k` or an average's suffix, is tried in one before the next. So a
+    spelling that meant something in the first release still means it, whatever was added since.
+    """
+    return (find_built_in,) if built_in else (_find_custom_or_released, find_built_in)
 
 
 def of_function(function: Callable[..., object]) -> Declaration | None:
-    return next((each for each in _by_name.values() if each.function is function), None)
+    return next((each for each in metrics() if each.function is function), None)
 
 
 def metrics() -> list[Declaration]:
-    return list(dict.fromkeys(_by_name.values()))
+    return list(dict.fromkeys([*_built_in.values(), *_by_name.values()]))
 
 
 def spellings() -> list[str]:
     """Names and aliases."""
-    return list(_by_name)
+    return list(_built_in | _by_name)
 
 
 def elsewhere(sklearn: str = "", tensorflow: str = "", trec_eval: str = "") -> dict[str, str]:

@@ -7,16 +7,22 @@ from typing import TypeVar
 
 Function = TypeVar("Function", bound=Callable[..., object])
 
-STORED_IDS: dict[Callable[..., object], str] = {}
+_IDS: dict[Callable[..., object], str] = {}
 
 
 def stored_as(stored_id: str) -> Callable[[Function], Function]:
     """Name a function for `sums_of` or `quantiles_of`. State files hold the id: never change it."""
 
     def register(function: Function) -> Function:
-        if stored_id in STORED_IDS.values():
+        if stored_id in _IDS.values():
             raise ValueError(f"Two row functions would share the tally {stored_id}.")
-        STORED_IDS[function] = stored_id
+        _IDS[function] = stored_id
         return function
 
     return register
+
+
+def stored_id(function: Callable[..., object]) -> str:
+    if function not in _IDS:
+        raise TypeError(f"The row function {function.__name__} needs an id: use @stored_as.")
+    return _IDS[function]
