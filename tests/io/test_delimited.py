@@ -121,7 +121,7 @@ def test_cells_that_span_lines_survive_the_cut_into_blocks(write, read):
         ),
         (gzip.compress(CLEAN.encode())[:-9], "cut short"),
         (zstd(CLEAN.encode())[:-4], "cut short"),
-        (b"\x93NUMPY\x01\x00", "is a NumPy array"),
+        (b"\x93NUMPY\x01\x00", "cut short"),
     ],
 )
 def test_a_faulty_file_is_refused_with_its_place(content, message, write, refusal):

@@ -87,7 +87,7 @@ def python(code, **options):
 @pytest.mark.parametrize("name", ["-", "/dev/stdin"])
 def test_a_pipe_can_be_read_twice_and_leaves_nothing_behind(name, tmp_path):
     code = f"""
-from steelyard.inputs.cell_kinds import Kind
+from steelyard.inputs.cell_kinds import CellKind
 from steelyard.io import Reading, open_table
 from steelyard.io.files import keeping_pipes
 with keeping_pipes():
@@ -106,8 +106,9 @@ def test_only_what_a_file_needs_is_imported(write):
     path = write("y\n1")
     code = f"""
 import sys, steelyard.io as sources
+from steelyard.inputs.cell_kinds import CellKind
 print("polars" in sys.modules)
-table = sources.open_table({path!r}, {{"y": sources.Kind.LABEL}}, sources.Reading())
+table = sources.open_table({path!r}, {{"y": CellKind.LABEL}}, sources.Reading())
 list(table.parts[0].chunks())
 print(sorted({{"pandas", "pyarrow", "numba", "fastexcel"}} & set(sys.modules)))
 """

@@ -131,14 +131,9 @@ def test_every_kind_of_frame_is_read(make, read, refusal):
         ({"a": [1], "b": 1}, "not an array"),
         ({"a": pd.Series([1, 2]), "b": pd.Series([1, 2], index=[1, 0])}, "indexes differ"),
         (pd.DataFrame([[1, 2, 3]], columns=["a", "b", "a"]), '"a" is repeated'),
-        (pl.DataFrame({"a": [{"x": 1}], "b": [1]}), "Struct"),
+        (pl.DataFrame({"a": [{"x": "u"}], "b": [1]}), 'Name one of its fields: "a.x"'),
         (np.zeros((2, 2)), "is not a table"),
     ],
 )
 def test_a_faulty_frame_is_refused(data, message, refusal):
     assert message in refusal(data, {"a": CellKind.NUMBER, "b": CellKind.NUMBER})
-
-
-@pytest.mark.parametrize("content", ['{"y": [0, 1]}', '{"y": {"0": 0, "1": 1}}'])
-def test_json_saved_by_column_is_not_taken_for_one_row(content, write, refusal):
-    assert 'orient="records"' in refusal(write(content), {"y": CellKind.LABEL})

@@ -90,10 +90,6 @@ def test_words_beside_numbers_are_refused(rows, write, refusal):
     assert 'column "p" holds numbers' in refusal(write(f"y,p\n{rows}\n"), LABELS)
 
 
-def test_lists_of_words_are_not_taken_for_labels(write, refusal):
-    assert "a list of text labels" in refusal(write(column("['a', 'b']")), {"x": CellKind.LABEL})
-
-
 @pytest.mark.parametrize(
     "content", ["y;p\n1.234;1.200\n", "y\tp\n1.234\t1\n987\t2\n", 'y,p\n"1,234","1,900"\n']
 )
@@ -132,12 +128,6 @@ def test_late_rows_decide_whether_none_is_a_label(late, values, write, read):
 def test_na_listed_beside_numbers_is_a_label(write, read):
     found = read(write(column(1, "NA")), {"x": CellKind.LABEL}, labels=frozenset({"1", "NA"}))
     assert found == {"x": ["1", "NA"]}
-
-
-def test_na_among_words_is_remarked(write, read):
-    notes = []
-    read(write(column("cat", "NA")), {"x": CellKind.LABEL}, notes)
-    assert 'line 3: column "x" holds "NA", which is taken as a label' in notes[0]
 
 
 def test_a_column_of_ids_is_refused_before_the_file_is_read_through(write, refusal):

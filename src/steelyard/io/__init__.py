@@ -6,7 +6,7 @@ The readers need Polars, which is slow to import, so each is loaded when it is f
 from __future__ import annotations
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from steelyard.io.table import Chunk, Part, Reading, Reread, Table, own_key
 
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from steelyard.io.join.by_id import join_by_id
     from steelyard.io.join.queries import whole_queries
     from steelyard.io.join.runs import open_runs
-    from steelyard.io.open import open_table
+    from steelyard.io.open import list_columns, open_table
 
 __all__ = [
     "Chunk",
@@ -23,6 +23,7 @@ __all__ = [
     "Reread",
     "Table",
     "join_by_id",
+    "list_columns",
     "open_runs",
     "open_table",
     "own_key",
@@ -31,13 +32,14 @@ __all__ = [
 
 _MODULES = {
     "join_by_id": "join.by_id",
+    "list_columns": "open",
     "open_runs": "join.runs",
     "open_table": "open",
     "whole_queries": "join.queries",
 }
 
 
-def __getattr__(name: str) -> Any:
+def __getattr__(name: str) -> object:
     if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)

@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
+from functools import cached_property
 from itertools import islice
 
 from steelyard.errors import InputError, listed, quoted
@@ -14,6 +15,10 @@ from steelyard.inputs.cell_kinds import CellKind
 
 HEADER_WITHIN = 100
 """The header is sought in this many rows."""
+UNNAMED = "Unnamed: 0"
+"""What pandas calls a first column that has no name, which is usually the index."""
+
+_UNNAMED_IN_PARQUET = "__index_level_0__"
 
 
 class UnknownColumn(InputError):
@@ -28,6 +33,18 @@ class RequestedColumns:
     """The names to look for, in order, in place of the column's own."""
     trec: tuple[str, ...] = ()
     """The fields of a TREC file, if the table may be one. `kinds` starts with the same three."""
+    by_rank: bool = False
+    """Whether a TREC run's ranks are wanted in place of its scores."""
+
+    @cached_property
+    def spellings(self) -> list[str]:
+        """Every name under which a requested column may appear."""
+        return [alias for column in self.kinds for alias in self.aliases.get(column, [column])]
+
+    @cached_property
+    def verbatim(self) -> frozenset[str]:
+        """The columns whose cells must be kept exactly as they are written."""
+        return frozenset(column for column, kind in self.kinds.items() if kind is CellKind.TEXT)
 
     def match(self, names: Sequence[str], place: str) -> dict[str, int]:
         """Find each column among `names`. An exact match wins over one in another case."""
@@ -43,9 +60,18 @@ class RequestedColumns:
                 )
         return {column: indexes[0] for column, indexes in found.items()}
 
+    def find(self, names: Sequence[str]) -> dict[str, int]:
+        """Find those of the columns that are among `names`, and refuse nothing."""
+        return {column: indexes[0] for column, indexes in self._candidates(names).items()}
+
+    def absent(self, names: Sequence[str]) -> list[str]:
+        """List the columns that are not among `names`, the optional ones included."""
+        found = self._candidates(names)
+        return [column for column in self.kinds if column not in found]
+
     def lacks(self, names: Sequence[str]) -> int:
         """Count the needed columns that are not among `names`."""
-        return len(self.kinds.keys() - self.optional - self._candidates(names).keys())
+        return len(self._required) - len(self._required & self._candidates(names).keys())
 
     def header(self, rows: Iterable[Sequence[str]]) -> int:
         """Index the first row that holds the columns, or else the likeliest header."""
@@ -65,27 +91,43 @@ class RequestedColumns:
     def among(self, keys: Mapping[str, str | None]) -> dict[str, str | None]:
         """The values of the columns that a partition's folders supply."""
         values = list(keys.values())
-        return {column: values[at[0]] for column, at in self._candidates(list(keys)).items()}
+        return {column: values[at] for column, at in self.find(list(keys)).items()}
+
+    @cached_property
+    def _required(self) -> frozenset[str]:
+        return frozenset(self.kinds) - self.optional
+
+    @cached_property
+    def _by_spelling(self) -> dict[str, list[tuple[int, int, str, str]]]:
+        """For each folded name: the column's place, the alias's place, the column and the alias."""
+        by_spelling = defaultdict(list)
+        for place, column in enumerate(self.kinds):
+            for preference, alias in enumerate(self.aliases.get(column, [column])):
+                by_spelling[folded(alias or UNNAMED)].append((place, preference, column, alias))
+        return by_spelling
 
     def _candidates(self, names: Sequence[str]) -> dict[str, list[int]]:
         alike = defaultdict(list)
         for index, name in enumerate(names):
             alike[folded(name)].append(index)
-        found = {}
-        for column in self.kinds:
-            for alias in self.aliases.get(column, [column]):
-                indexes = alike.get(folded(alias), [])
-                exact = [index for index in indexes if names[index].strip() == alias.strip()]
-                # "a" must not stand in for "A" where both were asked for.
-                if indexes := exact or [at for at in indexes if names[at] not in self.kinds]:
-                    found[column] = indexes
-                    break
+        unnamed = alike.get(_UNNAMED_IN_PARQUET) or [at for at in alike.get("", ()) if at == 0]
+        alike.setdefault(folded(UNNAMED), unnamed)
+        hits = [(hit, name) for name in alike for hit in self._by_spelling.get(name, ())]
+        found: dict[str, list[int]] = {}
+        for (_, _, column, alias), name in sorted(hits):
+            exact = [index for index in alike[name] if names[index].strip() == alias.strip()]
+            # "a" must not stand in for "A" where both were asked for.
+            if indexes := exact or [at for at in alike[name] if names[at] not in self.kinds]:
+                found.setdefault(column, indexes)
         return found
 
     def _unknown(self, column: str, names: Sequence[str], place: str) -> UnknownColumn:
-        close = get_close_matches(column, [name for name in names if len(name) < 200], n=1)
+        close = [name for name in names if name.endswith(f".{column}")] or get_close_matches(
+            column, [name for name in names[:10_000] if len(name) < 200], n=1
+        )
+        what = "unnamed first column" if column in ("", UNNAMED) else f"column {quoted(column)}"
         return UnknownColumn(
-            f"{place} has no column {quoted(column)}. "
+            f"{place} has no {what}. "
             + (f"Did you mean {quoted(close[0])}? " if close else "")
             + f"Its columns are {listed(filter(None, names), 30) or 'unnamed'}."
         )

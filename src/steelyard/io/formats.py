@@ -2,59 +2,114 @@
 
 from __future__ import annotations
 
+import os
 import re
 from dataclasses import replace
 
 from steelyard.errors import InputError, option
 from steelyard.io.column_names import RequestedColumns, UnknownColumn
+from steelyard.io.compression import ZIP, list_members, open_archive
 from steelyard.io.files import File
 from steelyard.io.table import Reading
 from steelyard.io.text.cells import TextTable
-from steelyard.io.text.csv import open_delimited
-from steelyard.io.text.json import open_json_lines, open_json_list
-from steelyard.io.text.lines import open_lines
+from steelyard.io.text.csv_layout import open_delimited
+from steelyard.io.text.json import open_json
+from steelyard.io.text.lines import open_lines, read_start
+from steelyard.io.text.segments import Segments
 from steelyard.io.text.trec import open_trec
+from steelyard.io.typed import sources
+from steelyard.io.typed.npy import open_numpy
 
-_ZIP = b"PK\x03\x04"
-_UNREAD = {
-    b"\xd0\xcf\x11\xe0": "an old or encrypted Excel workbook. Save it as .xlsx or CSV",
-    b"\x93NUMPY": "a NumPy array. Load it with numpy.load, and pass it in Python",
-    b"\x80\x04\x95": "a pickle, which could run code. Save it as Parquet or CSV",
-    b"\x80\x05\x95": "a pickle, which could run code. Save it as Parquet or CSV",
-    b"BZh91AY": "compressed with bzip2. Unpack it, or use gzip or zstd",
-    b"\xfd7zXZ": "compressed with xz. Unpack it, or use gzip or zstd",
+
+def _converted_by(kind: str, function: str) -> str:
+    return f"{kind}. Load it with {function}, and save it as CSV or Parquet"
+
+
+_OTHER_FORMATS = {
+    rb"\xd0\xcf\x11\xe0": "an old or encrypted Excel workbook. Save it as .xlsx or CSV",
+    rb"\x80[\x02-\x05][\x95c}\]]": "a pickle, which could run code. Save it as Parquet or CSV",
+    rb"SQLite format 3\0": (
+        'an SQLite database. Export a table: sqlite3 -header -csv FILE "select * from TABLE"'
+    ),
+    rb".{8}DUCK.\0": "a DuckDB database. In Python, pass a query: duckdb.connect(FILE).sql(...)",
+    rb"MATLAB \d\.\d MAT": "a MATLAB file. Save it as CSV with writetable or writematrix",
+    rb"<stata_dta>|[\x6e-\x73][\x01\x02]\x01\0": _converted_by("a Stata file", "pandas.read_stata"),
+    rb"\$FL[23]@\(#\)": _converted_by("an SPSS file", "pandas.read_spss"),
+    rb"\0{12}\xc2\xea\x81\x60|HEADER RECORD\*{7}LIB": _converted_by(
+        "a SAS file", "pandas.read_sas"
+    ),
+    rb"\x89HDF\r\n": _converted_by("an HDF5 file", "h5py or pandas.read_hdf"),
+    rb"ORC[\0-\x1f]|ORC.\0": _converted_by("an ORC file", "pandas.read_orc"),
+    rb"Obj\x01": _converted_by("an Avro file", "polars.read_avro"),
+    rb"FEA1\0": _converted_by("a version 1 Feather file", "pandas.read_feather"),
+    rb"(RD[XA]\d\n)?X\n\0\0\0": "an R data file. Load it in R, and save it with write.csv",
+    rb"\x04\x22\x4d\x18|\xff\x06\0\0sNaPpY": "compressed with LZ4 or Snappy. Unpack it",
+    rb"7z\xbc\xaf|Rar!\x1a|.{257}ustar(\x0000|  \0)": "an archive. Unpack it",
+    rb"PAR1\x15|ARROW1\0|\x93NUMPY": "a compressed Parquet, Arrow or NumPy file. Unpack it",
+    rb"(?i:(?:\s|%[^\n]*\n)*+@relation\s)": _converted_by("an ARFF file", "scipy.io.arff.loadarff"),
+    rb"(?i:\s*<(\?xml|!doctype html|html))": "an XML or HTML page. Save its table as CSV",
 }
+_OTHER_ARCHIVES = {
+    "manifest.json": "a saved state. Read it with `steelyard merge`",
+    "data.pkl": "a PyTorch file, which could run code. Save its arrays with numpy.savez",
+    "content.xml": "an OpenDocument file. Save it as .xlsx or CSV",
+    "workbook.bin": "a binary Excel workbook. Save it as .xlsx or CSV",
+}
+_SNIFFED_BYTES = 2**14
 
 
-def open_text_table(file: File, request: RequestedColumns, reading: Reading) -> TextTable | None:
-    """Open a file of untyped cells. None if it is blank."""
+def open_file(
+    file: File, request: RequestedColumns, reading: Reading
+) -> sources.TypedSource | TextTable | None:
+    """Open a file of typed columns or of text cells. None if it is blank."""
+    if os.path.isdir(file.path):
+        return sources.open_delta(file)
     start = file.start()
+    if start.startswith(b"PAR1"):
+        return sources.open_parquet(file)
+    if start.startswith((b"ARROW1", b"\xff\xff\xff\xff")):
+        return sources.open_arrow_file(file)
+    if start.startswith(b"\x93NUMPY"):
+        return open_numpy(file, None)
     request = replace(request, optional=request.optional | request.among(file.keys).keys())
-    if start.startswith(_ZIP):
-        from steelyard.io.text.excel import open_worksheet
+    if start.startswith(ZIP):
+        with open_archive(file) as archive:
+            members = list_members(archive)
+        if "xl/workbook.xml" in members:
+            from steelyard.io.text.excel import open_worksheet
 
-        return open_worksheet(file, request, reading.sheet)
-    for mark, what in _UNREAD.items():
-        if start.startswith(mark):
+            return open_worksheet(file, request, reading)
+        for name in filter(_OTHER_ARCHIVES.__contains__, map(os.path.basename, members)):
+            raise InputError(f"{file.name} is {_OTHER_ARCHIVES[name]}.")
+        if members and all(name.endswith(".npy") for name in members):
+            return open_numpy(file, members)
+    return _open_text(file, request, reading)
+
+
+def _open_text(file: File, request: RequestedColumns, reading: Reading) -> TextTable | None:
+    start = read_start(file)
+    for signature, what in _OTHER_FORMATS.items():
+        if re.match(signature, start[:_SNIFFED_BYTES], re.DOTALL):
             raise InputError(f"{file.name} is {what}.")
-    lines = open_lines(file, reading.encoding)
+    lines = open_lines(file, start, reading.encoding)
+    whole_lines = list(request.kinds) == list(request.verbatim) == ["1"]
+    if whole_lines and not reading.header and reading.separator is None:
+        return Segments(lines)
+    table: TextTable | None = open_json(lines, request, reading)
+    if table:
+        return table
     head = lines.head()
     if not head.strip():
         return None
-    if head.startswith(("PAR1", "ARROW1")):
-        raise InputError(f"{file.name} is a compressed Parquet or Arrow file. Unpack it first.")
-    if re.match(r'\s*\{\s*["}]', head):
-        return open_json_lines(lines, head, request)
-    if re.match(r"\s*\[\s*[{\[\]]", head):
-        return open_json_list(lines, request)
     # A TREC file's comment may name its fields, and would be taken for a header.
-    if request.trec and head.startswith("#") and (sheet := open_trec(lines, head, request)):
-        return sheet
+    trec_first = head.startswith("#") or re.match(r"\s*\S+\s+Q?0\s+\S+\s+\S", head)
+    if request.trec and trec_first and (table := open_trec(lines, head, request)):
+        return table
     try:
-        return open_delimited(lines, head, request, reading.separator)
+        return open_delimited(lines, head, request, reading)
     except UnknownColumn:
-        if request.trec and (sheet := open_trec(lines, head, request)):
-            return sheet
+        if request.trec and (table := open_trec(lines, head, request)):
+            return table
         if "\0" in head:
             raise InputError(
                 f"{file.name} is not a table in a format that can be read. "

@@ -2,210 +2,198 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
 import polars as pl
 
-from steelyard.errors import InputError, counted, listed, quoted
+from steelyard.errors import InputError, listed, quoted
 from steelyard.inputs.cell_kinds import CellKind
-from steelyard.io.arrow import TYPED_STARTS, TypedPart, open_typed
-from steelyard.io.column_names import RequestedColumns
-from steelyard.io.files import File, Paths, find_files, names_files
-from steelyard.io.formats import open_text_table
-from steelyard.io.frames import ArraysPart, open_arrays
+from steelyard.inputs.convert import is_nested
+from steelyard.io.column_names import RequestedColumns, folded
+from steelyard.io.columns import as_text, blank_missing, is_text
+from steelyard.io.field_paths import pick_column
+from steelyard.io.file_parts import AnyPart, Draft, open_files
+from steelyard.io.files import names_files
+from steelyard.io.frames import ArraysPart, open_frame
+from steelyard.io.key_spellings import find_clash
 from steelyard.io.table import Part, Reading, Table
-from steelyard.io.text.cells import TextRows
 from steelyard.io.text.column_types import settle_text
-from steelyard.io.text.csv import Delimited
-from steelyard.io.text.lines import HEAD_BYTES
-from steelyard.io.text.numerals import Numerals, find_numerals
-from steelyard.io.text.part import TextPart
+from steelyard.io.text.json import JsonDocument
+from steelyard.io.text.numerals import Numerals
+from steelyard.io.text.part import LABEL_KINDS, TextPart
 from steelyard.io.text.trec import Trec
+from steelyard.io.typed.part import TypedPart
+from steelyard.io.typed.plain_types import to_plain
 
-_Part = TextPart | TypedPart | ArraysPart
-
-
-@dataclass
-class _Draft:
-    """A table whose columns' types are not settled yet."""
-
-    parts: list[_Part] = field(default_factory=list)
-    inputs: list[str] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
-    sample: tuple[TextPart, TextRows] | None = None
+_NOT_PLAIN = (pl.Struct, pl.List, pl.Array, pl.Binary, pl.Object, pl.Null)
 
 
-def open_table(data: Any, wanted: Mapping[str, CellKind], reading: Reading) -> Table:
+def open_table(data: object, wanted: Mapping[str, CellKind], reading: Reading) -> Table:
     """Open some columns of paths, globs, folders or `-`, or of a frame or a dict of arrays."""
     return open_tables([(data, RequestedColumns(wanted))], reading)[0]
 
 
-def open_tables(requests: Sequence[tuple[Any, RequestedColumns]], reading: Reading) -> list[Table]:
+def open_tables(
+    requests: Sequence[tuple[object, RequestedColumns]], reading: Reading
+) -> list[Table]:
     """Open tables that are to be joined: a column of one name is read one way in them all."""
     drafts = [
-        _open_files(data, request, reading, number)
-        if names_files(data)
-        else _Draft([_open_frame(data, request, reading)])
+        _open_draft(data, request, reading, number)
         for number, (data, request) in enumerate(requests)
     ]
     parts = [part for draft in drafts for part in draft.parts]
-    kinds = {column: kind for _, request in requests for column, kind in request.kinds.items()}
     texts, notes = settle_text(
         [draft.sample for draft in drafts if draft.sample],
         [part for part in parts if isinstance(part, TextPart)],
         reading,
     )
-    reading = replace(reading, text_columns=texts | _text_keys(parts, kinds))
-    keys_as_text = {
-        key for key in reading.text_columns if kinds.get(key) in (CellKind.KEY, CellKind.ITEM)
-    }
-    drafts[0].notes += notes
+    reading = replace(reading, text_columns=texts | _text_keys(parts) | _text_folders(parts))
+    clashes = _find_clashes(drafts, parts) if len(parts) > 1 else {}
+    drafts[0].notes += notes + [
+        f"The files write column {quoted(column)} in different ways, such as {listed(examples)}. "
+        "Equal values were taken as one."
+        for column, examples in clashes.items()
+    ]
     return [
         Table(
-            [_settled(part, reading, keys_as_text) for part in draft.parts],
+            [
+                part
+                if isinstance(part, ArraysPart)
+                else replace(part, reading=reading, respelled=frozenset(clashes))
+                for part in draft.parts
+            ],
             typed=draft.sample is None,
             inputs=draft.inputs,
-            assumptions=draft.notes,
-            columns=tuple(_columns(draft.parts[0])),
+            assumptions=draft.notes + draft.guesses,
+            columns=tuple(draft.parts[0].kinds),
+            names=tuple(draft.parts[0].names),
+            advice=draft.guesses,
         )
         for draft in drafts
     ]
 
 
-def refuse_absent(
-    wanted: Mapping[str, CellKind], tables: Sequence[Table], first: Any, reading: Reading
-) -> None:
+def list_columns(data: object, wanted: Mapping[str, CellKind], reading: Reading) -> list[str]:
+    """Name the columns of numbers, text and dates in a table. Those `wanted` find its header."""
+    request = RequestedColumns(wanted)
+    draft = _open_draft(data, request, reading, 0)
+    first = draft.parts[0]
+    counts = Counter(map(folded, first.names))
+    names = [name for name in first.names if name and counts[folded(name)] == 1]
+    if isinstance(first, TypedPart):
+        schema = first.source.schema
+        names = [name for name in names if schema.get(name) not in _NOT_PLAIN]
+    # The first cells tell which of the others hold lists, objects or bytes.
+    request = RequestedColumns({**wanted, **dict.fromkeys(names, CellKind.KEY)})
+    if isinstance(first, TextPart):
+        sample = open_files(first.file.path, request, reading, 0).sample
+        cells = dict(zip(sample[1].frame.columns, sample[1].frame, strict=True)) if sample else {}
+        nested = {
+            name for name in cells if cells[name].head(16).str.contains(r"^[\[{].*[\]}]$").any()
+        }
+    elif hasattr(data, "items"):
+        firsts = {str(key): next(iter(values), None) for key, values in data.items()}
+        nested = {
+            name
+            for name, value in firsts.items()
+            if is_nested(value) or isinstance(value, dict | bytes)
+        }
+    else:
+        nested = set()
+    return [name for name in names if name not in nested]
+
+
+def _open_draft(data: object, request: RequestedColumns, reading: Reading, number: int) -> Draft:
+    if names_files(data):
+        return open_files(data, request, reading, number)
+    return Draft([open_frame(data, request, reading)])
+
+
+def refuse_absent(wanted: Mapping[str, CellKind], tables: Sequence[Table]) -> None:
     """Refuse a column that any of the tables could have supplied, but none did."""
+    held = {column for table in tables for column in table.columns}
     for column, kind in wanted.items():
-        if not any(column in table.columns for table in tables):
-            open_table(first, {column: kind}, reading)  # Its refusal lists the columns there are.
+        if column not in held:
+            names = list(dict.fromkeys(name for table in tables for name in table.names))
+            RequestedColumns({column: kind}).match(names, "The joined table")
             raise InputError(f"No table has a column {quoted(column)} beside the others.")
 
 
-def combined(tables: Sequence[Table], part: Part, columns: Sequence[str]) -> Table:
-    """The table whose one part is a join of `tables`."""
+def combine(tables: Sequence[Table], part: Part, columns: Sequence[str]) -> Table:
+    """Make the table whose one part is a join of `tables`."""
     return Table(
         [part],
         typed=all(table.typed for table in tables),
         inputs=[name for table in tables for name in table.inputs],
         assumptions=[note for table in tables for note in table.assumptions],
         columns=columns,
+        names=list(dict.fromkeys(name for table in tables for name in table.names)),
+        advice=[note for table in tables for note in table.advice],
     )
 
 
-def _open_frame(data: Any, request: RequestedColumns, reading: Reading) -> _Part:
-    part: TypedPart | ArraysPart
-    if isinstance(data, pl.DataFrame | pl.LazyFrame):
-        part = open_typed(data, request, reading)
-    elif isinstance(data, Mapping) or (hasattr(data, "iloc") and hasattr(data, "columns")):
-        part = open_arrays(data, request, reading)
-    elif hasattr(data, "column_names") and hasattr(data, "__arrow_c_stream__"):
-        found = request.match(data.column_names, "The table")
-        part = open_typed(pl.DataFrame(data.select(sorted({*found.values()}))), request, reading)
-    else:
-        raise InputError(
-            f"A {type(data).__name__} is not a table. "
-            "Pass a path, a pandas, Polars or Arrow frame, or a dict of arrays."
-        )
-    if part.rows == 0:
-        raise InputError("The table has no rows.")
-    return part
-
-
-def _open_files(paths: Paths, request: RequestedColumns, reading: Reading, number: int) -> _Draft:
-    files, notes = find_files(paths)
-    draft = _Draft(inputs=[file.name for file in files])
-    empty = {}
-    for file in files:
-        if file.start().startswith(TYPED_STARTS):
-            typed = open_typed(file, request, reading)
-            if typed.rows:
-                draft.parts.append(typed)
-            else:
-                empty[file.name] = "has no rows"
-        elif why := _add_text(draft, file, request, reading, number):
-            empty[file.name] = why
-    if not draft.parts:
-        name, why = next(iter(empty.items()))
-        raise InputError(f"{name} {why}" + (", and no other file has any." if files[1:] else "."))
-    if empty:
-        notes.append(f"No rows were found in {counted(len(empty), 'file')}: {listed(empty, 3)}.")
-    for part in draft.parts:
-        if differing := set(_columns(part)) ^ set(_columns(draft.parts[0])):
-            raise InputError(
-                f"Only some of {listed(draft.inputs, 3)} have column {quoted(min(differing))}."
-            )
-    # Thousands of parts may each have the same to say.
-    draft.notes = notes + draft.notes[:4]
-    return draft
-
-
-def _add_text(
-    draft: _Draft, file: File, request: RequestedColumns, reading: Reading, number: int
-) -> str:
-    """Add a file of untyped cells, or say why it has nothing to add."""
-    sheet = open_text_table(file, request, reading)
-    if sheet is None:
-        return "is empty"
-    keys = {
-        key: value for key, value in request.among(file.keys).items() if key not in sheet.columns
-    }
-    kinds = {
-        key: kind for key, kind in request.kinds.items() if key in sheet.columns or key in keys
-    }
-    if not sheet.columns:
-        raise InputError(f"{file.name} has none of the columns {listed(request.kinds)} itself.")
-    part = TextPart(sheet, kinds, keys, Numerals(), reading, number)
-    cells = next(part.cells(HEAD_BYTES), None)
-    if cells is None:
-        return "has a header but no rows"
-    numeric = [
-        column
-        for column, kind in kinds.items()
-        if kind in (CellKind.NUMBER, CellKind.LABEL, CellKind.OTHER)
-    ]
-    separator = sheet.separator if isinstance(sheet, Delimited) else ","
-    numerals = find_numerals([cells.column(name) for name in numeric], reading.decimal, separator)
-    floats = {
-        column
-        for column in numeric
-        if kinds[column] is CellKind.NUMBER
-        or cells.column(column).str.contains(r"^-?\d+\.\d").any()
-    }
-    part = replace(part, numerals=numerals, floats=frozenset(floats if numerals.plain else ()))
-    draft.parts.append(part)
-    draft.sample = draft.sample or (part, cells)
-    draft.notes += sheet.assumptions()
-    if numerals == Numerals(","):
-        draft.notes.append(f"{file.name} was read with a comma as its decimal mark.")
-    return ""
-
-
-def _columns(part: _Part) -> Mapping[str, object]:
-    if isinstance(part, ArraysPart):
-        return part.columns
-    return part.kinds if isinstance(part, TextPart) else part.schema
-
-
-def _text_keys(parts: Sequence[_Part], kinds: Mapping[str, CellKind]) -> set[str]:
+def _text_keys(parts: Sequence[AnyPart]) -> set[str]:
     """The keys and items that some file holds as text, so that the others have to as well."""
     texts = set()
     for part in parts:
-        if isinstance(part, TypedPart):
-            worded = (pl.String, pl.Categorical, pl.Enum)
-            texts |= {column for column, dtype in part.schema.items() if dtype in worded}
-        elif isinstance(part, TextPart):
-            trec = isinstance(part.sheet, Trec)
-            texts |= {column for column in part.kinds if trec or kinds[column] is CellKind.KEY}
-    return {column for column in texts if kinds[column] in (CellKind.KEY, CellKind.ITEM)}
+        for column, kind in part.kinds.items():
+            if kind not in (CellKind.KEY, CellKind.ITEM):
+                continue
+            if isinstance(part, TypedPart):
+                if column in part.keys or is_text(part.sample.schema[column]):
+                    texts.add(column)
+            elif isinstance(part, TextPart) and (kind is CellKind.KEY or _has_text_items(part)):
+                texts.add(column)
+    return texts
 
 
-def _settled(part: _Part, reading: Reading, keys_as_text: set[str]) -> _Part:
-    if isinstance(part, TextPart):
-        return replace(part, reading=reading)
-    if isinstance(part, TypedPart):
-        numeric = {column for column, dtype in part.schema.items() if dtype.is_numeric()}
-        return replace(part, text_columns=part.text_columns | (keys_as_text & numeric))
-    return part
+def _has_text_items(part: TextPart) -> bool:
+    """trec_eval breaks ties by the text of the items, even where they are numbers."""
+    source = part.source
+    return isinstance(source, Trec) or (isinstance(source, JsonDocument) and source.text_items)
+
+
+def _text_folders(parts: Sequence[AnyPart]) -> set[str]:
+    """The columns kept in typed files' folder names that are not numbers in every folder."""
+    typed = [part for part in parts if isinstance(part, TypedPart)]
+    kinds = {column: part.kinds[column] for part in typed for column in part.keys}
+    worded_labels = kinds and any(
+        kind in LABEL_KINDS and column in part.paths and is_text(part.sample.schema[column])
+        for part in typed
+        for column, kind in part.kinds.items()
+    )
+    texts = set()
+    for column, kind in kinds.items():
+        cells = pl.Series([part.keys.get(column) for part in typed], dtype=pl.String)
+        cells = blank_missing(cells, typed[0].reading.na)
+        codes = kind in LABEL_KINDS and (worded_labels or cells.str.contains(r"^0\d+$").any())
+        if codes or kind is CellKind.TEXT or len(Numerals().read(cells)[1]):
+            texts.add(column)
+    return texts
+
+
+def _find_clashes(drafts: Sequence[Draft], parts: Sequence[AnyPart]) -> dict[str, Sequence[str]]:
+    """The columns of keys that the files spell in different ways, each with examples."""
+    keys = {
+        name: None for part in parts for name, kind in part.kinds.items() if kind is CellKind.KEY
+    }
+    clashes = {}
+    for column in keys:
+        cells = [cell for draft in drafts for cell in draft.first_keys.get(column, ())]
+        typed = [part for part in parts if isinstance(part, TypedPart) and column in part.kinds]
+        by_type = {part.sample.schema.get(column): part for part in typed}
+        if cells or len(by_type) > 1:
+            cells += _first_typed_keys(list(by_type.values()), column)
+            if examples := find_clash(pl.Series(cells, dtype=pl.String)):
+                clashes[column] = examples
+    return clashes
+
+
+def _first_typed_keys(parts: Sequence[TypedPart], column: str) -> Iterator[str | None]:
+    for part in parts:
+        if column in part.keys:
+            yield part.keys[column]
+        elif not part.sample.schema[column].is_nested():
+            yield from as_text(to_plain(pick_column(part.first_rows(), part.paths[column])))

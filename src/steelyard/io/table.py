@@ -41,6 +41,12 @@ class Table:
     assumptions: Sequence[str] = field(default_factory=tuple)
     columns: Sequence[str] = ()
     """The keys of its chunks' columns."""
+    names: Sequence[str] = ()
+    """All the columns that its first file has, whether or not they were asked for."""
+    advice: Sequence[str] = ()
+    """Guesses about the files that could explain a later refusal, such as their encoding."""
+    warnings: Sequence[str] = ()
+    """Some are found only as the rows are read, so look at these afterwards."""
 
 
 @dataclass(frozen=True)
@@ -56,6 +62,12 @@ class Reading:
     """Columns that an earlier attempt found not to be numbers after all."""
     labels: frozenset[str] = frozenset()
     """Labels that the user listed, which are never taken for stray cells."""
+    header: bool = True
+    """False if the first row is data, and the columns are called 1, 2 and so on."""
+    na: frozenset[str] = frozenset()
+    """Words that mean a missing value in every column."""
+    list_separator: str | None = None
+    """The character between the labels in a cell, if cells hold lists of labels."""
 
     @property
     def block_bytes(self) -> int:

@@ -12,10 +12,10 @@ import polars as pl
 from steelyard.errors import InputError, counted, listed, quoted
 from steelyard.inputs.cell_kinds import CellKind
 from steelyard.io.column_names import RequestedColumns
-from steelyard.io.columns import differing, handed_over
+from steelyard.io.columns import differing, for_chunk
 from steelyard.io.join.buckets import KEY, may_repeat, regroup
 from steelyard.io.join.row_numbers import ROW, Numbering, Regrouped, RowTrace
-from steelyard.io.open import combined, open_table, open_tables, refuse_absent
+from steelyard.io.open import combine, open_table, open_tables, refuse_absent
 from steelyard.io.table import Chunk, Reading, Table, own_key
 
 _EXAMPLES = 3
@@ -106,9 +106,7 @@ class _Joined:
             names = {own_key(model, column): column for column in self.own}
             names |= {column: column for column in self.shared if column not in columns}
             names = {key: name for key, name in names.items() if name in numbering.table.columns}
-            columns |= {
-                key: handed_over(frame[numbering.name(name)]) for key, name in names.items()
-            }
+            columns |= {key: for_chunk(frame[numbering.name(name)]) for key, name in names.items()}
             traces.append(RowTrace(numbering, frame[ROW], names))
         return Chunk(columns, Regrouped(traces), frames[0][ROW].to_numpy(), done)
 
@@ -135,7 +133,7 @@ def join_by_id(
         ],
         reading,
     )
-    refuse_absent(shared, tables, next(iter(files.values())), reading)
+    refuse_absent(shared, tables)
     holders = Counter(column for table in tables for column in table.columns)
     for data, table in zip(files.values(), tables, strict=True):
         # A file with none of a model's columns must be there for a column that no other has.
@@ -147,7 +145,7 @@ def join_by_id(
     by_model = dict(zip(files, tables, strict=True))
     part = _Joined(by_model, id_column, list(shared), list(own), reading.memory_limit)
     owned = [own_key(m, name) for m in files for name in own if name in by_model[m].columns]
-    return combined(tables, part, [*shared, *owned])
+    return combine(tables, part, [*shared, *owned])
 
 
 def _shown(value: object) -> str:

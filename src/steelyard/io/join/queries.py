@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from steelyard.io.columns import handed_over
+from steelyard.io.columns import for_chunk
 from steelyard.io.join.buckets import regroup
 from steelyard.io.join.row_numbers import ROW, Numbering, Regrouped, RowTrace
 from steelyard.io.table import Chunk, Reading, Table
@@ -21,7 +21,7 @@ class _WholeQueries:
         numbering = Numbering(self.table)
         names = {column: column for column in self.table.columns}
         for (frame,), done in regroup([numbering.frames(self.query)], self.memory_limit):
-            columns = {column: handed_over(frame[numbering.name(column)]) for column in names}
+            columns = {column: for_chunk(frame[numbering.name(column)]) for column in names}
             origin = Regrouped([RowTrace(numbering, frame[ROW], names)])
             yield Chunk(columns, origin, frame[ROW].to_numpy(), done)
 

@@ -53,6 +53,10 @@ class Numbering:
         origin, row = self._find(row)
         return origin.missing(column, row)
 
+    def locate(self, row: int) -> tuple[str | None, int | None]:
+        origin, row = self._find(row)
+        return origin.locate(row)
+
     def place(self, row: int) -> str:
         """Name a row as a whole: `run.txt, line 12`."""
         column = self.table.columns[0]
@@ -85,6 +89,10 @@ class Regrouped:
     def missing(self, column: str, row: int) -> str:
         trace = self._trace(column, row)
         return trace.numbering.missing(trace.columns.get(column, column), trace.rows[int(row)])
+
+    def locate(self, row: int) -> tuple[str | None, int | None]:
+        trace = self._trace("", row)
+        return trace.numbering.locate(trace.rows[int(row)])
 
     def _trace(self, column: str, row: int) -> RowTrace:
         holding = [trace for trace in self.traces if trace.rows[int(row)] is not None]

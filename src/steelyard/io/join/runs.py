@@ -11,10 +11,10 @@ import polars as pl
 from steelyard.errors import InputError, quoted
 from steelyard.inputs.cell_kinds import CellKind
 from steelyard.io.column_names import RequestedColumns
-from steelyard.io.columns import as_text, differing, handed_over
+from steelyard.io.columns import as_text, differing, for_chunk
 from steelyard.io.join.buckets import KEY, may_repeat, regroup
 from steelyard.io.join.row_numbers import ROW, Numbering, Regrouped, RowTrace
-from steelyard.io.open import combined, open_tables, refuse_absent
+from steelyard.io.open import combine, open_tables, refuse_absent
 from steelyard.io.table import Chunk, Reading, Table, own_key
 from steelyard.io.text.trec import QRELS, RUN
 
@@ -67,7 +67,7 @@ class _Runs:
                 traces.append(RowTrace(numbering, pairs[f"{ROW}{index}"], names))
             for column in self.extra:
                 columns[column] = self._per_query(column, frames, numberings, pairs[KEY])
-            handed = {column: handed_over(values) for column, values in columns.items()}
+            handed = {column: for_chunk(values) for column, values in columns.items()}
             yield Chunk(handed, Regrouped(traces), position, done)
             position += pairs.height
 
@@ -141,12 +141,12 @@ def open_runs(
 
     requests = [(data, request(score, RUN)) for data in runs.values()]
     tables = open_tables([*requests, (qrels, request(relevance, QRELS))], reading)
-    refuse_absent(extra, tables, requests[0][0], reading)
+    refuse_absent(extra, tables)
     keys = [own_key(model, "score") for model in runs]
     sides = [_Side(table, score, key) for table, key in zip(tables, keys, strict=False)]
     sides.append(_Side(tables[-1], relevance, "relevance"))
     part = _Runs(sides, query, item, list(extra), reading.memory_limit)
-    return combined(tables, part, ["query", "item", *keys, "relevance", *extra])
+    return combine(tables, part, ["query", "item", *keys, "relevance", *extra])
 
 
 def _refuse_repeats(frame: pl.DataFrame, numbering: Numbering) -> None:

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, Protocol
+from dataclasses import dataclass, replace
+from typing import Protocol
 
 import numpy as np
 import polars as pl
@@ -15,7 +15,10 @@ POLARS_ERRORS = (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSErro
 
 @dataclass(frozen=True)
 class TextRows:
-    """Some rows. A column is trimmed text with null for an empty cell, or floats already."""
+    """Some rows. A column is trimmed text with null for an empty cell, or floats already.
+
+    A `CellKind.TEXT` column is not trimmed, and may be a list of strings.
+    """
 
     frame: pl.DataFrame
     lines: int | NDArray[np.int64]
@@ -25,6 +28,11 @@ class TextRows:
     def column(self, name: str) -> pl.Series:
         # Polars would take a name such as "*" for a pattern.
         return self.frame[name].alias("")
+
+    def with_empty_text(self, columns: Collection[str]) -> TextRows:
+        """Spell the empty cells of these columns as "", for formats that have no null."""
+        filled = pl.selectors.by_name(*columns, require_all=False).fill_null("")
+        return replace(self, frame=self.frame.with_columns(filled))
 
     def line(self, row: int) -> int:
         return self.lines + row if isinstance(self.lines, int) else int(self.lines[row])
@@ -37,6 +45,10 @@ class TextTable(Protocol):
     def columns(self) -> Collection[str]:
         """Those of the columns asked for that it has."""
 
+    @property
+    def names(self) -> Sequence[str]:
+        """All the columns that it has."""
+
     def cells(self, size: int, floats: Collection[str] = ()) -> Iterator[TextRows]:
         """Read about `size` bytes at a time. The columns `floats` may be parsed on the way."""
 
@@ -46,17 +58,11 @@ class TextTable(Protocol):
     def assumptions(self) -> list[str]: ...
 
 
-def tidied(frame: pl.DataFrame) -> pl.DataFrame:
+def tidy(frame: pl.DataFrame, verbatim: Collection[str] = ()) -> pl.DataFrame:
     """Trim the text cells, join accents to their letters as most systems do, and null the empty."""
-    text = pl.col(pl.String).str.strip_chars().str.normalize("NFC")
-    return frame.with_columns(pl.when(text != "").then(text))
-
-
-def may_be_rounded(column: pl.Series) -> bool:
-    """Whether it holds floats so large that not every whole number is among them."""
-    ends: Any = (column.min(), column.max()) if column.dtype == pl.Float64 else ()
-    return any(end is not None and abs(end) >= 2**53 for end in ends)
+    cells = pl.selectors.string() - pl.selectors.by_name(*verbatim, require_all=False)
+    return frame.with_columns(cells.str.strip_chars().str.normalize("NFC").replace("", None))
 
 
 def text_frame(columns: Mapping[str, Sequence[str | None]]) -> pl.DataFrame:
-    return tidied(pl.DataFrame(columns, schema=dict.fromkeys(columns, pl.String)))
+    return pl.DataFrame(columns, schema=dict.fromkeys(columns, pl.String))

@@ -14,12 +14,13 @@ from steelyard.inputs.labels import MOST_LABELS, too_many_labels
 from steelyard.io.table import Reading
 from steelyard.io.text.cells import TextRows
 from steelyard.io.text.numerals import Numerals
-from steelyard.io.text.part import TextPart
+from steelyard.io.text.part import LABEL_KINDS, TextPart
 
 _UNDECIDED = (CellKind.LABEL, CellKind.ITEM, CellKind.OTHER)
 _JUNK = r"^(#.*[!?]|[^\p{L}\p{N}]+)$"
 """A spreadsheet's error, or a mark such as ? or -."""
 _IDS = re.compile(r"[({]?\d+([\s,;|]+\d+)+[)}]?")
+_OBJECT = r"""^\[?\{\s*("[^"]*"|'[^']*')\s*:"""
 _FEW = 3
 
 
@@ -54,7 +55,7 @@ class _Census:
             self.unclear = self.unclear or _unclear(part, cells, column, row)
             self.place = self.place or f"{part.place(cells, column, row)} holds {quoted(word)}"
             if len(self.distinct) <= _FEW and word not in self.distinct:
-                advice = f" Mend the cell, or if it is a label, list it in {option('labels')}."
+                advice = f" If it is a label, list it in {option('labels')}."
                 self.distinct[word] = part.not_a_number(cells, column, row, advice)
 
     def refuse_strays(self, known: frozenset[str]) -> None:
@@ -81,6 +82,16 @@ def settle_text(
         for column, kind in part.kinds.items():
             if _holds_words(part, cells.column(column), kind):
                 texts.add(column)
+    _refuse_objects(samples)
+    if any(_has_label_lists(part, cells) for part, cells in samples):
+        # Items of lists are numbers only if those of every label column are.
+        ids = {name for part in parts for name, kind in part.kinds.items() if kind in LABEL_KINDS}
+        worded = bool(texts & ids) or any(
+            len(part.numbers(cells.column(name), part.kinds[name])[1])
+            for part, cells in samples
+            for name in ids & part.kinds.keys()
+        )
+        return frozenset(texts | ids if worded else texts), []
     labels = {column for part in parts for column in _labels(part)}
     census = _count(iter(samples))
     numbered = any(column.numbers for column in census.values())
@@ -95,15 +106,29 @@ def settle_text(
         worded |= any(column.words for column in census.values())
         if not worded and any(column.numbers for column in census.values()):
             return frozenset(texts), []
-    notes = _judge(census, reading.labels) + _blank_words(samples, reading.labels)
-    for found in census.values():
-        for word in found.distinct:
-            if word.startswith(('["', "['")):
+    return frozenset(texts | labels), _judge(census, reading.labels)
+
+
+def _has_label_lists(part: TextPart, cells: TextRows) -> bool:
+    return any(
+        part.holds_label_lists(cells.column(column))
+        # Its first rows may be empty lists, and a later one a list of words.
+        or (column in part.lists and column in part.reading.text_columns)
+        for column, kind in part.kinds.items()
+        if kind in LABEL_KINDS
+    )
+
+
+def _refuse_objects(samples: Sequence[tuple[TextPart, TextRows]]) -> None:
+    for part, cells in samples:
+        for column in _labels(part):
+            written = cells.column(column)
+            for row in written.head(16).str.contains(_OBJECT).arg_true().head(1):
                 raise InputError(
-                    f"{found.place}, a list of text labels. "
-                    "Give each label a column of 0 and 1, or list the class ids."
+                    f"{part.place(cells, column, row)} holds {quoted(written[row])}, which is not "
+                    f"a label. Name one of its fields, as in {quoted(f'{column}.label')}. If it "
+                    f"holds a score for each class, pass it as {option('y_score')}."
                 )
-    return frozenset(texts | labels), notes
 
 
 def _holds_words(part: TextPart, cells: pl.Series, kind: CellKind) -> bool:
@@ -120,19 +145,6 @@ def _mixed(listed_labels: frozenset[str]) -> bool:
         return False
     numbers, _ = Numerals().read(pl.Series(list(listed_labels)))
     return 0 < numbers.count() < len(numbers)
-
-
-def _blank_words(samples: Sequence[tuple[TextPart, TextRows]], known: frozenset[str]) -> list[str]:
-    """R and NumPy write a missing word as NA or nan, but either may be a label."""
-    for part, cells in samples:
-        for column in _labels(part):
-            written = cells.column(column)
-            for row in written.is_in({"NA", "NaN", "nan", "null"} - known).arg_true().head(1):
-                return [
-                    f"{part.place(cells, column, row)} holds {quoted(written[row])}, which is "
-                    "taken as a label. Empty such cells if they are missing."
-                ]
-    return []
 
 
 def _unclear(part: TextPart, cells: TextRows, column: str, row: int) -> InputError | None:

@@ -9,19 +9,20 @@ from __future__ import annotations
 import csv
 import io
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice
+from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
-from steelyard.errors import InputError, counted, option, quoted
-from steelyard.io.column_names import HEADER_WITHIN, RequestedColumns, UnknownColumn
+from steelyard.errors import InputError, counted, quoted
+from steelyard.io.columns import may_be_rounded
 from steelyard.io.read_ahead import map_ahead
-from steelyard.io.text.cells import POLARS_ERRORS, TextRows, may_be_rounded, text_frame, tidied
+from steelyard.io.text.cells import POLARS_ERRORS, TextRows, text_frame, tidy
 from steelyard.io.text.header_rows import (
     header_words,
     refuse_second_header,
@@ -29,9 +30,10 @@ from steelyard.io.text.header_rows import (
     totals_word,
 )
 from steelyard.io.text.lines import HEAD_BYTES, LONGEST_LINE, Block, Lines, stretches
+from steelyard.io.text.quotes import double_escaped_quotes, tabs_alone_divide, unquote
 
-_SEPARATORS = ",\t;| "
-_SPELLED = {"tab": "\t", "\\t": "\t", "space": " "}
+if TYPE_CHECKING:
+    from _csv import Reader as CsvReader
 
 # The default is 131,072 characters, which a document in a column beside the labels may pass.
 csv.field_size_limit(max(csv.field_size_limit(), LONGEST_LINE))
@@ -42,29 +44,37 @@ class Delimited:
     lines: Lines
     separator: str
     header_line: int
+    """Zero if there is no header."""
     names: tuple[str, ...]
     columns: Mapping[str, int]
+    verbatim: frozenset[str] = frozenset()
+    """The columns whose cells are kept exactly as they are written."""
+    notes: tuple[str, ...] = ()
 
     def cells(self, size: int, floats: Collection[str] = ()) -> Iterator[TextRows]:
         line = self.header_line + 1
         blocks = self.lines.blocks(size, skip=self.header_line, quotes=True)
         last = None
-        for block, frame in map_ahead(lambda block: self._regular(block.data, floats), blocks):
-            cells = (
-                self._irregular(block, line) if frame is None else TextRows(frame, line, block.done)
-            )
-            line += len(block.data.splitlines()) if frame is None else frame.height
+        for block, frame in map_ahead(lambda each: self._parse_regular(each.data, floats), blocks):
+            if frame is None:
+                cells = self._parse_irregular(block, line)
+                line += len(block.data.splitlines())
+            else:
+                cells = TextRows(frame, line, block.done)
+                line += frame.height
+            if self.verbatim:
+                cells = cells.with_empty_text(self.verbatim)
             if cells.frame.height:
                 last = block.data, cells.line(cells.frame.height - 1)
             yield cells
-        if last:
+        if last and not self.verbatim:
             self._refuse_totals(*last)
 
     def place(self, line: int) -> str:
-        return f"{self.lines.file.name}, line {line:,}"
+        return self.lines.place(line)
 
     def assumptions(self) -> list[str]:
-        return self.lines.assumptions()
+        return [*self.lines.assumptions(), *self.notes]
 
     @cached_property
     def _header_words(self) -> frozenset[str]:
@@ -78,20 +88,33 @@ class Delimited:
             if sum(block.data.count(word.encode()) for block in blocks) == 1:
                 raise totals_refusal(word, self.place(line))
 
-    def _regular(self, data: bytes, floats: Collection[str]) -> pl.DataFrame | None:
+    def _parse_regular(self, data: bytes, floats: Collection[str]) -> pl.DataFrame | None:
+        """Parse a block with Polars. None unless every line is one full row."""
+        quotes = b'"' in data
+        bare = quotes and self._has_bare_quotes(data)
+        if quotes and not bare and b'\\"' in data:
+            return None
         separators, blanks = self._count(data)
-        frame = self._parse(data, floats)
+        frame = self._parse(data, floats, bare)
         if floats and (frame is None or any(map(may_be_rounded, frame))):
-            frame = self._parse(data, ())
+            frame = self._parse(data, (), bare)
         if frame is None:
             return None
         plain = blanks == frame.height
         # With the right number of separators and no short row, no row can be long.
-        full = separators == frame.height * (len(self.names) - 1) and not frame[:, -1].has_nulls()
-        if not (full and (plain or b'"' not in data)) and not self._is_grid(data):
+        full = separators == frame.height * (len(self.names) - 1)
+        if bare:
+            frame = unquote(frame)
+        elif not (full and not quotes and not frame[:, -1].has_nulls()):
+            full = self._is_grid(data)
+        if not full:
             return None
-        frame = frame[:, :-1] if plain else tidied(frame[:, :-1])
+        frame.drop_in_place("\0")
+        frame = frame if plain else tidy(frame, self.verbatim)
         return None if self._may_hold_other_rows(frame) else frame
+
+    def _has_bare_quotes(self, data: bytes) -> bool:
+        return self.separator == "\t" and tabs_alone_divide(data, len(self.names))
 
     def _count(self, data: bytes) -> tuple[int, int]:
         """Count the separators, and the other bytes that are line ends or may need tidying."""
@@ -103,7 +126,7 @@ class Delimited:
             blanks += int(np.count_nonzero(codes.view(np.int8) <= ord('"')))
         return separators, blanks - separators * (self.separator in "\t ")
 
-    def _parse(self, data: bytes, floats: Collection[str]) -> pl.DataFrame | None:
+    def _parse(self, data: bytes, floats: Collection[str], bare: bool) -> pl.DataFrame | None:
         """Parse the columns asked for, then the file's last column."""
         texts = {index for column, index in self.columns.items() if column not in floats}
         numeric = set(self.columns.values()) - texts
@@ -113,7 +136,13 @@ class Delimited:
         }
         picked = {column: pl.col(str(index)) for column, index in self.columns.items()}
         last = pl.col(str(len(self.names) - 1)).alias("\0")
-        scan = pl.scan_csv(data, has_header=False, separator=self.separator, schema=schema)
+        scan = pl.scan_csv(
+            data,
+            has_header=False,
+            separator=self.separator,
+            schema=schema,
+            quote_char=None if bare else '"',
+        )
         try:
             return scan.select(*(pick.alias(name) for name, pick in picked.items()), last).collect()
         except POLARS_ERRORS:
@@ -142,25 +171,53 @@ class Delimited:
             len(set(row)) == len(set(self.columns.values())) for row in frame.unique().rows()
         )
 
-    def _irregular(self, block: Block, first: int) -> TextRows:
-        columns: dict[str, list[str]] = {column: [] for column in self.columns}
-        lines = []
+    def _parse_irregular(self, block: Block, first: int) -> TextRows:
+        text = self.lines.text(block.data, first)
+        if '"' in text and self._has_bare_quotes(block.data):
+            rows = (line.split("\t") for line in text.replace("\r\n", "\n").split("\n"))
+            frame, lines = self._gather(enumerate(rows, first))
+            return TextRows(tidy(unquote(frame), self.verbatim), lines, block.done)
+        try:
+            frame, lines = self._gather(self._rows(text, first))
+        except InputError as refusal:
+            gathered = None
+            with suppress(InputError):
+                if '\\"' in text:
+                    gathered = self._gather(self._rows(double_escaped_quotes(text), first))
+            if gathered is None:
+                raise refusal
+            frame, lines = gathered
+        return TextRows(tidy(frame, self.verbatim), lines, block.done)
+
+    def _rows(self, text: str, first: int) -> Iterator[tuple[int, list[str]]]:
+        """Each row with the number of its first line."""
         line = first
-        reader = _reader(self.lines.text(block.data, first), self.separator, strict=True)
+        reader = csv_reader(text, self.separator, strict=True, verbatim=bool(self.verbatim))
         try:
             for row in reader:
-                if "".join(row).strip():
-                    self._check(row, line)
-                    lines.append(line)
-                    for column, index in self.columns.items():
-                        columns[column].append(row[index])
+                yield line, row
                 line = first + reader.line_num
         except csv.Error:
             raise InputError(
                 f"{self.place(line)}: a quoted cell is not closed properly. "
                 'Close it, and write a quote inside it as "".'
             ) from None
-        return TextRows(text_frame(columns), np.array(lines, np.int64), block.done)
+
+    def _gather(
+        self, rows: Iterable[tuple[int, list[str]]]
+    ) -> tuple[pl.DataFrame, NDArray[np.int64]]:
+        """Check the rows that are not empty, and return their cells and their lines."""
+        columns: dict[str, list[str]] = {column: [] for column in self.columns}
+        lines = []
+        # In a file of one column, pandas writes an empty cell as two quotes.
+        alone = [""] if len(self.names) == 1 else None
+        for line, row in rows:
+            if "".join(row).strip() or (self.verbatim and row == alone):
+                self._check(row, line)
+                lines.append(line)
+                for column, index in self.columns.items():
+                    columns[column].append(row[index])
+        return text_frame(columns), np.array(lines, np.int64)
 
     def _check(self, row: list[str], line: int) -> None:
         if len(row) != len(self.names):
@@ -169,88 +226,16 @@ class Delimited:
                 if len(row) > len(self.names)
                 else "Fill it in or remove it."
             )
+            first = "header" if self.header_line else "first row"
             raise InputError(
-                f"{self.place(line)} has {counted(len(row), 'cell')}, but the header has "
+                f"{self.place(line)} has {counted(len(row), 'cell')}, but the {first} has "
                 f"{len(self.names):,}: {quoted(self.separator.join(row))}. {advice}"
             )
         if any(row[index].strip() in self._header_words for index in self.columns.values()):
             refuse_second_header(row, self.names, self.place(line))
 
 
-def open_delimited(
-    lines: Lines, head: str, request: RequestedColumns, separator: str | None
-) -> Delimited:
-    """Find the first line that holds the columns asked for, and the separator that makes it so."""
-    headers = []
-    for mark in _SEPARATORS if separator is None else _checked(separator):
-        numbered = _first_rows(head, mark)
-        at = request.header(row for _, row in numbered)
-        line, names = numbered[at]
-        lacking = request.lacks(names)
-        # Spaces split any title, so they are a last resort.
-        rank = (lacking, mark == " ", 0 if lacking else line, -len(names))
-        headers.append((rank, mark, line, names, [row for _, row in numbered[at + 1 :]]))
-    _, mark, line, names, below = min(headers, key=lambda header: header[0])
-    quoted_starts = all(text.startswith('"') for text in head.splitlines()[line:][:20] if text)
-    names = _fitted([name.strip() for name in names], below, mark, quoted_starts)
-    try:
-        columns = request.match(names, lines.file.name)
-    except UnknownColumn as error:
-        raise UnknownColumn(f"{error}{_advice(lines, names)}") from None
-    return Delimited(lines, mark, line, tuple(names), columns)
-
-
-def _first_rows(head: str, separator: str) -> list[tuple[int, list[str]]]:
-    """Each row with the number of its last line."""
-    reader = _reader(head, separator, strict=False)
-    rows = []
-    with suppress(csv.Error):
-        for row in islice(reader, HEADER_WITHIN + 20):
-            rows.append((reader.line_num, row))
-    return rows or [(1, [])]
-
-
-def _fitted(
-    names: list[str], below: list[list[str]], separator: str, quoted_starts: bool
-) -> list[str]:
-    """Allow for a header one cell shorter or longer than every row, if the cause is plain."""
-    rows = [row for row in below if "".join(row).strip()]
-    if not rows or not names:
-        return names
-    if all(len(row) == len(names) - 1 for row in rows) and not names[-1]:
-        return names[:-1]
-    if all(len(row) == len(names) - 1 for row in rows) and names[0] == "#" and separator == " ":
-        return names[1:]  # NumPy's savetxt writes the header as a comment.
-    if all(len(row) == len(names) + 1 for row in rows):
-        # R's write.table names each row: by its number, or by a name of its own in quotes.
-        firsts = [row[0] for row in rows]
-        counting = firsts == [str(count + 1) for count in range(len(rows))]
-        named = quoted_starts and len(set(firsts)) == len(rows)
-        # Between commas, the extra cell may be a decimal part.
-        if separator != "," and (counting or named):
-            return ["", *names] if any(row[-1] for row in rows) else names
-        if not any(row[-1].strip() for row in rows):
-            return [*names, ""]
-    return names
-
-
-def _advice(lines: Lines, names: list[str]) -> str:
-    if lines.guessed:
-        return f" It was read as {lines.encoding}: if that is wrong, pass {option('encoding')}."
-    if len(names) == 1:
-        return f" If that is several columns, pass {option('separator')}."
-    return ""
-
-
-def _checked(separator: str) -> str:
-    separator = _SPELLED.get(separator, separator)
-    if len(separator) != 1 or not separator.isascii() or separator in '"\r\n\0':
-        raise InputError(
-            f"{option('separator')} takes one ASCII character or tab, not {quoted(separator)}."
-        )
-    return separator
-
-
-def _reader(text: str, separator: str, *, strict: bool) -> csv.Reader:  # type: ignore[name-defined]
+def csv_reader(text: str, separator: str, *, strict: bool, verbatim: bool = False) -> CsvReader:
     lines = io.StringIO(text, newline=None)
-    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+    spaces = separator == " " or not verbatim
+    return csv.reader(lines, delimiter=separator, skipinitialspace=spaces, strict=strict)

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import zipfile
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
+from xml.etree.ElementTree import ParseError
 
 import fastexcel
 import numpy as np
@@ -13,11 +13,17 @@ import polars as pl
 from numpy.typing import NDArray
 
 from steelyard.errors import InputError, listed, option, quoted
-from steelyard.io.column_names import HEADER_WITHIN, RequestedColumns
+from steelyard.io.column_names import HEADER_WITHIN, RequestedColumns, UnknownColumn
+from steelyard.io.compression import open_archive
 from steelyard.io.files import File
-from steelyard.io.text.cells import TextRows, tidied
+from steelyard.io.table import Reading
+from steelyard.io.text.cells import TextRows, tidy
+from steelyard.io.text.excel_xml import SheetSurvey, survey_sheets
 from steelyard.io.text.header_rows import (
     header_words,
+    no_header_advice,
+    note_numeric_header,
+    refuse_data_above,
     refuse_second_header,
     totals_refusal,
     totals_word,
@@ -31,6 +37,8 @@ class Worksheet:
     name: str
     frame: pl.DataFrame
     rows: NDArray[np.int64]
+    names: Sequence[str]
+    notes: Sequence[str]
 
     @property
     def columns(self) -> list[str]:
@@ -43,39 +51,46 @@ class Worksheet:
         return f"{self.name}, row {line:,}"
 
     def assumptions(self) -> list[str]:
-        return []
+        return list(self.notes)
 
 
-def open_worksheet(file: File, request: RequestedColumns, sheet: str | None) -> Worksheet:
+def open_worksheet(file: File, request: RequestedColumns, reading: Reading) -> Worksheet:
     try:
-        _check_size(file)
+        surveys = _survey(file, reading.sheet)
         with file.open() as stream:
             book = fastexcel.read_excel(stream.read())
-        sheet, text = _chosen(book, file, request, sheet)
-        numbers = _load(book, sheet, "float")
-    except (fastexcel.FastExcelError, zipfile.BadZipFile) as error:
-        raise InputError(
-            f"{file.name} is not an .xlsx workbook, or is damaged. If it is an archive, unpack it; "
-            "if it is a saved state, read it with `steelyard merge`."
-        ) from error
-    name = f"{file.name}, sheet {quoted(sheet)}"
+        sheet, written = _choose_sheet(book, surveys, file, request, reading)
+        numbers = _load(book, sheet, "float").to_polars()
+    except (fastexcel.FastExcelError, ParseError, KeyError) as error:
+        raise InputError(f"{file.name} is a damaged workbook. Save it again.") from error
+    name, text = f"{file.name}, sheet {quoted(sheet)}", tidy(written)
     if text.is_empty():
         raise InputError(f"{name} is empty.")
-    header, names = _header(text, request)
+    first_rows, header, names = _find_header(text, request, reading)
+    try:
+        found = request.match(names, name)
+    except UnknownColumn as error:
+        raise UnknownColumn(f"{error}{no_header_advice(first_rows) * reading.header}") from None
+    notes: Sequence[str] = ()
+    if reading.header:
+        refuse_data_above(first_rows, header, found.values(), f"{name}, row {header + 1:,}")
+        notes = note_numeric_header(names, f"{name}, row {header + 1:,}")
     filled = text.select(pl.any_horizontal(pl.all().is_not_null())).to_series().to_numpy()
     rows = np.flatnonzero(filled)
     rows = rows[rows > header]
     columns = {
-        column: _unrounded(text[:, index], numbers[:, index])[rows]
-        for column, index in request.match(names, name).items()
+        column: written[:, index][rows].fill_null("")
+        if column in request.verbatim
+        else _unrounded(text[:, index], numbers[:, index])[rows]
+        for column, index in found.items()
     }
-    worksheet = Worksheet(name, pl.DataFrame(columns), rows + 1)
+    worksheet = Worksheet(name, pl.DataFrame(columns), rows + 1, names, notes)
     if columns and rows.size:
-        _refuse_furniture(worksheet, text[rows], names)
+        _refuse_header_and_totals(worksheet, text[rows], names)
     return worksheet
 
 
-def _refuse_furniture(sheet: Worksheet, body: pl.DataFrame, names: list[str]) -> None:
+def _refuse_header_and_totals(sheet: Worksheet, body: pl.DataFrame, names: list[str]) -> None:
     wordy = sheet.frame.select(pl.any_horizontal(pl.all().is_in(header_words(names))))
     for at in wordy.to_series().arg_true():
         row = [cell or "" for cell in body.row(at)]
@@ -85,49 +100,85 @@ def _refuse_furniture(sheet: Worksheet, body: pl.DataFrame, names: list[str]) ->
         raise totals_refusal(word, sheet.place(sheet.rows[-1]))
 
 
-def _check_size(file: File) -> None:
-    with zipfile.ZipFile(file.path) as archive:
+def _survey(file: File, sheet: str | None) -> dict[str, SheetSurvey]:
+    """Look over the sheet that was named, or else all of them, before any is loaded."""
+    with open_archive(file) as archive:
         if sum(member.file_size for member in archive.infolist()) > LARGEST_UNPACKED:
             raise InputError(
                 f"{file.name} unpacks to more than {LARGEST_UNPACKED // 10**9} GB, "
                 "and a workbook cannot be streamed. Save the sheet as CSV."
             )
-
-
-def _chosen(
-    book: fastexcel.ExcelReader, file: File, request: RequestedColumns, sheet: str | None
-) -> tuple[str, pl.DataFrame]:
-    """The sheet that was named, or else the only one that holds the columns."""
-    if sheet is not None and sheet not in book.sheet_names:
+        surveys = survey_sheets(archive)
+    if not surveys:
+        raise InputError(f"{file.name} has no worksheet.")
+    if sheet is not None and sheet not in surveys:
         raise InputError(
-            f"{file.name} has no sheet {quoted(sheet)}. Its sheets are {listed(book.sheet_names)}."
+            f"{file.name} has no sheet {quoted(sheet)}. Its sheets are {listed(surveys)}."
         )
-    names = book.sheet_names if sheet is None else [sheet]
-    sheets = {name: tidied(_load(book, name, "string")) for name in names}
+    return surveys if sheet is None else {sheet: surveys[sheet]}
+
+
+def _choose_sheet(
+    book: fastexcel.ExcelReader,
+    surveys: dict[str, SheetSurvey],
+    file: File,
+    request: RequestedColumns,
+    reading: Reading,
+) -> tuple[str, pl.DataFrame]:
+    """Load the only sheet that holds the columns, or else the one that comes closest."""
+    sheets = {
+        name: _load_text(book, name, survey)
+        for name, survey in surveys.items()
+        if not survey.far_cell
+    }
     lacking = {
-        name: request.lacks(_header(text, request)[1]) if text.height else len(request.kinds) + 1
+        name: request.lacks(_find_header(text, request, reading)[2])
+        if text.height
+        else len(request.kinds) + 1
         for name, text in sheets.items()
     }
-    holding = [name for name in names if not lacking[name]]
+    holding = [name for name in sheets if not lacking[name]]
     if len(holding) > 1:
         raise InputError(
             f"{file.name} has these columns in the sheets {listed(holding)}. "
             f"Choose one, as in {option('sheet', holding[0])}."
         )
-    best = min(names, key=lacking.__getitem__)
+    for name, survey in surveys.items():
+        if survey.far_cell and not holding:
+            raise InputError(
+                f"{file.name}, sheet {quoted(name)} reaches as far as {survey.far_cell}, and most "
+                "of that range is empty. Delete the stray cells, or save the sheet as CSV."
+            )
+    best = min(sheets, key=lacking.__getitem__)
     return best, sheets[best]
 
 
 def _load(
     book: fastexcel.ExcelReader, sheet: str, kind: Literal["string", "float"]
-) -> pl.DataFrame:
-    return book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes=kind).to_polars()
+) -> fastexcel.ExcelSheet:
+    return book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes=kind)
 
 
-def _header(text: pl.DataFrame, request: RequestedColumns) -> tuple[int, list[str]]:
-    rows = [[cell or "" for cell in row] for row in text.head(HEADER_WITHIN).rows()]
+def _load_text(book: fastexcel.ExcelReader, sheet: str, survey: SheetSurvey) -> pl.DataFrame:
+    """Load a sheet as text, with the errors such as #DIV/0! that the library leaves empty."""
+    loaded = _load(book, sheet, "string")
+    frame = loaded.to_polars()
+    for column in loaded.available_columns() if survey.errors else ():
+        if errors := survey.errors.get(column.absolute_index):
+            cells = frame[:, column.index].scatter(list(errors), list(errors.values()))
+            frame.replace_column(column.index, cells)
+    return frame
+
+
+def _find_header(
+    text: pl.DataFrame, request: RequestedColumns, reading: Reading
+) -> tuple[list[list[str]], int, list[str]]:
+    """Return the first rows, the header's index (-1 if there is none), and the columns' names."""
+    rows = [[(cell or "").strip() for cell in row] for row in text.head(HEADER_WITHIN).rows()]
+    if not reading.header:
+        return rows, -1, [str(number + 1) for number in range(text.width)]
     index = request.header(rows)
-    return index, rows[index]
+    return rows, index, rows[index]
 
 
 def _unrounded(text: pl.Series, numbers: pl.Series) -> pl.Series:

@@ -3,33 +3,30 @@
 from __future__ import annotations
 
 import codecs
-import gzip
 import io
 import os
 import re
-import sys
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import IO, Any
+from typing import IO
 
 import chardet
 import numpy as np
 from numpy.typing import NDArray
 
 from steelyard.errors import InputError, option, quoted
+from steelyard.io.compression import open_unpacked
 from steelyard.io.files import File
 
 LONGEST_LINE = 16 * 10**6
 HEAD_BYTES = 2**18
 
-_GZIP = b"\x1f\x8b"
-_ZSTD = b"\x28\xb5\x2f\xfd"
 _UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
 _ENCODINGS = (*_UNICODE, "gb18030", "cp1252")
 _BARE_RETURN = re.compile(rb"\r[^\r\n]")
 _PARTS_OF_UTF8 = ("ascii", "utf-8-sig")
+_Stream = IO[bytes] | IO[str]
 
 
 @dataclass(frozen=True)
@@ -51,7 +48,7 @@ class Lines:
     def blocks(self, size: int, *, skip: int = 0, quotes: bool = False) -> Iterator[Block]:
         """Yield the lines after the first `skip`. With `quotes`, no quoted cell is cut in two."""
         total = max(1, os.path.getsize(self.file.path))
-        with _unpacked(self.file) as (unpacked, raw), self._decoded(unpacked) as stream:
+        with open_unpacked(self.file) as (unpacked, raw), self._decoded(unpacked) as stream:
             for _ in range(skip):
                 self._line(stream)
             while data := self._lines(stream, size, seek=stream is raw):
@@ -59,6 +56,14 @@ class Lines:
                 if quotes and b'"' in data and count_byte(data, b'"') % 2:
                     data += b"".join(self._rest_of_cell(stream))
                 yield Block(data if data.endswith(b"\n") else data + b"\n", raw.tell() / total)
+
+    def read(self, size: int) -> bytes:
+        """The first `size` bytes or characters, which may end in the middle of a line."""
+        with open_unpacked(self.file) as (unpacked, _), self._decoded(unpacked) as stream:
+            return _utf8(stream.read(size)).removeprefix(codecs.BOM_UTF8)
+
+    def place(self, line: int) -> str:
+        return f"{self.file.name}, line {line:,}"
 
     def head(self) -> str:
         """The first lines, from which the layout is worked out."""
@@ -71,7 +76,7 @@ class Lines:
             return data.decode()
         except UnicodeDecodeError as error:
             line += data.count(b"\n", 0, error.start)
-            raise self._undecodable(f"{self.file.name}, line {line:,}") from None
+            raise self._undecodable(self.place(line)) from None
 
     def assumptions(self) -> list[str]:
         if not self.guessed:
@@ -82,7 +87,7 @@ class Lines:
         ]
 
     @contextmanager
-    def _decoded(self, stream: IO[bytes]) -> Iterator[IO[Any]]:
+    def _decoded(self, stream: IO[bytes]) -> Iterator[_Stream]:
         try:
             # An undecodable byte is carried along, to be refused where its line is known.
             yield (
@@ -93,7 +98,7 @@ class Lines:
         except UnicodeError:
             raise self._undecodable(self.file.name) from None
 
-    def _lines(self, stream: IO[Any], size: int, *, seek: bool) -> bytes:
+    def _lines(self, stream: _Stream, size: int, *, seek: bool) -> bytes:
         if not seek:
             return _utf8(stream.read(size)) + self._line(stream)
         # Finding the line's end first saves copying the block.
@@ -101,9 +106,9 @@ class Lines:
         stream.seek(start + size)
         size += len(self._line(stream))
         stream.seek(start)
-        return stream.read(size)
+        return _utf8(stream.read(size))
 
-    def _line(self, stream: IO[Any]) -> bytes:
+    def _line(self, stream: _Stream) -> bytes:
         line = stream.readline(LONGEST_LINE)
         if len(line) == LONGEST_LINE:
             raise InputError(
@@ -111,7 +116,7 @@ class Lines:
             )
         return _utf8(line)
 
-    def _rest_of_cell(self, stream: IO[Any]) -> Iterator[bytes]:
+    def _rest_of_cell(self, stream: _Stream) -> Iterator[bytes]:
         # The odd quote may be an inch mark that nothing closes, so the search has an end.
         room = LONGEST_LINE // 16
         while room > 0 and (line := self._line(stream)):
@@ -125,9 +130,13 @@ class Lines:
         )
 
 
-def open_lines(file: File, encoding: str | None) -> Lines:
-    with _unpacked(file) as (stream, _):
-        start = stream.read(4 * HEAD_BYTES)
+def read_start(file: File) -> bytes:
+    """The first megabyte of a file's contents, from which its encoding is told."""
+    with open_unpacked(file) as (stream, _):
+        return stream.read(4 * HEAD_BYTES)
+
+
+def open_lines(file: File, start: bytes, encoding: str | None) -> Lines:
     named = encoding or _detected(start)
     try:
         name = codecs.lookup(named).name
@@ -159,26 +168,3 @@ def _detected(start: bytes) -> str:
 
 def _utf8(data: str | bytes) -> bytes:
     return data.encode(errors="surrogatepass") if isinstance(data, str) else data
-
-
-@contextmanager
-def _unpacked(file: File) -> Iterator[tuple[IO[bytes], IO[bytes]]]:
-    """Open the file's contents, and the file itself to tell the progress by."""
-    start = file.start()
-    damage: tuple[type[Exception], ...] = (EOFError, zlib.error, gzip.BadGzipFile)
-    with file.open() as raw:
-        stream: Any = raw
-        if start.startswith(_GZIP):
-            stream = gzip.open(raw)  # noqa: SIM115 (it holds nothing but `raw`)
-        elif start.startswith(_ZSTD):
-            if sys.version_info >= (3, 14):
-                from compression import zstd
-            else:
-                from backports import zstd
-            stream, damage = zstd.open(raw), (EOFError, zstd.ZstdError)
-        try:
-            yield stream, raw
-        except damage as error:
-            raise InputError(
-                f"{file.name}: the compressed file is cut short or damaged. Copy it again."
-            ) from error

@@ -101,6 +101,8 @@ def list_items(cells: pl.Series, *, bare: bool = False) -> pl.Series | None:
     filled = cells.drop_nulls()
     if not (bare or (len(filled) and filled[0].startswith("["))):
         return None
+    if cells.str.contains("np.", literal=True).any():  # NumPy 2 prints np.float64(0.1).
+        cells = cells.str.replace_all(r"np\.\w+\(([^()]*)\)", "$1")
     if bare:
         cells = cells.str.replace(r"^(?:\((.*)\)|\{(.*)\}|set\(\))$", "[${1}${2}]")
     inside = cells.str.strip_prefix("[").str.strip_suffix("]")

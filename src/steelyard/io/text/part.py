@@ -2,56 +2,102 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
-from steelyard.errors import InputError, quoted
+from steelyard.errors import InputError, listed, option, quoted
 from steelyard.inputs.cell_kinds import CellKind
-from steelyard.io.columns import handed_over
+from steelyard.io.class_scores import parse_objects, score_objects
+from steelyard.io.columns import blank_missing, for_chunk, may_be_rounded
+from steelyard.io.files import File
+from steelyard.io.key_spellings import respell
+from steelyard.io.label_lists import as_integer_lists, has_text_lists, split_cells, split_labels
 from steelyard.io.table import Chunk, Reading, Reread
-from steelyard.io.text.cells import TextRows, TextTable, may_be_rounded
+from steelyard.io.text.cells import TextRows, TextTable
 from steelyard.io.text.numerals import Numerals, list_items
+
+LABEL_KINDS = (CellKind.LABEL, CellKind.CLASS_IDS)
 
 
 @dataclass(frozen=True)
 class TextPart:
-    sheet: TextTable
+    source: TextTable
+    file: File
     kinds: Mapping[str, CellKind]
     keys: Mapping[str, str | None]
     """Columns that hold one value, from the names of the file's folders."""
-    numerals: Numerals
     reading: Reading
     table: int
     """Which of the tables that were opened together it belongs to."""
+    numerals: Numerals = field(default_factory=Numerals)
     floats: frozenset[str] = frozenset()
     """Columns that are expected to hold plain floats, which are quicker read as such at once."""
+    lists: frozenset[str] = frozenset()
+    """Label columns whose first rows are written as lists."""
+    classes: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """The keys of each column of scores that holds objects."""
+    respelled: frozenset[str] = frozenset()
+    """Keys that the table's files spell in different ways."""
+
+    @property
+    def names(self) -> list[str]:
+        own = self.source.names
+        return [*own, *(key for key in self.file.keys if key not in own)]
 
     def chunks(self) -> Iterator[Chunk]:
         position, done = 0, 0.0
-        for cells in self.cells(self.reading.block_bytes, self.floats - self.reading.text_columns):
-            frame = pl.DataFrame({column: self._read(cells, column) for column in self.kinds})
-            for rows in frame.iter_slices(self.reading.chunk_rows(frame.width)):
-                done += (cells.done - done) * rows.height / frame.height
-                columns = {column.name: handed_over(column) for column in rows}
-                yield Chunk(columns, TextOrigin(self, position), position, done)
-                position += rows.height
+        size = self.reading.chunk_rows(len(self.kinds) + sum(map(len, self.classes.values())))
+        floats = self.floats - self.reading.text_columns
+        with self.file.unchanged():
+            for cells in self.cells(self.reading.block_bytes, floats):
+                columns, rows = (
+                    {name: self._read(cells, name) for name in self.kinds},
+                    len(cells.frame),
+                )
+                for start in range(0, rows, size):
+                    count = min(size, rows - start)
+                    done += (cells.done - done) * count / (rows - start)
+                    chunk = {
+                        name: for_chunk(each.slice(start, count)) for name, each in columns.items()
+                    }
+                    lines = (
+                        cells.line(start) if isinstance(cells.lines, int) else cells.lines[start:]
+                    )
+                    yield Chunk(chunk, TextOrigin(self, position, lines), position, done)
+                    position += count
 
     def cells(self, size: int, floats: Collection[str] = ()) -> Iterator[TextRows]:
+        """Read the rows as text, with the folders' columns added and missing words nulled."""
         keys = [pl.lit(value, pl.String).alias(column) for column, value in self.keys.items()]
-        for cells in self.sheet.cells(size, floats):
-            if cells.frame.height:
-                yield replace(cells, frame=cells.frame.with_columns(keys)) if keys else cells
+        labels = [column for column, kind in self.kinds.items() if kind in LABEL_KINDS]
+        for cells in self.source.cells(size, floats):
+            if not cells.frame.height:
+                continue
+            if keys:
+                cells = replace(cells, frame=cells.frame.with_columns(keys))
+            if self.reading.list_separator:
+                cells = cells.with_empty_text(labels)
+            if words := self.reading.na:
+                blanked = {
+                    column.name: blank_missing(column.alias(""), words) for column in cells.frame
+                }
+                cells = replace(cells, frame=pl.DataFrame(blanked))
+            yield cells
 
     def place(self, cells: TextRows, column: str, row: int) -> str:
-        return f"{self.sheet.place(cells.line(row))}: column {quoted(column)}"
+        return f"{self.source.place(cells.line(row))}: column {quoted(column)}"
 
     def numbers(self, cells: pl.Series, kind: CellKind) -> tuple[pl.Series, pl.Series]:
         """Read a column as numbers or lists of them, and return the rows that are not."""
         if kind is CellKind.ITEM:
             integers = cells.cast(pl.Int64, strict=False)
             return integers, integers.cast(pl.String).ne_missing(cells).arg_true()
+        if kind in LABEL_KINDS and self.holds_label_lists(cells):
+            return as_integer_lists(split_labels(cells, self.reading.list_separator)[0])
         bare = kind is CellKind.CLASS_IDS and cells.str.contains(r"[\s,;|\[]").any()
         lists = list_items(cells, bare=bare)
         if lists is not None:
@@ -65,53 +111,94 @@ class TextPart:
             unread = unread.append(codes).unique().sort()
         return numbers, unread
 
+    def holds_label_lists(self, cells: pl.Series) -> bool:
+        """Whether cells are lists whose items may be words, as opposed to lists of numbers."""
+        return bool(self.reading.list_separator) or has_text_lists(cells)
+
     def _read(self, cells: TextRows, column: str) -> pl.Series:
         values, kind = cells.column(column), self.kinds[column]
-        if values.dtype != pl.String or kind is CellKind.KEY or column in self.reading.text_columns:
+        separator, texts = self.reading.list_separator, self.reading.text_columns
+        if values.dtype != pl.String:
             return values
+        if column in self.classes:
+            return self._read_objects(cells, column)
+        if kind is CellKind.TEXT:
+            return split_cells(values, separator) if separator else values
+        if kind is CellKind.KEY or (column in texts and kind is not CellKind.NUMBER):
+            if kind in LABEL_KINDS and (column in self.lists or self.holds_label_lists(values)):
+                return self._read_label_lists(cells, column)
+            return respell(values) if column in self.respelled else values
         numbers, unread = self.numbers(values, kind)
         if unread.is_empty():
             return _widened(numbers) if kind is CellKind.NUMBER else numbers
-        if kind not in (CellKind.NUMBER, CellKind.CLASS_IDS):
-            raise Reread(replace(self.reading, text_columns=self.reading.text_columns | {column}))
-        raise self.not_a_number(cells, column, unread[0])
+        if kind is CellKind.NUMBER or (
+            kind is CellKind.CLASS_IDS and not self.holds_label_lists(values)
+        ):
+            raise self.not_a_number(cells, column, unread[0])
+        raise Reread(replace(self.reading, text_columns=texts | {column}))
+
+    def _read_label_lists(self, cells: TextRows, column: str) -> pl.Series:
+        lists, malformed = split_labels(cells.column(column), self.reading.list_separator)
+        for row in malformed.head(1):
+            raise InputError(
+                f"{self.place(cells, column, row)} holds {quoted(cells.column(column)[row])}, "
+                "which is not a whole list of labels such as ['jazz', 'pop']."
+            )
+        return lists
+
+    def _read_objects(self, cells: TextRows, column: str) -> pl.Series:
+        written, classes = cells.column(column), self.classes[column]
+        scores = score_objects(parse_objects(written), classes)
+        if isinstance(scores, int):
+            raise InputError(
+                f"{self.place(cells, column, scores)} holds {quoted(written[scores])}, which is "
+                f"not one score for each of {listed(classes)}. To use one field of an object, "
+                f"name it, as in {quoted(f'{column}.{classes[0]}')}."
+            )
+        return scores
 
     def not_a_number(self, cells: TextRows, column: str, row: int, advice: str = "") -> InputError:
         cell = cells.column(column)[row]
         if self.kinds[column] is CellKind.CLASS_IDS:
-            why = "is not a class id, or a list of them such as [3, 7]."
+            why = (
+                "is not a class id, or a list of them such as [3, 7]. "
+                f"For lists of text ids, pass {option('list_separator')}."
+            )
         elif cell.startswith("["):
             why = "is not a list of numbers such as [0.1, 0.9]."
         elif ways := self.numerals.advice(cell):
             why = f"depends on the decimal mark.{ways}"
         else:
-            why = "is not a number." + (advice or " Mend the cell, or empty it if it is missing.")
+            missing = option("na", cell) if len(cell) < 20 else option("na")
+            why = f"is not a number. Correct it, or if it means missing, pass {missing}.{advice}"
         return InputError(f"{self.place(cells, column, row)} holds {quoted(cell)}, which {why}")
 
 
 @dataclass(frozen=True)
 class TextOrigin:
-    """Finds a row by reading the file again, so that a sound file pays nothing for its errors."""
-
     part: TextPart
     start: int
+    lines: int | NDArray[np.int64]
+    """The number of each row's line, or of the first if they follow one another."""
 
     def cell(self, column: str, row: int) -> str:
-        cells, row = self._find(row)
-        return self.part.place(cells, column, row)
+        return f"{self.part.source.place(self._line(row))}: column {quoted(column)}"
 
     def missing(self, column: str, row: int) -> str:
-        cells, row = self._find(row)
-        cell = cells.column(column)[row] if column in cells.frame.columns else None
-        return "is empty" if cell is None else f"holds {quoted(cell)}"
-
-    def _find(self, row: int) -> tuple[TextRows, int]:
+        """Read the cell again, so that a sound file pays nothing for its errors."""
         row = int(row) + self.start
-        for cells in self.part.cells(self.part.reading.block_bytes):
+        for cells in self.part.source.cells(self.part.reading.block_bytes):
             if row < cells.frame.height:
-                return cells, row
+                cell = cells.column(column)[row] if column in cells.frame.columns else None
+                return "is empty" if cell is None else f"holds {quoted(cell)}"
             row -= cells.frame.height
-        raise InputError(f"{self.part.sheet.place(1)}: the file changed while it was being read.")
+        return "is missing"
+
+    def locate(self, row: int) -> tuple[str | None, int | None]:
+        return self.part.file.name, self._line(row)
+
+    def _line(self, row: int) -> int:
+        return self.lines + int(row) if isinstance(self.lines, int) else int(self.lines[row])
 
 
 def _codes(cells: pl.Series) -> pl.Series:
@@ -127,10 +214,15 @@ def _codes(cells: pl.Series) -> pl.Series:
 
 def _numbers_in_lists(lists: pl.Series) -> tuple[pl.Series, pl.Series]:
     """Read lists of text as lists of numbers."""
+    # Through floats, long ids would lose digits.
+    integers = lists.cast(pl.List(pl.Int64), strict=False)
+    if not (integers.list.drop_nulls().list.len() != lists.list.len()).any():
+        return integers, pl.Series(dtype=pl.UInt32)
     item = pl.element().replace({"true": "1", "false": "0", "True": "1", "False": "0"})
     floats = lists.list.eval(item.cast(pl.Float64, strict=False))
     unread = (floats.list.drop_nulls().list.len() != lists.list.len()).arg_true()
-    whole = floats.list.eval((pl.element() % 1 == 0).all()).list.first().all()
+    exact = (pl.element() % 1 == 0) & (pl.element().abs() < 2**53)
+    whole = floats.list.eval(exact.all()).list.first().all()
     return floats.cast(pl.List(pl.Int64), strict=False) if whole else floats, unread
 
 

@@ -1,9 +1,9 @@
-"""TREC's run and qrels files: no header, any whitespace between fields, and `#` comment lines."""
+"""Runs and qrels as TREC has them: no header, any whitespace between fields, `#` comments."""
 
 from __future__ import annotations
 
-import re
 from codecs import BOM_UTF8
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -11,10 +11,11 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from steelyard.errors import InputError, counted, quoted
+from steelyard.errors import InputError, counted, option, quoted
 from steelyard.io.column_names import RequestedColumns
 from steelyard.io.read_ahead import map_ahead
 from steelyard.io.text.cells import POLARS_ERRORS, TextRows
+from steelyard.io.text.header_rows import is_number
 from steelyard.io.text.lines import Lines, count_byte, stretches
 
 RUN = ("query", "Q0", "item", "rank", "score", "tag")
@@ -30,6 +31,10 @@ class Trec:
     fields: tuple[str, ...]
     columns: Mapping[str, str]
     """The field that holds each column."""
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return self.fields
 
     def cells(self, size: int, floats: Collection[str] = ()) -> Iterator[TextRows]:
         first = 1
@@ -68,17 +73,22 @@ class Trec:
             first += count
 
     def place(self, line: int) -> str:
-        return f"{self.lines.file.name}, line {line:,}"
+        return self.lines.place(line)
 
     def assumptions(self) -> list[str]:
-        return self.lines.assumptions()
+        fields = f"{self.lines.file.name} has no header. Its fields were taken as {self._layout}."
+        return self.lines.assumptions() + [fields] * (self.fields not in (RUN, QRELS))
+
+    @property
+    def _layout(self) -> str:
+        return " ".join(self.fields)
 
     def _ragged(self, line: int, text: str) -> InputError:
         found = f"{counted(len(text.split()), 'field')}: {quoted(text.strip())}"
-        kind = "a TREC run" if self.fields == RUN else "TREC qrels"
+        kind = {RUN: "a TREC run", QRELS: "TREC qrels"}.get(self.fields, "this file")
         return InputError(
             f"{self.place(line)} has {found}. "
-            f"A line of {kind} has {len(self.fields)}: {' '.join(self.fields)}."
+            f"A line of {kind} has {len(self.fields)}: {self._layout}."
         )
 
     def _fields(self, data: bytes, floats: Collection[str]) -> pl.DataFrame | None:
@@ -107,18 +117,43 @@ class Trec:
             extra_columns="ignore",
             missing_columns="insert",
         )
-        return (scan if more else scan.drop("Q0", "rank", "iteration", strict=False)).collect()
+        unused = {"Q0", "rank", "iteration"} - {*self.columns.values(), self.fields[-1]}
+        return (scan if more else scan.drop(unused, strict=False)).collect()
 
 
 def open_trec(lines: Lines, head: str, request: RequestedColumns) -> Trec | None:
     """Open the file if its first line is TREC's, not a header."""
-    written = (line.split() for line in head.split("\n"))
-    first = next((fields for fields in written if fields and not fields[0].startswith("#")), [])
-    if len(first) < 3 or not any(re.fullmatch(r"[-+.\d]+([eE][-+]?\d+)?", cell) for cell in first):
+    written = map(str.split, head.split("\n", 1000)[:1000])
+    rows = [fields for fields in written if fields and not fields[0].startswith("#")]
+    if not rows or len(rows[0]) < 3 or not any(map(is_number, rows[0])):
         return None
-    fields = ("query", "item", "score" if request.trec == RUN else "relevance")
-    columns = dict(zip(request.kinds, fields, strict=False))
-    return Trec(lines, request.trec, columns)
+    query, item, column, *_ = request.kinds
+    value = "relevance" if request.trec == QRELS else "rank" if request.by_rank else "score"
+    fields = request.trec
+    if len(rows[0]) == 3:
+        # As in MS MARCO's runs.
+        if value == "score" and column in request.aliases:
+            value = _score_or_rank([row for row in rows if len(row) == 3], lines)
+        fields = ("query", "item", value)
+    return Trec(lines, fields, {query: "query", item: "item", column: value})
+
+
+def _score_or_rank(rows: list[list[str]], lines: Lines) -> str:
+    """Say what the third of three fields is. Ranks count up within each query from 0 or 1."""
+    if not all(value.isdecimal() for _, _, value in rows):
+        return "score"
+    by_query = defaultdict(list)
+    for query, _, value in rows:
+        by_query[query].append(int(value))
+    if all(
+        ranks[0] <= 1 and ranks == list(range(ranks[0], ranks[0] + len(ranks)))
+        for ranks in by_query.values()
+    ):
+        return "rank"
+    raise InputError(
+        f"{lines.file.name} has no header, and its third field may be a rank or a score. "
+        f"Pass {option('rank', '3')} or {option('y_score', '3')}."
+    )
 
 
 def _single_spaced(data: bytes) -> bytes:
