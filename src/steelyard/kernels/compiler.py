@@ -6,12 +6,14 @@ import os
 import sys
 from collections.abc import Callable
 from types import FunctionType
-from typing import Any
+from typing import Generic, ParamSpec, TypeVar
 
 import numpy as np
 
 from steelyard._typing import Array
 
+Arguments = ParamSpec("Arguments")
+Returned = TypeVar("Returned")
 Cost = float | Callable[..., float]
 
 # Microseconds that a kernel may spend uncompiled. Loading Numba takes about a second; after
@@ -23,17 +25,23 @@ forced = os.environ.get("STEELYARD_KERNELS")
 """`compiled` or `interpreted` overrules the choice; the tests run both."""
 
 
-class Kernel:
-    def __init__(self, loop: Any, writes: tuple[str, ...], cost: Cost, reorder: bool) -> None:
-        self._loop = loop
+class Kernel(Generic[Arguments, Returned]):
+    def __init__(
+        self,
+        loop: Callable[Arguments, Returned],
+        writes: tuple[str, ...],
+        cost: Cost,
+        reorder: bool,
+    ) -> None:
+        self._loop: Callable[..., Returned] = loop
         self._cost = cost
         self._reorder = reorder
         names = loop.__code__.co_varnames[: loop.__code__.co_argcount]
         self._written = tuple(name in writes for name in names)
         self._spent = 0.0
-        self._compiled: dict[tuple[Any, ...], Callable[..., Any]] = {}
+        self._compiled: dict[tuple[object, ...], Callable[..., Returned]] = {}
 
-    def __call__(self, *arguments: Any) -> Any:
+    def __call__(self, *arguments: Arguments.args, **_: Arguments.kwargs) -> Returned:
         ready = [
             _laid_out(value) if type(value) is np.ndarray and not written else value
             for value, written in zip(arguments, self._written, strict=True)
@@ -44,7 +52,7 @@ class Kernel:
         with np.errstate(all="ignore"):
             return self._loop(*ready)
 
-    def compiled_for(self, *arguments: Any) -> Callable[..., Any] | None:
+    def compiled_for(self, *arguments: object) -> Callable[..., Returned] | None:
         """The machine code for these contiguous arguments, or None while Python is cheaper."""
         if forced == "interpreted":
             return None
@@ -54,14 +62,16 @@ class Kernel:
         )
         if types not in self._compiled:
             cost = self._cost
-            self._spent += cost(*arguments) if callable(cost) else cost * arguments[0].size
+            self._spent += (
+                cost(*arguments) if callable(cost) else cost * getattr(arguments[0], "size", 1)
+            )
             patience = _PATIENCE_ONCE_LOADED if "numba" in sys.modules else _PATIENCE
             if self._spent < patience and forced != "compiled":
                 return None
             self._compiled[types] = self._compile(arguments)
         return self._compiled[types]
 
-    def _compile(self, arguments: tuple[Any, ...]) -> Callable[..., Any]:
+    def _compile(self, arguments: tuple[object, ...]) -> Callable[..., Returned]:
         import numba
 
         signature = tuple(
@@ -98,7 +108,7 @@ def _laid_out(array: Array) -> Array:
 
 def kernel(
     *, writes: tuple[str, ...] = (), cost: Cost = 0.5, reorder: bool = False
-) -> Callable[[Callable[..., Any]], Kernel]:
+) -> Callable[[Callable[Arguments, Returned]], Kernel[Arguments, Returned]]:
     """Declare a loop.
 
     `writes` names the arrays that it changes. `cost` is its uncompiled time in microseconds, for
