@@ -124,7 +124,13 @@ def test_periods_equal_those_of_pandas_in_the_columns_own_zone(zone, form):
     seconds = np.random.default_rng(0).integers(-(10**8), 16 * 10**8, 300)
     times = pd.Series(pd.to_datetime(seconds, unit="s", utc=True)).dt.tz_convert(zone)
     local = times.dt.tz_localize(None)
-    for period, code in dict(hour="h", day="D", week="W-SUN", month="M", year="Y").items():
+    for period, code in {
+        "hour": "h",
+        "day": "D",
+        "week": "W-SUN",
+        "month": "M",
+        "year": "Y",
+    }.items():
         starts = local.dt.to_period(code).dt.start_time
         expected = starts.dt.strftime("%Y-%m-%d" + "T%H:%M" * (period == "hour")).tolist()
         assert periods(form(times), period) == expected
