@@ -1,4 +1,5 @@
 import pickle
+from collections.abc import Mapping
 
 import numpy as np
 import pytest
@@ -45,3 +46,19 @@ def test_a_custom_value_outside_its_declared_range_is_refused():
 def test_a_mistyped_declaration_is_refused(argument, refusal):
     with pytest.raises(refusal, match=next(iter(argument))):
         sy.metric(tally=sy.Counts, best=None, name="mistyped", **argument)(lambda counts: counts.tp)
+
+
+def test_a_result_is_a_mapping_that_is_still_true_hashable_and_equal_only_to_itself():
+    one, twin = (sy.evaluate([1, 0], [1, 1], metrics=["recall", "accuracy"]) for _ in range(2))
+    assert isinstance(one, Mapping)
+    assert (len(one), list(one.items())) == (2, [("recall", 1), ("accuracy", 0.5)])
+    assert (list(one.values()), one.get("f1", 7), 3 in one) == ([1, 0.5], 7, False)
+    assert one != twin
+    assert len({one, one, twin}) == 2
+    empty = sy.Evaluator().compute()
+    assert (len(empty), bool(empty)) == (0, True)
+
+
+def test_every_json_key_is_an_attribute():
+    result = sy.evaluate([1, 0], [1, 1], metrics=["recall", "confusion_matrix"])
+    assert [key for key in result.to_dict() if not hasattr(result, key)] == []

@@ -1,10 +1,11 @@
 import csv
 import json
 
+import numpy as np
 import pytest
 
 import steelyard as sy
-from steelyard.report.records import as_csv
+from steelyard.report.records import as_csv, for_json
 
 
 @pytest.fixture(scope="module")
@@ -80,3 +81,15 @@ def test_the_command_guards_models_slices_and_labels_in_csv(command, tmp_path):
     assert status == 0
     assert {"'=p", "'=a", "'+b", "'@by = x"} <= cells
     assert not any(cell.startswith(tuple("=+@")) for cell in cells)
+
+
+@pytest.mark.parametrize("approximate", [False, True])
+def test_the_json_holds_the_same_entries_as_the_result(scored, approximate):
+    truth, old, new = scored
+    result = sy.compare(
+        y_true=truth, y_score={"old": old, "new": new}, by=np.minimum(np.arange(300), 2),
+        metrics=["roc_auc", "recall(average=none)"], approximate=approximate,
+    )  # fmt: skip
+    printed = result.to_dict()
+    assert json.dumps(printed["estimates"]) == json.dumps(for_json(result.estimates))
+    assert json.dumps(printed["differences"]) == json.dumps(for_json(result.differences))

@@ -5,26 +5,25 @@ from __future__ import annotations
 import math
 import os
 from bisect import bisect_left
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from steelyard._lazy import lazy
 from steelyard.errors import InputError, listed, option, quoted
 from steelyard.estimation.summaries import (
     Check,
     Difference,
-    Differences,
     Estimate,
-    Estimates,
     Grid,
     Summary,
 )
 from steelyard.estimation.summarize import point_estimates, summarize
-from steelyard.inputs.groups import slice_key
-from steelyard.inputs.labels import as_label, label_like
+from steelyard.inputs.groups import Slice, slice_key
+from steelyard.inputs.labels import Label, as_label, label_like
 from steelyard.metrics.parse import MetricCall, parse
 from steelyard.report import records
+from steelyard.report.tracker_keys import as_floats
 from steelyard.state import State
 from steelyard.tallies.rows import PerQuerySpec
 from steelyard.tallies.sums import SumsSpec
@@ -35,14 +34,23 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
+SomeGrid = TypeVar("SomeGrid", bound=Grid)
+
 
 class NotInResult(InputError, KeyError):
     def __str__(self) -> str:
         return str(self.args[0])
 
 
-class Result:
-    """Values with their intervals and notes. `result["f1"]` is a float; `print` gives a table."""
+class Result(Mapping[str, Any]):
+    """Values with their intervals and notes. `result["f1"]` is a float; `print` gives a table.
+
+    It is a mapping from each metric to its value on all rows. Unlike a dict, it is hashable, true
+    even when it is empty, and equal only to itself: compare `dict(result)` for the values.
+    """
+
+    __eq__ = object.__eq__
+    __hash__ = object.__hash__
 
     def __init__(
         self, summary: Summary | Callable[[], Summary], values: dict[str, float] | None = None
@@ -78,35 +86,39 @@ class Result:
             values[model] = by_label.get(None, by_label)
         return values if len(values) > 1 else values.popitem()[1]
 
-    def __contains__(self, metric: str) -> bool:
+    def __contains__(self, metric: object) -> bool:
         try:
-            self._call(metric)
+            self._call(cast(str, metric))
         except InputError:
             return False
         return True
 
-    def keys(self) -> list[str]:
+    def keys(self) -> list[str]:  # type: ignore[override]
         """The metrics, as they were spelled."""
         return [call.spelling for call in self._summary.calls]
 
-    def __iter__(self) -> Any:
+    def __iter__(self) -> Iterator[str]:
         return iter(self.keys())
+
+    def __len__(self) -> int:
+        return len(self._summary.calls)
+
+    def __bool__(self) -> bool:
+        return True
 
     def estimate(
         self,
         metric: str,
         *,
         model: str | None = None,
-        slice: dict[str, Any] | None = None,
-        label: Any = None,
+        slice: Mapping[str, object] | None = None,
+        label: Label | None = None,
     ) -> Estimate:
         """One value, with its interval, its count of rows and its note."""
         call, summary = self._call(metric), self._summary
         if call.metric.table and summary.reader:
             raise NotInResult(f"{metric} is not a number. Get it as result[{quoted(metric)}].")
-        grid: Estimates = self._grid(
-            summary.estimates, call, self._model(model, summary.models), slice or ()
-        )
+        grid = self._grid(summary.estimates, call, self._model(model, summary.models), slice or ())
         return grid.at(_index(grid.by, grid.slices, slice), _place(grid, label))
 
     def difference(
@@ -114,19 +126,19 @@ class Result:
         metric: str,
         *,
         model: str | None = None,
-        slice: dict[str, Any] | None = None,
-        label: Any = None,
+        slice: Mapping[str, object] | None = None,
+        label: Label | None = None,
     ) -> Difference:
         """A model's value less the baseline's, with its interval, p and verdict."""
         summary = self._summary
         if not summary.differences:
             raise NotInResult("There are no differences: they need rows, and two models or more.")
         model = self._model(model, summary.models[1:])
-        grid: Differences = self._grid(summary.differences, self._call(metric), model, slice or ())
+        grid = self._grid(summary.differences, self._call(metric), model, slice or ())
         return grid.at(_index(grid.by, grid.slices, slice), _place(grid, label))
 
     def table(
-        self, metric: str, *, model: str | None = None, slice: dict[str, Any] | None = None
+        self, metric: str, *, model: str | None = None, slice: Mapping[str, object] | None = None
     ) -> Any:
         """A confusion matrix or a curve that was asked for, on all rows or on a slice."""
         call, reader = self._call(metric), self._summary.reader
@@ -172,6 +184,26 @@ class Result:
         return records.warnings(self._summary)
 
     @property
+    def schema(self) -> int:
+        """The version of the JSON's layout."""
+        return records.SCHEMA
+
+    @property
+    def task(self) -> str | None:
+        """The task that was declared or inferred, such as "binary"."""
+        return self._summary.task
+
+    @property
+    def confidence(self) -> float | None:
+        """The level of the intervals, or None if there are none."""
+        return self._summary.confidence
+
+    @property
+    def tables(self) -> list[dict[str, object]]:
+        """Each matrix or curve that was asked for, as plain data. `table` gives one as arrays."""
+        return records.table_entries(self._summary)
+
+    @property
     def conclusion(self) -> str:
         return self._summary.conclusion
 
@@ -186,9 +218,13 @@ class Result:
         """What `--format json` prints. An undefined value is None."""
         return records.as_dict(self._summary)
 
-    def to_floats(self) -> dict[str, float]:
-        """A flat dict for an experiment tracker. Keys are [model/]metric[/label][/column=value]."""
-        return records.as_floats(self._summary)
+    def to_floats(self, *, safe_keys: bool = False) -> dict[str, float]:
+        """A flat dict for an experiment tracker. Keys are [model/]metric[/label][/column=value].
+
+        With `safe_keys` they hold only what MLflow accepts: `ndcg@10/country=US` becomes
+        `ndcg_at_10/country_US`.
+        """
+        return as_floats(self._summary, safe_keys=safe_keys)
 
     def to_pandas(self) -> pandas.DataFrame:
         """One row for each estimate."""
@@ -202,7 +238,7 @@ class Result:
 
         return polars.DataFrame(records.as_columns(self._summary), strict=False)
 
-    def plot(self, kind: str | None = None, *, ax: Axes | None = None, **choices: Any) -> Figure:
+    def plot(self, kind: str | None = None, *, ax: Axes | None = None, **choices: object) -> Figure:
         """Draw one of the plots that `docs/reports.md` lists, or the first that suits the task."""
         from steelyard.report.plots import plot
 
@@ -248,7 +284,9 @@ class Result:
             raise NotInResult(f"Say which model, with model=. There are: {listed(choices)}.")
         return str(model)
 
-    def _grid(self, grids: Any, call: MetricCall, model: str, by: Any) -> Any:
+    def _grid(
+        self, grids: Sequence[SomeGrid], call: MetricCall, model: str, by: Collection[str]
+    ) -> SomeGrid:
         for grid in grids:
             if grid.call is call and grid.model == model and set(grid.by) == set(by):
                 return grid
@@ -265,7 +303,9 @@ def build_result(state: State) -> Result:
     return Result(partial(summarize, state), values) if values else Result(summarize(state))
 
 
-def _index(by: tuple[str, ...], slices: tuple[Any, ...], wanted: dict[str, Any] | None) -> int:
+def _index(
+    by: tuple[str, ...], slices: tuple[Slice, ...], wanted: Mapping[str, object] | None
+) -> int:
     values = [(wanted or {})[name] for name in by]
     whole = [
         int(value) if isinstance(value, float) and value.is_integer() else value for value in values
@@ -279,7 +319,7 @@ def _index(by: tuple[str, ...], slices: tuple[Any, ...], wanted: dict[str, Any] 
     return index
 
 
-def _place(grid: Grid, label: Any) -> int:
+def _place(grid: Grid, label: Label | None) -> int:
     if label is not None and (usable := as_label(label)) is not None:
         label = label_like(usable, text=isinstance(grid.labels[0], str))
     if label in grid.labels:

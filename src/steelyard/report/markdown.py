@@ -51,6 +51,3 @@ def as_markdown(summary: Summary) -> str:
     for title, items in remarks(summary).items():
         blocks += [f"#### {title}", "\n".join(f"- {escaped(item)}" for item in items)]
     return "\n\n".join(blocks)
-
-
-sheet_markdown = table_markdown

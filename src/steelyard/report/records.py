@@ -1,4 +1,4 @@
-"""Findings for programs: a dict for JSON, columns for frames and CSV, and flat floats."""
+"""A result for programs: a dict for JSON, and columns for frames and CSV."""
 
 from __future__ import annotations
 
@@ -6,18 +6,44 @@ import csv
 import io
 import math
 import re
-from dataclasses import is_dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import fields, is_dataclass
 from typing import Any
 
-from steelyard.estimation.summaries import Grid, Summary, slice_name
-from steelyard.metrics.tables import ConfusionMatrix
+import numpy as np
+
+from steelyard._typing import Array
+from steelyard.estimation.summaries import (
+    SMALL,
+    Difference,
+    Differences,
+    Estimate,
+    Estimates,
+    Grid,
+    Summary,
+    slice_name,
+)
+from steelyard.inputs.labels import Label
+from steelyard.metrics.tables import ConfusionMatrix, Points
+
+Columns = dict[str, list[Any]]
+"""A table as a list for each column. Each column has a type of its own."""
 
 SCHEMA = 1
+_DIFFERENCE_COLUMNS = {
+    "value": "difference",
+    "low": "difference_low",
+    "high": "difference_high",
+    "p": "p",
+    "p_adjusted": "p_adjusted",
+    "verdict": "verdict",
+    "note": "difference_note",
+}
 # Where the decimal mark is a comma, a spreadsheet also starts a cell after each semicolon.
 _FORMULA = re.compile(r'(^|;)(?=[\s"]*[-=+@＝＋－＠])')
 
 
-def for_json(value: Any) -> Any:
+def for_json(value: object) -> object:
     """JSON has neither NaN nor infinity."""
     if isinstance(value, float):
         return value if math.isfinite(value) else None
@@ -30,8 +56,55 @@ def for_json(value: Any) -> Any:
     return value
 
 
-def _entries(grids: list[Any]) -> list[dict[str, Any]]:
-    return [vars(grid.at(*at)) for grid in grids for at in grid.places()]
+def grid_columns(grids: Sequence[Estimates | Differences], *, json: bool = False) -> Columns:
+    """The grids' entries, as a list for each field. With `json`, NaN and infinity are None."""
+    kind = Difference if grids and isinstance(grids[0], Differences) else Estimate
+    names = [each.name for each in fields(kind)]
+    columns: Columns = {name: [] for name in names}
+    for grid in grids:
+        own = _columns_of_grid(grid, names, json)
+        for name in names:
+            columns[name] += own[name]
+    return columns
+
+
+def _columns_of_grid(grid: Estimates | Differences, names: list[str], json: bool) -> Columns:
+    """What `grid.at` gives for every place. Whole arrays at a time are ten times as fast."""
+    index, place = np.array(list(grid.places())).T
+    value, n = grid.value[index, place], grid.n[index]
+    columns: Columns = {
+        "metric": [grid.call.spelling] * len(n),
+        "slice": [dict(zip(grid.by, grid.slices[at], strict=True)) for at in index.tolist()],
+        "label": [grid.labels[at] for at in place.tolist()],
+        "value": _nullable(value, json) if json else value.tolist(),
+        "n": n.tolist(),
+        "small": ((n < SMALL) & bool(grid.by)).tolist(),
+        "bounds": [None] * len(n),
+    }
+    if isinstance(grid, Estimates) and grid.bounds:
+        pairs = zip(*(end[index, place].tolist() for end in grid.bounds), strict=True)
+        bounds = [pair if own == own else None for pair, own in zip(pairs, value, strict=True)]
+        columns["bounds"] = list(map(for_json, bounds)) if json else bounds
+    has_method = ~np.isnan((grid.p if isinstance(grid, Differences) else grid.low)[index, place])
+    methods = np.broadcast_to(np.array(grid.method, object), grid.value.shape)[index, place]
+    columns["method"] = np.where(has_method, methods, np.array(None)).tolist()
+    for name in set(names) - set(columns):
+        field = getattr(grid, name)
+        is_array = isinstance(field, np.ndarray)
+        columns[name] = _nullable(field[index, place], json) if is_array else [field] * len(n)
+    return columns
+
+
+def _nullable(values: Array, json: bool) -> list[object]:
+    if values.dtype.kind != "f":
+        return values.tolist()
+    absent = ~np.isfinite(values) if json else np.isnan(values)
+    return np.where(absent, np.array(None), values).tolist()
+
+
+def _json_entries(grids: Sequence[Estimates | Differences]) -> list[dict[str, object]]:
+    columns = grid_columns(grids, json=True)
+    return [dict(zip(columns, row, strict=False)) for row in zip(*columns.values(), strict=True)]
 
 
 def titled(grid: Grid, summary: Summary, place: int = 0) -> str:
@@ -54,7 +127,9 @@ def warnings(summary: Summary) -> list[str]:
     return [*summary.warnings, *cautions]
 
 
-def tables(summary: Summary) -> list[tuple[str, str, dict[str, Any], Any, Any]]:
+def tables(
+    summary: Summary,
+) -> list[tuple[str, str, dict[str, object], Label | None, ConfusionMatrix | Points]]:
     """Each matrix or curve that was asked for, after its metric, model, slice and label."""
     reader, found = summary.reader, []
     for call in (call for call in summary.calls if call.metric.table):
@@ -74,26 +149,34 @@ def tables(summary: Summary) -> list[tuple[str, str, dict[str, Any], Any, Any]]:
     return found
 
 
-def as_dict(summary: Summary) -> dict[str, Any]:
-    whole: dict[str, Any] = {
+def as_dict(summary: Summary) -> dict[str, object]:
+    """What `--format json` prints."""
+    whole = {
         "schema": SCHEMA,
         "task": summary.task,
         "confidence": summary.confidence,
         "conclusion": summary.conclusion,
-        "estimates": _entries(summary.estimates),
-        "differences": _entries(summary.differences),
-        "tables": [
-            {"metric": metric, "model": model, "slice": where, "label": label, **table.to_dict()}
-            for metric, model, where, label, table in tables(summary)
-        ],
+        "estimates": _json_entries(summary.estimates),
+        "differences": _json_entries(summary.differences),
+        "tables": for_json(table_entries(summary)),
         "assumptions": [*summary.assumptions, *summary.warnings],
         "warnings": warnings(summary),
     }
+    extra: dict[str, object] = {}
     if summary.checks:
-        whole |= {"outcome": summary.outcome, "checks": [vars(check) for check in summary.checks]}
-    if summary.outcome and not summary.checks:
-        whole |= {"outcome": summary.outcome, "threshold": summary.threshold}
-    return for_json(whole | section_entries(summary))
+        extra = {"outcome": summary.outcome, "checks": summary.checks}
+    elif summary.outcome:
+        extra = {"outcome": summary.outcome, "threshold": summary.threshold}
+    extra |= section_entries(summary)
+    return whole | {key: for_json(value) for key, value in extra.items()}
+
+
+def table_entries(summary: Summary) -> list[dict[str, object]]:
+    """Each matrix or curve that was asked for, as plain data."""
+    return [
+        {"metric": metric, "model": model, "slice": where, "label": label, **table.to_dict()}
+        for metric, model, where, label, table in tables(summary)
+    ]
 
 
 def section_entries(summary: Summary) -> dict[str, object]:
@@ -101,44 +184,28 @@ def section_entries(summary: Summary) -> dict[str, object]:
     return {key: value for each in summary.sections for key, value in each.entries().items()}
 
 
-def as_floats(summary: Summary) -> dict[str, float]:
-    floats = {}
-    for entry in _entries(summary.estimates):
-        parts = [*[entry["model"]] * (len(summary.models) > 1), entry["metric"]]
-        parts += [] if entry["label"] is None else [str(entry["label"])]
-        for name, value in entry["slice"].items():
-            parts.append(f"{name}={'(missing)' if value is None else value}")
-        floats["/".join(parts)] = entry["value"]
-    return floats
-
-
-def as_columns(summary: Summary) -> dict[str, list[Any]]:
+def as_columns(summary: Summary) -> Columns:
     """A row for each estimate, with its difference from the baseline beside it."""
-    entries = _entries(summary.estimates)
-    columns = {
-        name: [entry[name] for entry in entries] for name in ("metric", "model", "slice", "label")
-    }
+    every = grid_columns(summary.estimates)
+    names = ("metric", "model", "slice", "label", "value", "low", "high", "method", "n", "trivial")
+    columns = {name: every[name] for name in (*names, "note")}
     columns["slice"] = list(map(slice_name, columns["slice"]))
-    for name in ("value", "low", "high", "method", "n", "trivial", "note"):
-        columns[name] = [entry[name] for entry in entries]
-    if any(entry["bounds"] for entry in entries):
+    if any(every["bounds"]):
         for name, end in (("least", 0), ("most", 1)):
-            columns[name] = [entry["bounds"] and entry["bounds"][end] for entry in entries]
+            columns[name] = [bounds and bounds[end] for bounds in every["bounds"]]
     if summary.differences:
-        gaps = iter(_entries(summary.differences))
-        beside = [{} if entry["model"] == summary.models[0] else next(gaps) for entry in entries]
-        names = {
-            "value": "difference",
-            "low": "difference_low",
-            "high": "difference_high",
-            "note": "difference_note",
-        }
-        for name in ("value", "low", "high", "p", "p_adjusted", "verdict", "note"):
-            columns[names.get(name, name)] = [gap.get(name) for gap in beside]
+        differences = grid_columns(summary.differences)
+        for name, title in _DIFFERENCE_COLUMNS.items():
+            values = iter(differences[name])
+            columns[title] = [
+                None if model == summary.models[0] else next(values) for model in every["model"]
+            ]
     return columns
 
 
-def per_query_columns(summary: Summary, values: Any) -> dict[str, list[Any]]:
+def per_query_columns(
+    summary: Summary, values: Callable[..., Mapping[str | int, float]]
+) -> Columns:
     """`values(metric, model=...)` gives each query's value."""
     rows = [
         (query, call.spelling, model, value)
@@ -151,7 +218,7 @@ def per_query_columns(summary: Summary, values: Any) -> dict[str, list[Any]]:
     )
 
 
-def csv_columns(summary: Summary) -> dict[str, list[Any]]:
+def csv_columns(summary: Summary) -> Columns:
     """A section's own CSV, or a gate's checks, or else the estimates and any matrix or curve."""
     # Sections build their tables with this module.
     from steelyard.report.sections import section_views
@@ -174,7 +241,7 @@ def csv_columns(summary: Summary) -> dict[str, list[Any]]:
     return columns
 
 
-def _cells(table: Any) -> list[tuple[str, Any]]:
+def _cells(table: ConfusionMatrix | Points) -> list[tuple[str, float]]:
     if not isinstance(table, ConfusionMatrix):
         return [
             (f"{name}[{at}]", value)
@@ -194,7 +261,7 @@ def _cells(table: Any) -> list[tuple[str, Any]]:
     ]
 
 
-def as_csv(columns: dict[str, list[Any]]) -> str:
+def as_csv(columns: Columns) -> str:
     out = io.StringIO()
     writer = csv.writer(out, lineterminator="\n")
     writer.writerow(columns)
@@ -202,7 +269,7 @@ def as_csv(columns: dict[str, list[Any]]) -> str:
     return out.getvalue().removesuffix("\n")
 
 
-def _inert(cell: Any) -> Any:
+def _inert(cell: object) -> object:
     """A spreadsheet runs text that starts like a formula, unless an apostrophe comes first."""
     if isinstance(cell, str):
         return _FORMULA.sub(r"\1'", printable(cell))

@@ -161,6 +161,3 @@ def workings(summary: Summary) -> str:
             lines += wrapped(f"{metric.meaning} {metric.misleads}", "    ", "    ")
     reader.forget()
     return "\n".join(lines)
-
-
-sheet_lines = table_lines

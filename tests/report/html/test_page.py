@@ -16,14 +16,14 @@ COMMANDS = {
         0, ["Confusion matrix", "Each label", "Calibration"],
     ),
     "evaluate diabetes.csv --true progression --pred forest --order linear --by sex": (
-        0, ["Predicted against actual", "Residuals", "Actual and predicted", "rmse by sex"],
+        0, ["Predicted against actual", "Residuals", "Actual and predicted", "RMSE by sex"],
     ),
     "compare search_pixels.run search_learned.run --qrels search.qrels": (
-        0, ["ndcg@10 by model", "ndcg@10 difference by model", "ndcg@k against k",
-            "precision@k against k"],
+        0, ["nDCG@10 by model", "nDCG@10 difference by model", "nDCG@k against k",
+            "Precision@k against k"],
     ),
     f"threshold {CANCER} --score logistic --cost-fp 1 --cost-fn 10": (
-        0, ["cost against the threshold", "Metrics against the threshold", *CURVES,
+        0, ["Cost against the threshold", "Metrics against the threshold", *CURVES,
             "Confusion matrix"],
     ),
     f"gate {CANCER} --score bayes --require 'recall >= 0.99'": (

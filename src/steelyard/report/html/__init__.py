@@ -5,8 +5,6 @@ from __future__ import annotations
 import os
 from functools import cache
 from importlib.metadata import version
-from pathlib import Path
-from typing import Any
 
 import jinja2
 from markupsafe import Markup
@@ -19,7 +17,7 @@ from steelyard.report.sections import section_views
 from steelyard.report.tables import heading, overall_tables, remarks, result_tables
 from steelyard.report.tables.notes import notes
 from steelyard.report.tables.slices import breakdowns
-from steelyard.report.tables.table import Cell, DisplayTable
+from steelyard.report.tables.table import Cell, DisplayTable, MetricName
 
 _ACROSS = 6
 """Columns with intervals that fit on paper. Twice as many plain numbers do."""
@@ -87,8 +85,12 @@ def _panels(table: DisplayTable) -> list[DisplayTable]:
     return [table.without(set(columns) - set(share)) for share in shares]
 
 
-def _visible(value: Any) -> Any:
+def _visible(value: object) -> object:
     return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+
+
+def _readable(value: object) -> object:
+    return _visible(value.readable if isinstance(value, MetricName) else value)
 
 
 @cache
@@ -96,7 +98,8 @@ def _template(name: str) -> jinja2.Template:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__name__),
         autoescape=True,
-        finalize=_visible,
+        # A notebook's reader types the names of metrics, so there they stay as typed.
+        finalize=_readable if name == "page.html" else _visible,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,

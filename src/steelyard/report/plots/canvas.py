@@ -25,7 +25,9 @@ COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#0
 _DASHES = ("-", (0, (4, 1.2)), (0, (1, 1)), (0, (5, 1.2, 1, 1.2)), (0, (8, 1.5)))
 _MARKERS = "os^Dv"
 INK, MUTED, RULE = "#1d2733", "#5b6775", "#e3e7ec"
-GUIDE: dict[str, Any] = {"color": "#8a94a0", "linewidth": 1, "linestyle": (0, (3, 3))}
+Style = dict[str, Any]
+"""Keyword arguments for Matplotlib, whose stubs give each keyword a type of its own."""
+GUIDE: Style = {"color": "#8a94a0", "linewidth": 1, "linestyle": (0, (3, 3))}
 """For a line that shows chance or perfection."""
 WIDTH = 4.6
 """Inches. Scaled to the width of a phone, its text is still about 10 pixels high."""
@@ -33,11 +35,11 @@ _LINE = 52
 """About how many characters of small text fit across."""
 
 
-def line(look: int) -> dict[str, Any]:
+def line(look: int) -> Style:
     return {"color": colour(look), "linestyle": _DASHES[look % len(_DASHES)], "linewidth": 1.8}
 
 
-def dots(look: int) -> dict[str, Any]:
+def dots(look: int) -> Style:
     return {"color": colour(look), "marker": _MARKERS[look % len(_MARKERS)], "linestyle": "none"}
 
 
@@ -60,6 +62,8 @@ class Canvas:
         self._keys: list[tuple[Artist, str, str]] = []
         self.height = 3.7
         """Inches, without the legend. A caller's own figure keeps its size."""
+        self.legend_drop = 35
+        """Points from the bottom of the axes to the legend."""
 
     @lazy
     def ax(self) -> Axes:
@@ -137,10 +141,10 @@ class Canvas:
             for name, remark in zip(names, remarks, strict=True)
         ]
         columns = _columns_for(labels)
-        below: dict[str, Any] = {
+        below: Style = {
             "loc": "upper left",
             "bbox_to_anchor": (0.03, 0),
-            "bbox_transform": self._from_edge() + self._raised(-35),
+            "bbox_transform": self._from_edge() + self._raised(-self.legend_drop),
             "ncols": columns,
             "frameon": False,
             "borderpad": 0,

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 from matplotlib import colormaps
 from rich.cells import cell_len
@@ -13,7 +11,7 @@ from steelyard.errors import option
 from steelyard.estimation.rounding import number
 from steelyard.metrics.parse import parse
 from steelyard.metrics.tables import ConfusionMatrix, Where
-from steelyard.report.plots.canvas import INK, Canvas
+from steelyard.report.plots.canvas import INK, Canvas, Style
 from steelyard.report.plots.lettering import distinct, shortened
 from steelyard.report.plots.registry import CLASSIFICATION, for_each_model, plot_kind
 from steelyard.report.plots.subject import NoPlot, Subject, checked_most
@@ -129,9 +127,7 @@ def _paint(
         * min(width, _MOST_TICKS)
         > room
     )
-    slant: dict[str, Any] = (
-        {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if slanted else {}
-    )
+    slant: Style = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if slanted else {}
     across, down = (-(-size // _MOST_TICKS) for size in (width, height))
     ax.set_xticks(range(0, width, across), columns[::across], **slant)
     ax.set_yticks(range(0, height, down), rows[::down])

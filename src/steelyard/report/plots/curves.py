@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import numpy as np
 from matplotlib.lines import Line2D
@@ -12,16 +11,18 @@ from steelyard._typing import Array
 from steelyard.errors import InputError
 from steelyard.estimation.rounding import number
 from steelyard.estimation.summaries import Summary
+from steelyard.inputs.labels import Label
 from steelyard.metrics.costs import cost_calls
 from steelyard.metrics.parse import MetricCall, parse
 from steelyard.metrics.tables import Where, sweep
-from steelyard.report.plots.canvas import GUIDE, INK, Canvas, colour, line
+from steelyard.metrics.titles import metric_title
+from steelyard.report.plots.canvas import GUIDE, INK, Canvas, Style, colour, line
 from steelyard.report.plots.lettering import shortened
 from steelyard.report.plots.registry import CLASSIFICATION, Choices, plot_kind
-from steelyard.report.plots.subject import NoPlot, Subject
+from steelyard.report.plots.subject import Models, NoPlot, Subject
 from steelyard.report.plots.sweeps import POINTS, ThresholdTrace, traces, values
 
-_MARK: dict[str, Any] = {
+_MARK: Style = {
     "marker": "o",
     "markersize": 8,
     "markeredgecolor": "white",
@@ -39,7 +40,9 @@ _MARK: dict[str, Any] = {
     position=40,
     preference=30,
 )
-def roc(subject: Subject, canvas: Canvas, *, model: Any = None, label: Any = None) -> None:
+def roc(
+    subject: Subject, canvas: Canvas, *, model: Models = None, label: Label | None = None
+) -> None:
     found, remarks = traces(subject, "roc", model, label)
     _draw(subject, canvas, found, ("false_positive_rate", "recall"), "roc_auc", "default")
     canvas.key(canvas.ax.plot([0, 1], [0, 1], **GUIDE, zorder=1)[0], "chance")
@@ -53,7 +56,7 @@ def roc(subject: Subject, canvas: Canvas, *, model: Any = None, label: Any = Non
     position=45,
 )
 def precision_recall(
-    subject: Subject, canvas: Canvas, *, model: Any = None, label: Any = None
+    subject: Subject, canvas: Canvas, *, model: Models = None, label: Label | None = None
 ) -> None:
     found, remarks = traces(subject, "pr", model, label)
     # Steps, as straight lines between the points would flatter.
@@ -121,8 +124,8 @@ def against_threshold(
     canvas: Canvas,
     *,
     metrics: Sequence[str] | str | None = None,
-    model: Any = None,
-    label: Any = None,
+    model: Models = None,
+    label: Label | None = None,
 ) -> None:
     found, remarks = traces(subject, "threshold", model, label)
     usual = ("precision", "recall", "f1") if len(found) == 1 else ("f1",)
@@ -144,7 +147,7 @@ def against_threshold(
         canvas.key(ax.axvline(cut, **{**GUIDE, "color": INK}), f"threshold {cut:.4g}")
     if all(call.metric.range == (0, 1) for call in calls):
         ax.set_ylim(-0.02, 1.02)
-    what = shortened(calls[0].spelling, 20) if len(calls) == 1 else "Metrics"
+    what = shortened(metric_title(calls[0]), 20) if len(calls) == 1 else "Metrics"
     of_one = f"Of {first.model}." * (subject.compares and len(found) == 1)
     canvas.name(
         f"{what} against the threshold", of_one, *remarks, x="Threshold", y=what * (len(calls) == 1)

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 from steelyard.errors import InputError, listed, option, quoted
 from steelyard.estimation.summaries import Summary
 from steelyard.metrics.parse import parse
+from steelyard.metrics.titles import metric_title
 from steelyard.plan import PLOTTED_CUTS, PLOTTED_METRICS
 from steelyard.report.plots.canvas import Canvas, dots, line
 from steelyard.report.plots.registry import Choices, plot_kind
-from steelyard.report.plots.subject import NoPlot, Subject
+from steelyard.report.plots.subject import Models, NoPlot, Subject
 
 
 def _on_page(summary: Summary, models: list[str]) -> list[Choices]:
@@ -32,7 +32,7 @@ def against_k(
     canvas: Canvas,
     *,
     metrics: Sequence[str] | str | None = None,
-    model: Any = None,
+    model: Models = None,
 ) -> None:
     reader, models = subject.reader, subject.models(model)
     if not any(call.is_ranked for call in subject.summary.calls):
@@ -67,6 +67,6 @@ def against_k(
     ax.minorticks_off()
     ax.set_xticks(cuts, list(map(str, cuts)))
     ax.set_ylim(bottom=0)
-    what = f"{names[0]}@k" if len(names) == 1 else ""
+    what = f"{metric_title(parse(f'{names[0]}@1')).removesuffix('1')}k" if len(names) == 1 else ""
     of_one = f"Of {models[0]}." * (subject.compares and len(models) == 1)
     canvas.name(f"{what or 'Metrics'} against k", of_one, x="k, the length of the list", y=what)

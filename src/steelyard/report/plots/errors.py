@@ -2,25 +2,23 @@
 
 from __future__ import annotations
 
-import re
-from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+from matplotlib.lines import Line2D
 
 from steelyard._typing import Array
 from steelyard.estimation.summaries import Summary
-from steelyard.report.plots.canvas import GUIDE, INK, Canvas, dots, line
+from steelyard.inputs.labels import Label
+from steelyard.report.plots.bands import as_times, use_date_ticks
+from steelyard.report.plots.canvas import GUIDE, INK, Canvas, Style, dots, line
 from steelyard.report.plots.lettering import shortened
 from steelyard.report.plots.registry import Choices, plot_kind
-from steelyard.report.plots.subject import Subject, checked_most, place_of
+from steelyard.report.plots.subject import Models, Subject, checked_most, place_of
 from steelyard.tallies.rows import SAMPLE, SampleSpec
 
 _DOTS = 3000
 """On a page, in the plots of one kind together. More would only make the page heavy."""
-_ISO_TIME = re.compile(r"[12]\d{3}-\d\d-\d\d([T ][\d:.]+)?")
 
 
 @dataclass(frozen=True)
@@ -34,7 +32,7 @@ class _Rows:
     remarks: tuple[str, ...]
 
 
-def _rows(subject: Subject, kind: str, model: Any, label: Any, most: int) -> _Rows:
+def _rows(subject: Subject, kind: str, model: Models, label: Label | None, most: int) -> _Rows:
     summary, shown, most = subject.summary, subject.models(model), checked_most(most)
     samples = {each: subject.kept(kind, SampleSpec(()), each) for each in summary.models}
     outputs = subject.reader.plan.config.columns
@@ -59,7 +57,7 @@ def _cloud(
     subject: Subject, canvas: Canvas, rows: _Rows, points: dict[str, tuple[Array, Array]]
 ) -> None:
     ax, size = canvas.ax, len(rows.truth) * len(rows.shown)
-    style: dict[str, Any] = {
+    style: Style = {
         "markersize": float(np.clip(16 / size**0.22, 2.4, 6)),
         "alpha": float(np.clip(12 / size**0.45, 0.2, 0.85)),
         "markeredgewidth": 0,
@@ -91,7 +89,12 @@ def _along_on_page(summary: Summary, models: list[str]) -> list[Choices]:
     preference=10,
 )
 def scatter(
-    subject: Subject, canvas: Canvas, *, model: Any = None, label: Any = None, most: int = SAMPLE
+    subject: Subject,
+    canvas: Canvas,
+    *,
+    model: Models = None,
+    label: Label | None = None,
+    most: int = SAMPLE,
 ) -> None:
     rows = _rows(subject, "scatter", model, label, most)
     _cloud(
@@ -110,7 +113,12 @@ def scatter(
     on_page=_each_on_page,
 )
 def residuals(
-    subject: Subject, canvas: Canvas, *, model: Any = None, label: Any = None, most: int = SAMPLE
+    subject: Subject,
+    canvas: Canvas,
+    *,
+    model: Models = None,
+    label: Label | None = None,
+    most: int = SAMPLE,
 ) -> None:
     rows = _rows(subject, "residuals", model, label, most)
     points = {name: (each, rows.truth - each) for name, each in rows.predictions.items()}
@@ -127,42 +135,39 @@ def residuals(
     position=60,
 )
 def along(
-    subject: Subject, canvas: Canvas, *, model: Any = None, label: Any = None, most: int = SAMPLE
+    subject: Subject,
+    canvas: Canvas,
+    *,
+    model: Models = None,
+    label: Label | None = None,
+    most: int = SAMPLE,
 ) -> None:
     rows = _rows(subject, "along", model, label, most)
     ax, column = canvas.ax, subject.reader.plan.options.order
-    steps, step = np.unique(_as_times(rows.order), return_inverse=True)
+    times = as_times(rows.order) if rows.order.dtype.kind in "OU" else None
+    steps, step = np.unique(rows.order if times is None else times, return_inverse=True)
     x = steps if steps.dtype.kind in "iufM" else np.arange(len(steps))
 
     # The means of a few sampled rows at each step would show spikes that the data does not have.
     scattered = len(step) < subject.summary.n and 2 * len(steps) < len(step)
 
-    def drawn(values: Array, style: dict[str, Any]) -> Any:
+    def drawn(values: Array, style: Style) -> Line2D:
         if scattered:
             return ax.plot(x[step], values, "s", color=style["color"], alpha=0.6, ms=2.5, mew=0)[0]
         means = np.bincount(step, values * rows.weight) / np.bincount(step, rows.weight)
         return ax.plot(x, means, **style)[0]
 
-    few: dict[str, Any] = {"marker": "o", "markersize": 3.5} if len(x) <= 30 else {}
+    few: Style = {"marker": "o", "markersize": 3.5} if len(x) <= 30 else {}
     truth = {"color": "#9aa3ad", "linewidth": 1.2 if len(x) > 200 else 2.6, **few}
     canvas.key(drawn(rows.truth, truth), "actual")
     for each in rows.shown:
         style = {**line(subject.look(each)), "linewidth": 1 if len(x) > 200 else 1.6, **few}
         canvas.key(drawn(rows.predictions[each], style), each if subject.compares else "predicted")
     if steps.dtype.kind == "M":
-        ax.xaxis.set_major_locator(locator := AutoDateLocator(minticks=3, maxticks=8))
-        ax.xaxis.set_major_formatter(ConciseDateFormatter(locator, show_offset=True))
+        use_date_ticks(canvas)
     elif x is not steps:
         ticks = np.unique(np.linspace(0, len(x) - 1, 3).round().astype(int))
         ax.set_xticks(ticks, [shortened(steps[at], 16) for at in ticks])
     name = shortened(column or "row", 30)
     pooled = f"The mean at each {name}." * (len(steps) < len(step) and not scattered)
     canvas.name("Actual and predicted", *rows.remarks, pooled, x=column or "Row")
-
-
-def _as_times(order: Array) -> Array:
-    """Dates arrive as text. As times they are spaced truly, and get short ticks."""
-    if order.dtype.kind in "OU" and all(_ISO_TIME.fullmatch(str(each)) for each in order):
-        with suppress(ValueError):
-            return order.astype(str).astype("datetime64[us]")
-    return order

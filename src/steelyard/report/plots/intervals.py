@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
+from steelyard._typing import Array
 from steelyard.errors import InputError, listed, option, quoted
 from steelyard.estimation.conclusions import headline
-from steelyard.estimation.summaries import SMALL, Grid, Summary
+from steelyard.estimation.summaries import SMALL, Differences, Estimates, Grid, Summary
+from steelyard.inputs.labels import Label
 from steelyard.metrics.parse import MetricCall, parse
+from steelyard.metrics.titles import metric_title
 from steelyard.report.plots.canvas import GUIDE, RULE, Canvas, colour, dots
 from steelyard.report.plots.lettering import shortened
 from steelyard.report.plots.registry import Choices, plot_kind
-from steelyard.report.plots.subject import NoPlot, Subject, checked_most, place_of
+from steelyard.report.plots.subject import Models, NoPlot, Subject, checked_most, place_of
 from steelyard.report.tables.rounding import of_entry
 from steelyard.report.tables.slices import slice_values, small_give_way, worst_first
 from steelyard.report.tables.table import BETTER, level
@@ -38,7 +40,7 @@ def by_model(
     canvas: Canvas,
     *,
     metric: str | None = None,
-    label: Any = None,
+    label: Label | None = None,
     difference: bool = False,
 ) -> None:
     summary, call = subject.summary, _call(subject, metric)
@@ -69,8 +71,8 @@ def by_slice(
     *,
     metric: str | None = None,
     by: Sequence[str] | str | None = None,
-    model: Any = None,
-    label: Any = None,
+    model: Models = None,
+    label: Label | None = None,
     difference: bool = False,
     most: int = 20,
 ) -> None:
@@ -132,8 +134,10 @@ def _breakdown(subject: Subject, by: Sequence[str] | str | None) -> tuple[str, .
 
 def _grids(
     subject: Subject, call: MetricCall, by: tuple[str, ...], models: Sequence[str], difference: bool
-) -> list[Any]:
-    every: Sequence[Grid] = subject.summary.differences if difference else subject.summary.estimates
+) -> list[Estimates | Differences]:
+    summary = subject.summary
+    every: Sequence[Estimates | Differences]
+    every = summary.differences if difference else summary.estimates
     grids = [grid for grid in every if grid.call is call and grid.by == by and grid.model in models]
     if not grids:
         raise NoPlot("Differences need a baseline and another model.")
@@ -142,7 +146,7 @@ def _grids(
     return grids
 
 
-def _place(grid: Grid, label: Any) -> int:
+def _place(grid: Grid, label: Label | None) -> int:
     if label is None and len(grid.labels) > 1:
         raise NoPlot(f"Say which label, with label=. There are: {listed(grid.labels)}.")
     return 0 if label is None else place_of(label, grid.labels)
@@ -153,9 +157,9 @@ def _bars(
     grid: Grid,
     order: list[int],
     place: int,
-    rows: Any,
+    rows: Array,
     look: int,
-    hollow: Any = False,
+    hollow: Array | bool = False,
 ) -> None:
     ax, value = canvas.ax, grid.value[order, place]
     low, high = grid.low[order, place], grid.high[order, place]
@@ -179,7 +183,7 @@ def _name(
     some: str = "",
 ) -> None:
     summary, label = subject.summary, grid.labels[place]
-    metric = shortened(grid.call.spelling, 24) + (
+    metric = shortened(metric_title(grid.call), 30) + (
         "" if label is None else f" [{shortened(label, 12)}]"
     )
     better = BETTER[grid.call.metric.best]

@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
 from steelyard._typing import Array
 from steelyard.errors import option
 from steelyard.estimation.summaries import Summary
 from steelyard.metrics.parse import parse
-from steelyard.report.plots.canvas import INK, RULE, Canvas
+from steelyard.report.plots.canvas import INK, RULE, Canvas, Style
 from steelyard.report.plots.lettering import shortened
 from steelyard.report.plots.registry import CLASSIFICATION, Choices, for_each_model, plot_kind
 from steelyard.report.plots.subject import NoPlot, Subject, checked_most
@@ -38,7 +36,7 @@ def by_label(subject: Subject, canvas: Canvas, *, model: str | None = None, most
     ax = canvas.rows([str(reader.names[at]) for at in reader.order[order]], 0.2)
     rows = np.arange(len(order))
     ax.hlines(rows, recall[order], precision[order], color=RULE, linewidth=3, zorder=1)
-    marks: dict[str, Any] = {"color": INK, "linestyle": "none", "markersize": 5.5}
+    marks: Style = {"color": INK, "linestyle": "none", "markersize": 5.5}
     canvas.key(ax.plot(precision[order], rows, "s", mfc="white", **marks)[0], "precision")
     canvas.key(ax.plot(recall[order], rows, "o", **marks)[0], "recall")
     # Plots of one model each share their scale.

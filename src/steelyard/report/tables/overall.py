@@ -85,7 +85,7 @@ def _of_several(summary: Summary, lines: list[MetricRow]) -> DisplayTable:
     rows = [[model, *(row[at + 1] for row in cells_by_metric)] for at, model in enumerate(models)]
     rows = [row for row in rows if any(map(str, row[1:]))]
     return DisplayTable(
-        "", ["model", *(str(row[0]) for row in cells_by_metric)], rows, footer=footer
+        "", ["model", *(named(grids[0], place) for grids, place in lines)], rows, footer=footer
     )
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from steelyard.estimation.rounding import format_estimate
 from steelyard.estimation.summaries import Check, Difference, Estimate, Grid
@@ -24,9 +24,17 @@ class Rounded(NamedTuple):
         return Cell(self.value, self.low and f"[{self.low}, {self.high}]", mark, tone)
 
 
-def rounded(value: float, *ends: float | None, **style: Any) -> Rounded:
-    """See `format_estimate`."""
-    return Rounded(*format_estimate(value, *ends, **style))
+def rounded(
+    value: float,
+    low: float | None = None,
+    high: float | None = None,
+    *,
+    digits: int = 4,
+    signed: bool = False,
+    whole: bool = False,
+) -> Rounded:
+    """A value and its interval as text, rounded alike. See `format_estimate`."""
+    return Rounded(*format_estimate(value, low, high, digits=digits, signed=signed, whole=whole))
 
 
 def of_entry(

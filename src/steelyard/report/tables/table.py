@@ -5,6 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass, field, replace
 
 from steelyard.estimation.summaries import Grid, Summary
+from steelyard.inputs.labels import Label
+from steelyard.metrics.parse import MetricCall
+from steelyard.metrics.titles import metric_title
 
 MOST_ROWS = 100
 """Of slices, labels or checks in one table."""
@@ -64,6 +67,19 @@ def level(summary: Summary) -> str:
     return f"{(summary.confidence or 0) * 100:g}% interval"
 
 
-def named(grid: Grid, place: int) -> str:
-    label = grid.labels[place]
-    return grid.call.spelling if label is None else f"{grid.call.spelling} [{label}]"
+class MetricName(str):
+    """A metric as it was typed, such as `roc_auc`. A page shows its `readable` form instead."""
+
+    readable: str
+
+
+def metric_name(call: MetricCall, label: Label | None = None) -> MetricName:
+    of_label = "" if label is None else f" [{label}]"
+    name = MetricName(call.spelling + of_label)
+    name.readable = metric_title(call) + of_label
+    return name
+
+
+def named(grid: Grid, place: int) -> MetricName:
+    """The name of a grid's metric, with the label at that place if it has labels."""
+    return metric_name(grid.call, grid.labels[place])
