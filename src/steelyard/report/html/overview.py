@@ -13,11 +13,11 @@ from steelyard.inputs.raw_batch import ONLY_MODEL
 from steelyard.metrics.explain import AVERAGES
 from steelyard.metrics.parse import MetricCall
 from steelyard.metrics.registry import Declaration
-from steelyard.plan.inference import task_name
 from steelyard.plan.options import Options
 from steelyard.report.tables.rounding import counts_things, of_entry, rounded
 from steelyard.report.tables.slices import merit, sliced, worst_first
 from steelyard.report.tables.table import BETTER, DisplayTable, level
+from steelyard.tasks import TITLES
 
 _CARDS = 4
 _FEATURED = 4
@@ -70,7 +70,7 @@ def title(summary: Summary) -> str:
 
 
 def about(summary: Summary) -> list[str]:
-    task = task_name(summary.task) if summary.task else ""
+    task = TITLES[summary.task] if summary.task else ""
     rows = counted(summary.n, *summary.noun)
     return list(filter(None, [task[:1].upper() + task[1:], rows, join_words(summary.inputs, 3)]))
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from steelyard.errors import option
+from steelyard.inputs.facts import Fact
 from steelyard.metrics.parse import parse
 from steelyard.metrics.tables import Where
 from steelyard.report.plots.canvas import GUIDE, Canvas, colour, dots, line
@@ -27,7 +28,7 @@ def calibration(subject: Subject, canvas: Canvas, *, model: Any = None) -> None:
     curves = {
         each: reader.ordered(call, subject.kept("calibration", BinsSpec(10), each), Where(0))
         for each in subject.need_scores("calibration", subject.models(model))
-        if not reader.state.facts[each, "improbable"]
+        if not reader.state.facts[each, Fact.NOT_PROBABILITIES]
     }
     if not curves:
         raise NoPlot(

@@ -71,7 +71,7 @@ class Subject:
     def cut(self) -> float | None:
         """The threshold that turns a score into a prediction, unless the highest column does."""
         config = self.reader.plan.config
-        if config.threshold is not None or (config.columns and config.family == "classification"):
+        if config.threshold is not None or (config.columns and not config.family.multilabel):
             return config.threshold
         return 0.0 if config.logits else 0.5
 

@@ -57,7 +57,9 @@ def traces(
         )
     found, remarks = [], rough
     for each in models:
-        if (curve := reader.view(ScoresSpec(), each)) is None:
+        if (
+            curve := reader.view(ScoresSpec(approximate=reader.plan.config.approximate), each)
+        ) is None:
             sample = subject.kept(kind, SampleSpec(()), each)
             curve, size = _of_sample(reader, sample), len(sample["weight"])
             remarks = [f"From a random sample of {size:,} rows."] * (size < subject.summary.n)
@@ -73,7 +75,10 @@ def _by_label(
     subject: Subject, kind: str, models: list[str], label: Any
 ) -> tuple[list[ThresholdTrace], list[str]]:
     reader = subject.reader
-    curves = {model: reader.view(ScoresSpec("each"), model) for model in models}
+    curves = {
+        model: reader.view(ScoresSpec("each", approximate=reader.plan.config.approximate), model)
+        for model in models
+    }
     if (last := curves[models[-1]]) is None:
         raise NoPlot(
             f"The {kind} plot needs each label's sorted scores. "
@@ -110,7 +115,7 @@ def _by_label(
 def _of_sample(reader: StateReader, sample: dict[str, Array]) -> Curve:
     if id(sample) not in reader.memo:
         columns = from_arrays(
-            sample["is_positive"], None, sample["positive_score"], sample["weight"]
+            sample["is_positive"], y_score=sample["positive_score"], sample_weight=sample["weight"]
         )
         state = State(Options((parse("roc_auc"),))).tally_batches([columns])
         reader.memo[id(sample)] = StateReader(state).view(ScoresSpec(), ONLY_MODEL)
