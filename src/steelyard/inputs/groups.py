@@ -61,6 +61,7 @@ class GroupIndex:
         """The order that brings each cell's rows together, and where each cell then starts."""
         starts = np.concatenate([[0], np.cumsum(self.rows)])
         order = np.empty(self.size, np.int64)
+        assert self.index is not None
         order_by_cell(self.index, starts.copy(), order)
         return order, starts
 
