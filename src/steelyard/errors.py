@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import traceback
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import islice
@@ -29,6 +30,16 @@ class InputError(ValueError):
     def __init__(self, *args: object, advice: str = "") -> None:
         self.problem = str(args[0]) if args else ""
         super().__init__(*((f"{self.problem} {advice}",) if advice else args))
+
+    def _render_traceback_(self) -> list[str]:
+        """In a notebook, show the message alone: the fault is in the input, not in these frames.
+
+        An error in a user's own metric keeps the traceback that leads to it.
+        """
+        cause = self.__cause__
+        if cause is None or isinstance(cause, InputError):
+            return [f"InputError: {self}"]
+        return [*"".join(traceback.format_exception(cause)).splitlines(), f"InputError: {self}"]
 
 
 @contextmanager
