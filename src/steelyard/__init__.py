@@ -7,10 +7,13 @@ from steelyard.api.result import GateResult, Result, ThresholdResult
 from steelyard.api.threshold import choose_threshold
 from steelyard.errors import InputError
 from steelyard.estimation.summaries import Difference, Estimate
+from steelyard.legacy import serve_old_modules as _serve_old_modules
 from steelyard.metrics.explain import explain
 from steelyard.metrics.recipes import AllRows, Mean, Ratio, Sum
 from steelyard.metrics.registry import metric
 from steelyard.tallies.counts import Counts
+
+_serve_old_modules()
 
 __version__ = "0.1.0"
 

@@ -77,3 +77,54 @@ def test_scorers_score_as_new_ones_do():
     for name, new in (objects.scorers() | {"profit": objects.scorer("profit")}).items():
         assert objects.score_with(old[name]) == objects.score_with(new)
     assert old["log_loss"].get_metadata_routing().score.requests == {"sample_weight": True}
+
+
+def test_a_custom_sum_ratio_and_function_of_all_rows_continue_and_merge():
+    continued, merged = loaded("evaluator-custom"), custom_metrics.of_every_tally()
+    for each in (continued, merged):
+        each.update(**custom_metrics.every_tally_batch(LATE))
+    merged.merge(loaded("evaluator-custom"))
+    error = ROWS.forecast - ROWS.amount
+    expected = {
+        "overshoot": error.clip(0).sum(),
+        "error_per_weight(power=2)": (error**2).sum() / ROWS.weight.sum(),
+        "worst_in_south": error[ROWS.region == "south"].abs().max(),
+    }
+    for each in (continued, merged):
+        assert dict(each.compute()) == pytest.approx(expected)
+
+
+def test_a_subclass_whose_scores_had_spilled_to_disk_continues():
+    evaluator = loaded("evaluator-spilled")
+    assert type(evaluator) is custom_metrics.Checkpointed
+    evaluator.update(LATE.y, y_score=LATE.new, by=LATE.region, sample_weight=LATE.weight)
+    result = evaluator.compute()
+    for region, rows in ROWS.groupby("region"):
+        expected = sklearn.roc_auc_score(rows.y, rows.new, sample_weight=rows.weight)
+        assert result.estimate("roc_auc", slice={"region": region}).value == pytest.approx(expected)
+
+
+def test_an_old_evaluator_is_not_counted_twice():
+    with pytest.raises(sy.InputError, match="twice"):
+        loaded("evaluator-binary").merge(loaded("evaluator-binary"))
+
+
+def test_results_and_their_parts_load():
+    old = loaded("results")
+    auc = {model: sklearn.roc_auc_score(EARLY.y, EARLY[model]) for model in ("old", "new")}
+    assert type(old["stream"]) is sy.Result
+    assert old["stream"]["f1"] == pytest.approx(sklearn.f1_score(EARLY.y, EARLY.new >= 0.5))
+    assert old["compared"]["roc_auc"] == pytest.approx(auc)
+    assert old["estimate"].value == pytest.approx(auc["new"])
+    assert old["difference"].value == pytest.approx(auc["new"] - auc["old"])
+    assert old["matrix"].tolist() == sklearn.confusion_matrix(EARLY.y, EARLY.new >= 0.5).tolist()
+    assert old["gate"] and old["gate"].to_dict()["checks"][0]["outcome"] == "passed"
+    best = max(sklearn.f1_score(EARLY.y, EARLY.new >= cut) for cut in EARLY.new)
+    assert sklearn.f1_score(EARLY.y, EARLY.new >= old["threshold"].threshold) == best
+    assert all(map(repr, old.values()))
+
+
+def test_the_drop_ins_functions_load_as_a_pickled_make_scorer_holds_them():
+    from steelyard.compat import sklearn as drop_in
+
+    assert [each is getattr(drop_in, each.__name__) for each in loaded("drop-in")] == [True] * 47

@@ -58,8 +58,8 @@ def test_a_changed_manifest_is_refused_even_in_a_sound_zip(content, refusal):
 
 
 def test_a_newer_format_asks_for_an_upgrade(refusal):
-    message = refusal(packed({"format": "steelyard-state", "version": 2}, {}))
-    assert "version 2" in message
+    message = refusal(packed({"format": "steelyard-state", "version": 3}, {}))
+    assert "version 3" in message
     assert "Upgrade" in message
 
 
@@ -115,12 +115,13 @@ def absurd_files(content):
     for shape in [(10**12,), (2**40, 2**40), (10**15, 0), (-1, -8)]:
         yield packed(manifest, members | {"0.npy": header_only(shape, "<i8")})
     yield packed(manifest, members | {"0.npy": header_only((10**15,), "<U0")})
-    (score,) = manifest["data"]["scores"]
+    (score,) = manifest["data"]["outputs"]["y_score"]
     for scores in [
         [score | {"width": 10**12}],
         [score | {"model": str(at), "names": []} for at in range(20_001)],
     ]:
-        yield packed(manifest | {"data": manifest["data"] | {"scores": scores}}, members)
+        data = manifest["data"] | {"outputs": {"y_score": scores}}
+        yield packed(manifest | {"data": data}, members)
 
 
 def test_bombs_and_absurd_shapes_are_refused_in_little_memory(content, refusal):

@@ -176,3 +176,11 @@ def test_kept_rows_load_after_later_batches_brought_other_slices(path):
     evaluator.update([4.0, 5, 6], [5.0, 4, 6], by=list("aab"))
     result = reloaded(evaluator, path).compute()
     assert [result.estimate("spearman", slice={"by": each}).value for each in "ab"] == [-1, 1]
+
+
+def test_the_dropped_rows_of_each_slice_are_still_counted(path):
+    evaluator = sy.Evaluator(["mae"], missing="drop")
+    evaluator.update([np.nan, 1.0, np.nan, 2.0], [1.0] * 4, by=["a", "a", "a", "b"])
+    assumptions = reloaded(evaluator, path).compute().assumptions
+    assert assumptions == evaluator.compute().assumptions
+    assert "2 where by = a" in " ".join(assumptions)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import threading
 from dataclasses import replace
-from typing import Any, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 from steelyard.api.buffers import HostBuffer, buffer_after
 from steelyard.api.result import Result, build_result
@@ -17,6 +17,9 @@ from steelyard.plan import Key
 from steelyard.plan.options import Keywords, Metrics, parse_options
 from steelyard.state import State
 from steelyard.tallies.sorted.incremental_auc import IncrementalAUC
+
+if TYPE_CHECKING:
+    from steelyard.statefile.pickles import PickledState
 
 
 class Evaluator:
@@ -31,6 +34,8 @@ class Evaluator:
     gathers nothing for plots unless `plots` is. A refused call changes nothing. Threads may share
     one, and it pickles.
     """
+
+    __module__ = "steelyard"  # Pickles name it by this.
 
     def __init__(self, metrics: Metrics = None, **options: Unpack[Keywords]) -> None:
         self._start(State(parse_options(metrics, options)))
@@ -157,11 +162,18 @@ class Evaluator:
         evaluator._start(load(path, memory_limit=memory_limit, threads=threads))
         return evaluator
 
-    def __getstate__(self) -> State:
-        return self._snapshot()
+    def __getstate__(self) -> PickledState:
+        from steelyard.statefile.pickles import pickle_state
 
-    def __setstate__(self, state: State) -> None:
-        self._start(state)
+        return pickle_state(self._snapshot())
+
+    def __setstate__(self, pickled: PickledState | State) -> None:
+        from steelyard.legacy.records import convert_state
+        from steelyard.statefile.pickles import unpickle_state
+
+        self._start(
+            unpickle_state(convert_state(pickled) if isinstance(pickled, State) else pickled)
+        )
 
     def __repr__(self) -> str:
         state, buffer = self._held

@@ -93,7 +93,8 @@ class StateReader:
         return given or by_argmax or not self.state.facts[model, Fact.NOT_PROBABILITIES]
 
     def _defaults(self) -> list[MetricCall]:
-        return [parse(name) for name in self.plan.defaults(self.task)]
+        calls = (parse(name, built_in=True) for name in self.plan.defaults(self.task))
+        return list(filter(self.state.has_tallies_for, calls))
 
     def scope(self, breakdown: int = 0, design: Array = WHOLE, bound_side: int = 0) -> Scope:
         key = ("scope", breakdown, id(design), bound_side)

@@ -117,7 +117,7 @@ def variables(state: State) -> dict[str, Any]:
     reader = StateReader(state)
     by_model: dict[str, dict[str, Any]] = {model: {} for model in reader.plan.schema.models}
     for planned in reader.plan.tallies.values():
-        if planned.sliced and not planned.joint:
+        if planned.sliced and not planned.joint and planned.key in state.breakdowns[0].tallies:
             found = planned.spec.variables(reader.view(planned.spec, planned.model))
             by_model[planned.model] |= {
                 name: _plain(array[0, 0], name, reader) for name, array in found.items()

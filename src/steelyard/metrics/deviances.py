@@ -21,6 +21,7 @@ from steelyard.metrics.registry import (
     metric,
 )
 from steelyard.metrics.regression import CONSTANT, FINITE, no_skill, r2
+from steelyard.metrics.stored_ids import stored_as
 from steelyard.tallies.moments import Moments
 from steelyard.tallies.sorted.curves import Quantiles
 from steelyard.tallies.sums import Sums
@@ -34,6 +35,7 @@ def _tilted_loss(error: Array, alpha: float) -> Array:
     return np.maximum(alpha * error, (alpha - 1) * error)
 
 
+@stored_as("pinball")
 def _pinball(rows: TargetRows, *, alpha: float = 0.5) -> Array:
     return _tilted_loss(rows.error, alpha)
 
@@ -143,6 +145,7 @@ def tweedie_deviance(rows: TargetRows, *, power: float = 0.0) -> Array:
     return _tweedie(rows, power=power)
 
 
+@stored_as("tweedie_terms")
 def _tweedie_terms(rows: TargetRows, *, power: float) -> tuple[Array, Array]:
     return _tweedie(rows, power=power), _potential(rows.y_true, power)
 
@@ -173,6 +176,7 @@ def d2_tweedie(sums: Sums, moments: Moments, *, power: float = 0.0) -> Array:
     return 1 - ratio(sums.mean, null * (variance > 0))
 
 
+@stored_as("target")
 def _target(rows: TargetRows) -> Array:
     # The errors are exact, so they must not be measured against rounded targets.
     rows.require_exact()

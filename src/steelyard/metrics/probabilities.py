@@ -11,6 +11,7 @@ from steelyard.kernels.moments import EPSILON
 from steelyard.metrics.arithmetic import ratio
 from steelyard.metrics.recipes import LABELLED, Prevalence, ScoreMean, sums_of
 from steelyard.metrics.registry import FROM_ZERO, LOWEST, UNIT, elsewhere, metric
+from steelyard.metrics.stored_ids import stored_as
 from steelyard.tallies.sums import Bins, Sums
 
 
@@ -33,6 +34,7 @@ def _distribution(rows: ScoredRows) -> Array:
     return probabilities
 
 
+@stored_as("log_loss")
 def _log_loss(rows: ScoredRows) -> Array:
     if rows.config.logits:
         # Logits give the loss exactly, where a probability would have rounded to 0 or 1.
@@ -46,6 +48,7 @@ def _log_loss(rows: ScoredRows) -> Array:
     return -np.log(np.clip(given, EPSILON, 1 - EPSILON))
 
 
+@stored_as("brier")
 def _brier(rows: ScoredRows) -> Array:
     if not _one_of_many(rows):
         return (rows.probabilities - rows.truth) ** 2

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import combinations
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from steelyard.inputs.rows.base import Rows
 from steelyard.inputs.rows.classes import MultilabelRows
 from steelyard.inputs.task_config import TaskConfig
 from steelyard.metrics.arithmetic import ratio
+from steelyard.metrics.stored_ids import stored_id
 from steelyard.metrics.subsets import over_subsets
 from steelyard.tallies.base import AnySpec
 from steelyard.tallies.counts import ClassCounts, ConfusionSpec, Counts, CountsSpec, PrevalenceSpec
@@ -35,6 +37,8 @@ TASKS = tuple(TITLES)
 _BY_LABEL = ("macro", "weighted", "micro", "none")
 _BY_OUTPUT = ("macro", "none")
 _COUNTS = CountsSpec()
+_MOST_NEW_PARAMETERS = 4
+"""How many a metric may gain before an older state file no longer loads."""
 
 
 @dataclass(frozen=True)
@@ -104,10 +108,30 @@ def _titled(name: str, arguments: dict[str, Any]) -> str:
     return f"{name}({inside})" if inside else name
 
 
+def _former_titles(name: str, arguments: dict[str, object], call: MetricCall) -> Iterator[str]:
+    """The titles that state files hold from before some of these parameters were added."""
+    defaults = call.metric.parameters
+    unset = [key for key, value in arguments.items() if value is defaults.get(key, ...)]
+    for count in range(1, _MOST_NEW_PARAMETERS + 1):
+        for added in combinations(unset, count):
+            yield _titled(name, {key: arguments[key] for key in arguments if key not in added})
+
+
+def _row_function(
+    name: str,
+    arguments: dict[str, object],
+    call: MetricCall,
+    function: Callable[..., object],
+    count: int,
+) -> RowFunction:
+    former = partial(_former_titles, name, arguments, call)
+    return RowFunction(_titled(name, arguments), function, count, former)
+
+
 def _own(call: MetricCall, count: int = 1) -> RowFunction:
     # Tallies are shared by title, and a user's metric may be named like a built-in row function.
-    title = _titled("custom " * (not call.metric.built_in) + call.metric.name, call.keywords)
-    return RowFunction(title, partial(_own_terms, call, count), count)
+    name = "custom " * (not call.metric.built_in) + call.metric.name
+    return _row_function(name, call.keywords, call, partial(_own_terms, call, count), count)
 
 
 def _named(function: Callable[..., object], call: MetricCall, count: int = 1) -> RowFunction:
@@ -115,8 +139,8 @@ def _named(function: Callable[..., object], call: MetricCall, count: int = 1) ->
     code = function.__code__
     names = code.co_varnames[code.co_argcount : code.co_argcount + code.co_kwonlyargcount]
     arguments = {name: value for name, value in call.arguments if name in names}
-    title = _titled(function.__name__.lstrip("_"), arguments)
-    return RowFunction(title, partial(function, **arguments), count)
+    bound = partial(function, **arguments)
+    return _row_function(stored_id(function), arguments, call, bound, count)
 
 
 def _row_counts(call: MetricCall, rows: MultilabelRows) -> tuple[Array, Array]:
@@ -131,10 +155,11 @@ def _row_counts(call: MetricCall, rows: MultilabelRows) -> tuple[Array, Array]:
 
 def _counts(call: MetricCall, setting: Setting) -> AnySpec:
     if call.average == "samples":
-        title = _titled(
-            call.metric.name + "_samples", {**call.keywords, "threshold": call.threshold}
+        name, arguments = (
+            call.metric.name + "_samples",
+            call.keywords | {"threshold": call.threshold},
         )
-        return SumsSpec(RowFunction(title, partial(_row_counts, call), 2))
+        return SumsSpec(_row_function(name, arguments, call, partial(_row_counts, call), 2))
     return _COUNTS if call.threshold is None else CountsSpec(call.threshold)
 
 

@@ -20,6 +20,7 @@ from steelyard.metrics.registry import (
     elsewhere,
     metric,
 )
+from steelyard.metrics.stored_ids import stored_as
 from steelyard.tallies.moments import Moments
 from steelyard.tallies.sorted.curves import Quantiles
 from steelyard.tallies.sums import Sums
@@ -201,6 +202,7 @@ def smape(rows: TargetRows) -> Array:
     return np.minimum(abs(rows.error) / np.where(size > 0, size, 1), 2)
 
 
+@stored_as("squared_log_error")
 def _squared_log_error(rows: TargetRows) -> Array:
     for role in ("y_true", "y_pred"):
         rows.require(role, getattr(rows, role) > -1, "msle and rmsle need values above -1")
@@ -239,6 +241,7 @@ def rmsle(sums: Sums) -> Array:
     return np.sqrt(sums.mean)
 
 
+@stored_as("absolute_error")
 def _absolute_error(rows: TargetRows) -> Array:
     return abs(rows.error)
 

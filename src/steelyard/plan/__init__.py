@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -67,7 +67,10 @@ class Plan:
         object.__setattr__(self, "calls", self._checked_calls())
         self.check_labels(())
         tallies: dict[Key, PlannedTally] = {}
-        for planned in (*self._needed(), *(self._for_plots() if self.options.plots else ())):
+        for planned in (
+            *self._needed(self.calls),
+            *(self._for_plots() if self.options.plots else ()),
+        ):
             tallies.setdefault(planned.key, planned)
         object.__setattr__(self, "tallies", tallies)
 
@@ -91,7 +94,7 @@ class Plan:
     def _checked_calls(self) -> tuple[MetricCall, ...]:
         tasks = () if self.options.calls else self.family.possible_titles(self)
         names = dict.fromkeys(name for task in tasks for name in self.defaults(task))
-        calls = self.options.calls or tuple(map(parse, names))
+        calls = self.options.calls or tuple(parse(name, built_in=True) for name in names)
         unscored = [model for model in self.schema.models if model not in dict(self.schema.scores)]
         for call in calls if len(tasks) < 2 else ():
             if unscored and (call.metric.recipe.scores or call.threshold is not None):
@@ -145,11 +148,15 @@ class Plan:
     def uses_mcnemar(self, call: MetricCall) -> bool:
         return self.counts_trials(call) and call.metric.paired and call.average is None
 
-    def _needed(self) -> Iterator[PlannedTally]:
+    def required_tallies(self, calls: Sequence[MetricCall]) -> set[Key]:
+        """The tallies that these metrics cannot do without. A state file may lack any other."""
+        return {planned.key for planned in self._needed(calls)}
+
+    def _needed(self, calls: Sequence[MetricCall]) -> Iterator[PlannedTally]:
         for index, model in enumerate(self.schema.models):
-            for call in self.calls:
+            for call in calls:
                 yield from (PlannedTally(model, spec) for spec in self.specs(call, model))
-            for call in self.calls:
+            for call in calls:
                 spec = self.specs(call, model)[0]
                 if index and self.uses_mcnemar(call):
                     yield PlannedTally(model, spec, joint=True)

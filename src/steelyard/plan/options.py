@@ -217,7 +217,10 @@ class Options:
         """Why tallies made with the other options would not merge with ours, in words."""
         if {call.identity for call in self.calls} != {call.identity for call in other.calls}:
             theirs, ours = (
-                ", ".join(call.spelling for call in each.calls) or "the defaults"
+                ", ".join(
+                    "custom " * (not call.metric.built_in) + call.spelling for call in each.calls
+                )
+                or "the defaults"
                 for each in (other, self)
             )
             return f"the metrics: {theirs} against {ours}"

@@ -14,6 +14,7 @@ from steelyard.inputs.labels import Label, sort_labels
 from steelyard.inputs.raw_batch import RawBatch
 from steelyard.inputs.schema import Schema
 from steelyard.kernels.threads import parallel_map
+from steelyard.metrics.parse import MetricCall
 from steelyard.plan import Key, Plan
 from steelyard.plan.options import Options
 from steelyard.state import breakdown
@@ -108,6 +109,13 @@ class State:
             self.shards | other.shards,
             self.dropped + other.dropped if other.dropped else self.dropped,
         )._within_memory()
+
+    def has_tallies_for(self, call: MetricCall) -> bool:
+        """False for a default metric that is newer than a state file that went into this state."""
+        if not (self.plan and self.breakdowns):
+            return True
+        held = self.breakdowns[0].tallies.keys()
+        return len(held) == len(self.plan.tallies) or self.plan.required_tallies([call]) <= held
 
     def queries_shared_with(self, other: State) -> list[str]:
         return sorted(query for old in self.queries for new in other.queries for query in old & new)

@@ -17,7 +17,7 @@ from numpy.lib import format as npy
 from steelyard._typing import Array
 from steelyard.errors import InputError, quoted
 
-FORMAT, VERSION = "steelyard-state", 1
+FORMAT, VERSION = "steelyard-state", 2
 MANIFEST = "manifest.json"
 LARGEST_MANIFEST = 64 * 10**6
 _KINDS = "biufUSMm"
@@ -84,7 +84,10 @@ class ArchiveReader:
                 f"It has format version {version}, which is newer than the version {VERSION} that "
                 "this Steelyard reads. Upgrade Steelyard."
             )
-        if version != VERSION or self._archive.comment != _digest(content).encode():
+        if (
+            version not in range(1, VERSION + 1)
+            or self._archive.comment != _digest(content).encode()
+        ):
             raise Damaged("its manifest was altered, and does not match its checksum")
         return manifest
 

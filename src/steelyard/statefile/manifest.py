@@ -1,7 +1,8 @@
-"""The manifest of format version 1. Files in this form must load for ever: only add versions."""
+"""The form of the current version's manifest. `upgrade` brings older ones to it."""
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,9 +13,11 @@ from steelyard.statefile.archive import Damaged
 class Named:
     """An object with any keys, whose values all have one form."""
 
-    form: Any
+    form: object
 
 
+Manifest = dict[str, Any]
+"""A JSON object, whose values are known only once `check_form` has accepted it."""
 MOST_COLUMNS = 2**22
 MOST_PAIRS = 20_000
 """Of a model and a metric. Each costs time to plan, though it may take no room in a file."""
@@ -22,31 +25,10 @@ _COUNT = range(2**63)
 _LABEL = (int, str)
 _FLOAT = (float, int, "inf", "-inf", "nan", None)
 _ARRAY = {"member": str, "sha256": str}
-_COLUMNS = {
-    "width": range(MOST_COLUMNS + 1),
-    "names": [str],
-    "type": ("text", "float", "whole", "list", "unknown"),
-}
-_OUTPUTS = [{"model": str, **_COLUMNS}]
+COLUMNS = {"width": range(MOST_COLUMNS + 1), "names": [str], "type": str}
+MODEL_COLUMNS = [{"model": str, **COLUMNS}]
 _SCALAR = (None, bool, int, float, str)
-
-OPTIONS = {
-    "task": (str, None),
-    "labels": [_LABEL],
-    "pos_label": (*_LABEL, None),
-    "threshold": _FLOAT,
-    "logits": bool,
-    "zero_division": _FLOAT,
-    "missing": str,
-    "confidence": _FLOAT,
-    "method": str,
-    "seed": _COUNT,
-    "approximate": bool,
-    "min_relevance": _FLOAT,
-    "plots": bool,
-    "order": (str, None),
-}
-FLOAT_OPTIONS = [name for name, form in OPTIONS.items() if form is _FLOAT]
+_OPTION = ({"float": ("inf", "-inf", "nan")}, *_SCALAR)
 
 _MANIFEST = {
     "metrics": [
@@ -59,19 +41,16 @@ _MANIFEST = {
             "arguments": Named(_SCALAR),
         }
     ],
-    "options": OPTIONS,
-    "numbers_read_as": ("labels", "two labels", "regression", None),
+    "default_metrics": [str],
+    "options": Named((*_OPTION, [(*_OPTION, [_OPTION])])),
+    "numbers_read_as": (str, None),
     "data": (
         None,
         {
-            "family": str,
-            "truth": _COLUMNS,
-            "predictions": _OUTPUTS,
-            "scores": _OUTPUTS,
+            "family": (None, str),
+            "shared": Named(COLUMNS),
+            "outputs": Named(MODEL_COLUMNS),
             "by": [[str]],
-            "unit": (str, None),
-            "query": bool,
-            "item": bool,
             "judged": bool,
         },
     ),
@@ -80,6 +59,7 @@ _MANIFEST = {
     "labels": [_LABEL],
     "classes": [_LABEL],
     "facts": [{"model": str, "fact": str, "count": _COUNT}],
+    "dropped": [{"breakdown": _COUNT, "slice": [_SCALAR], "fact": str, "count": _COUNT}],
     "queries": (None, _ARRAY),
     "breakdowns": [
         {
@@ -90,7 +70,7 @@ _MANIFEST = {
                     "model": str,
                     "with_baseline": bool,
                     "kind": str,
-                    "settings": Named((*_SCALAR, [str])),
+                    "settings": Named((*_SCALAR, [_SCALAR])),
                     "arrays": Named(_ARRAY),
                 }
             ],
@@ -99,17 +79,17 @@ _MANIFEST = {
 }
 
 
-def check_form(manifest: dict[str, Any]) -> None:
-    if (place := _misfit(manifest, _MANIFEST)) is not None:
+def check_form(manifest: Manifest, form: object = _MANIFEST) -> None:
+    if (place := _misfit(manifest, form)) is not None:
         raise Damaged(f"manifest{place} is missing, or of the wrong type")
 
 
-def _misfit(value: Any, form: Any) -> str | None:
+def _misfit(value: object, form: object) -> str | None:
     """The first place at which a value is not of a form. A tuple offers a choice of forms."""
     if isinstance(form, tuple):
         places = [_misfit(value, choice) for choice in form]
         return None if None in places else places[-1]
-    parts: Any
+    parts: Iterable[tuple[str, object, object]]
     if isinstance(form, list) and isinstance(value, list):
         parts = ((f"[{index}]", item, form[0]) for index, item in enumerate(value))
     elif isinstance(form, dict) and isinstance(value, dict):

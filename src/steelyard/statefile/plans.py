@@ -1,32 +1,59 @@
-"""What was asked for, and of which columns, to and from a manifest."""
+"""The metrics, options and columns of an evaluation, to and from a manifest."""
 
 from __future__ import annotations
 
 import json
-from dataclasses import replace
+import math
+from collections.abc import Mapping
+from dataclasses import fields, replace
 from typing import Any
 
 from steelyard.errors import InputError, option, quoted
-from steelyard.inputs.roles import Role
+from steelyard.inputs.roles import ROLES, Role, Use
 from steelyard.inputs.schema import ColumnType, Schema
 from steelyard.metrics import registry
-from steelyard.metrics.parse import MetricCall
+from steelyard.metrics.parse import MetricCall, parse
 from steelyard.plan import Plan
-from steelyard.plan.options import Keywords, Options, parse_options
+from steelyard.plan.options import OPTIONS, Options, parse_options
+from steelyard.state import State
 from steelyard.statefile.archive import Damaged
-from steelyard.statefile.manifest import FLOAT_OPTIONS, MOST_COLUMNS, MOST_PAIRS, OPTIONS
+from steelyard.statefile.manifest import MOST_COLUMNS, MOST_PAIRS, Manifest
 from steelyard.tallies.stored import scalar
 
+_SPELLED_OUT = {
+    Schema: ("shared", "outputs"),
+    ColumnType: ("kind",),
+}
+"""The fields that have code of their own here. Any other is stored under its own name."""
 
-def described(options: Options, plan: Plan | None) -> dict[str, Any]:
+
+def describe_request(state: State) -> Manifest:
+    options, plan = state.options, state.plan
     _check_size(len(options.calls), len(plan.schema.models) if plan else 1)
-    values = {name: getattr(options, name) for name in OPTIONS}
+    defaults = plan.calls if plan and not options.calls else ()
     return {
-        "metrics": list(map(_metric, options.calls)),
-        "options": values | {name: scalar(values[name]) for name in FLOAT_OPTIONS},
+        "metrics": list(map(_describe_metric, options.calls)),
+        "default_metrics": [call.spelling for call in defaults if state.has_tallies_for(call)],
+        "options": {name: _to_json(getattr(options, name)) for name in _stored_options()},
         "numbers_read_as": options.attempt,
-        "data": plan and _data(plan),
+        "data": plan and _describe_data(plan),
     }
+
+
+def _stored_options() -> list[str]:
+    return [name for name, info in OPTIONS.items() if info.stored]
+
+
+def _to_json(value: object) -> object:
+    if isinstance(value, tuple):
+        return list(map(_to_json, value))
+    return {"float": str(value)} if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def _from_json(value: object) -> object:
+    if isinstance(value, list):
+        return tuple(map(_from_json, value))
+    return float(value["float"]) if isinstance(value, dict) else value
 
 
 def _check_size(metrics: int, models: int) -> None:
@@ -34,7 +61,7 @@ def _check_size(metrics: int, models: int) -> None:
         raise InputError(f"A state file holds at most {MOST_PAIRS:,} pairs of model and metric.")
 
 
-def _metric(call: MetricCall) -> dict[str, Any]:
+def _describe_metric(call: MetricCall) -> Manifest:
     return {
         "spelling": call.spelling,
         "name": call.metric.name,
@@ -45,76 +72,117 @@ def _metric(call: MetricCall) -> dict[str, Any]:
     }
 
 
-def _data(plan: Plan) -> dict[str, Any]:
+def _plain_fields(kind: type[Schema | ColumnType]) -> list[str]:
+    return [each.name for each in fields(kind) if each.name not in _SPELLED_OUT[kind]]
+
+
+def _describe_fields(value: Schema | ColumnType) -> Manifest:
+    return {name: _to_json(getattr(value, name)) for name in _plain_fields(type(value))}
+
+
+def _restore_fields(kind: type[Schema | ColumnType], saved: Manifest) -> dict[str, Any]:
+    return {name: _from_json(saved[name]) for name in _plain_fields(kind) if name in saved}
+
+
+def _describe_data(plan: Plan) -> Manifest:
     schema = plan.schema
     return {
         "family": plan.family.name,
-        "truth": _columns(schema.truth),
-        "predictions": [{"model": model, **_columns(shape)} for model, shape in schema.predictions],
-        "scores": [{"model": model, **_columns(shape)} for model, shape in schema.scores],
-        "by": schema.by,
-        "unit": schema.unit,
-        "query": Role.QUERY in schema.shared,
-        "item": Role.ITEM in schema.shared,
-        "judged": schema.judged,
+        "shared": {role: _describe_column(each) for role, each in sorted(schema.shared.items())},
+        "outputs": {
+            role: [{"model": model, **_describe_column(column)} for model, column in models]
+            for role, models in schema.outputs.items()
+        },
+        **_describe_fields(schema),
     }
 
 
-def _columns(shape: ColumnType) -> dict[str, Any]:
-    if shape.width > MOST_COLUMNS:
+def _describe_column(column: ColumnType) -> Manifest:
+    if column.width > MOST_COLUMNS:
         raise InputError(f"A state file holds at most {MOST_COLUMNS:,} columns of a matrix.")
-    return {"width": shape.width, "names": shape.names, "type": shape.kind}
+    return {**_describe_fields(column), "type": column.kind}
 
 
-def restored_options(manifest: dict[str, Any], resources: Keywords) -> Options:
-    """They go through the checks that a caller's do."""
+def restore_options(
+    manifest: Manifest, resources: Mapping[str, object], custom: Mapping[str, MetricCall]
+) -> Options:
+    """The saved options, which go through the checks that a caller's do."""
     saved = manifest["metrics"]
     _check_size(len(saved), 1)
-    for metric in saved:
-        if metric["custom"] and not registry.find(metric["name"]):
-            raise InputError(
-                f"It needs the custom metric {quoted(metric['name'])}, whose code no state file "
-                "holds. Declare it first: import the file that does, or name that with --plugin."
-            )
-    values: Any = {name: manifest["options"][name] for name in OPTIONS}
-    values |= {name: float(str(values[name])) for name in FLOAT_OPTIONS if values[name] is not None}
-    options = parse_options([metric["spelling"] for metric in saved] or None, values | resources)
+    calls: Any = [custom.get(each["spelling"]) or _restore_metric(each) for each in saved]
+    for name in sorted(manifest["options"].keys() - set(_stored_options())):
+        raise _from_a_later_release(f"the option {quoted(name)}")
+    given = {
+        name: _from_json(value)
+        for name, value in manifest["options"].items()
+        if value != _to_json(getattr(Options, name))
+    }
+    try:
+        options = parse_options(calls or None, {**given, **resources})
+    except OverflowError:
+        raise Damaged("an option holds a number that is too large") from None
     if len(options.calls) != len(saved):
         raise Damaged("it lists a metric twice")
-    for metric, now in zip(saved, map(_metric, options.calls), strict=True):
-        for key in (key for key in now if metric[key] != now[key]):
-            raise InputError(
-                f"The metric {quoted(metric['spelling'])} has changed since it was saved, in "
-                f"{quoted(key)}: {json.dumps(metric[key])} then, and {json.dumps(now[key])} now."
-            )
     return replace(options, attempt=manifest["numbers_read_as"])
 
 
-def restored_plan(data: dict[str, Any], options: Options) -> Plan:
-    outputs = [
-        tuple((each["model"], _shape(each)) for each in data[role])
-        for role in ("predictions", "scores")
-    ]
-    by = tuple(map(tuple, data["by"]))
+def _from_a_later_release(what: str) -> InputError:
+    return InputError(f"It has {what}, which this Steelyard does not know. Upgrade Steelyard.")
+
+
+def _restore_metric(saved: Manifest) -> MetricCall:
+    """A built-in metric stays the built-in one, and a custom one stays custom."""
+    declared = registry.find(saved["name"])
+    if saved["custom"] and (declared is None or declared.built_in):
+        raise InputError(
+            f"It needs the custom metric {quoted(saved['name'])}, and a state file holds no code. "
+            "Declare the metric first: import the file that does, or name that file with --plugin."
+        )
+    call = parse(saved["spelling"], built_in=not saved["custom"])
+    now = _describe_metric(call)
+    # A parameter that was added since has its default, as the spelling does not mention it.
+    now["arguments"] = {
+        name: value for name, value in now["arguments"].items() if name in saved["arguments"]
+    }
+    for key in (key for key in now if saved[key] != now[key]):
+        raise InputError(
+            f"The metric {quoted(saved['spelling'])} has changed since it was saved, in "
+            f"{quoted(key)}: {json.dumps(saved[key])} then, and {json.dumps(now[key])} now."
+        )
+    return call
+
+
+def restore_plan(data: Manifest, options: Options) -> Plan:
+    shared = {
+        _restore_role(name, output=False): _restore_column(column)
+        for name, column in data["shared"].items()
+    }
+    outputs = {
+        _restore_role(name, output=True): tuple((one["model"], _restore_column(one)) for one in own)
+        for name, own in data["outputs"].items()
+    }
     if (
-        not any(outputs)
-        or any(len(dict(models)) < len(models) for models in outputs)
-        or not all(shape.width for models in outputs for _, shape in models)
-        or not all(by)
+        not outputs
+        or any(not models or len(dict(models)) < len(models) for models in outputs.values())
+        or not all(column.width for models in outputs.values() for _, column in models)
+        or not all(data["by"])
     ):
         raise Damaged(f"its models, or its columns of {option('by')}, are empty or repeated")
-    shared = {Role.TRUTH: _shape(data["truth"])}
-    shared |= {role: ColumnType(1) for role in (Role.QUERY, Role.ITEM) if data[role]}
-    if unit := data["unit"]:
-        shared[Role.UNIT] = ColumnType(1, () if unit == Role.UNIT else (unit,))
-    by_role = zip((Role.PREDICTION, Role.SCORE), outputs, strict=True)
-    schema = Schema(shared, {role: own for role, own in by_role if own}, by, data["judged"])
+    schema = Schema(shared, outputs, **_restore_fields(Schema, data))
     _check_size(len(options.calls), len(schema.models))
     plan = Plan(options, schema)
-    if plan.family.name != data["family"]:
+    if data["family"] not in (None, plan.family.name):
         raise Damaged(f"its columns are for {plan.family.name}, not {quoted(data['family'])}")
     return plan
 
 
-def _shape(columns: dict[str, Any]) -> ColumnType:
-    return ColumnType(columns["width"], tuple(columns["names"]), columns["type"])
+def _restore_role(name: str, *, output: bool) -> Role:
+    if name not in ROLES:
+        raise _from_a_later_release(f"a column in the role {quoted(name)}")
+    if (ROLES[name].use is Use.OUTPUT) != output:
+        raise Damaged(f"its column {quoted(name)} is listed in the wrong place")
+    return ROLES[name]
+
+
+def _restore_column(saved: Manifest) -> ColumnType:
+    return ColumnType(**_restore_fields(ColumnType, saved), kind=saved["type"])

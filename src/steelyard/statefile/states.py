@@ -14,16 +14,20 @@ import numpy as np
 
 from steelyard._typing import Array
 from steelyard.errors import InputError
+from steelyard.inputs.batch import DroppedRows
 from steelyard.inputs.groups import BLOCKS, slice_key
+from steelyard.metrics.parse import MetricCall
 from steelyard.plan import Key, Plan, PlannedTally
-from steelyard.plan.options import Keywords
+from steelyard.plan.options import Options
 from steelyard.state import Breakdown, State
 from steelyard.statefile.archive import ArchiveReader, ArchiveWriter, Damaged
-from steelyard.statefile.manifest import check_form
-from steelyard.statefile.plans import described, restored_options, restored_plan
+from steelyard.statefile.manifest import Manifest, check_form
+from steelyard.statefile.plans import describe_request, restore_options, restore_plan
+from steelyard.statefile.upgrade import upgrade
 from steelyard.tallies.base import Resources
 from steelyard.tallies.sorted.specs import SortedSpec
 from steelyard.tallies.stored import Axes, Expected
+from steelyard.tallies.sums import RowFunction
 
 
 def write(state: State, stream: IO[bytes]) -> None:
@@ -33,19 +37,23 @@ def write(state: State, stream: IO[bytes]) -> None:
         facts = sorted(state.facts.items())
         writer.finish(
             {
-                **described(state.options, state.plan),
+                **describe_request(state),
                 "shards": sorted(state.shards),
                 "rows_given": state.position,
                 "labels": state.labels,
                 "classes": state.classes,
                 "facts": [{"model": model, "fact": fact, "count": n} for (model, fact), n in facts],
+                "dropped": [
+                    {"breakdown": at, "slice": values, "fact": fact, "count": count}
+                    for (at, values, fact), count in state.dropped.items()
+                ],
                 "queries": writer.add(np.array(queries)) if queries else None,
                 "breakdowns": [_written(each, state.plan, writer) for each in state.breakdowns],
             }
         )
 
 
-def _heading(planned: PlannedTally) -> dict[str, object]:
+def _heading(planned: PlannedTally) -> Manifest:
     """All that tells a tally from the others of its breakdown."""
     spec = planned.spec
     return {
@@ -56,7 +64,7 @@ def _heading(planned: PlannedTally) -> dict[str, object]:
     }
 
 
-def _written(breakdown: Breakdown, plan: Plan | None, writer: ArchiveWriter) -> dict[str, Any]:
+def _written(breakdown: Breakdown, plan: Plan | None, writer: ArchiveWriter) -> Manifest:
     assert plan
     tallies = [
         {
@@ -72,13 +80,18 @@ def _written(breakdown: Breakdown, plan: Plan | None, writer: ArchiveWriter) -> 
     return {"slices": breakdown.slices, "rows": writer.add(breakdown.rows), "tallies": tallies}
 
 
-def read(stream: IO[bytes], name: str, resources: Keywords) -> State:
-    """`name` is for messages."""
+def read(
+    stream: IO[bytes],
+    name: str,
+    resources: Mapping[str, object],
+    custom: Mapping[str, MetricCall] | None = None,
+) -> State:
+    """`name` is for messages. `custom` holds, by spelling, metrics that need not be declared."""
     try:
         reader = ArchiveReader(stream)
-        manifest = reader.manifest()
+        manifest = upgrade(reader.manifest())
         check_form(manifest)
-        return _state(manifest, reader, resources)
+        return _state(manifest, reader, restore_options(manifest, resources, custom or {}))
     except Damaged as error:
         raise InputError(f"{name} is damaged: {error}. Copy or save it again.") from None
     except InputError as error:
@@ -105,9 +118,8 @@ class _Members(Mapping[str, Array]):
         return len(self.entries)
 
 
-def _state(manifest: dict[str, Any], reader: ArchiveReader, resources: Keywords) -> State:
-    options = restored_options(manifest, resources)
-    plan = manifest["data"] and restored_plan(manifest["data"], options)
+def _state(manifest: Manifest, reader: ArchiveReader, options: Options) -> State:
+    plan = manifest["data"] and restore_plan(manifest["data"], options)
     facts = {(each["model"], each["fact"]): each["count"] for each in manifest["facts"]}
     state = State(
         options,
@@ -115,6 +127,7 @@ def _state(manifest: dict[str, Any], reader: ArchiveReader, resources: Keywords)
         facts=Counter(facts),
         position=manifest["rows_given"],
         shards=frozenset(manifest["shards"]),
+        dropped=_dropped(manifest["dropped"], plan),
     )
     if not (saved := manifest["breakdowns"]):
         return state
@@ -127,18 +140,48 @@ def _state(manifest: dict[str, Any], reader: ArchiveReader, resources: Keywords)
         isinstance(planned.spec, SortedSpec) for planned in plan.tallies.values()
     )
     share = replace(options.resources, memory=options.memory_limit // max(stores, 1))
-    breakdowns = []
+    # A default metric that was added since may lack its tallies, and is then left out.
+    saved_defaults = set(manifest["default_metrics"])
+    calls = options.calls or [call for call in plan.calls if call.spelling in saved_defaults]
+    required, breakdowns = plan.required_tallies(calls), []
     for by, each in zip(plan.schema.breakdowns, saved, strict=True):
         axes = Axes(plan.config, _Members(each, reader)["rows"], len(state.classes))
         slices = tuple(map(tuple, each["slices"]))
         _check_slices(slices, by, axes, state.position, plan.blocks)
-        tallies = _tallies(each["tallies"], plan, bool(by), axes, reader, share)
+        tallies = _tallies(each["tallies"], plan, required, bool(by), axes, reader, share)
         breakdowns.append(Breakdown(slices, axes.rows, tallies))
     queries = _Members(manifest, reader)["queries"].ravel() if manifest["queries"] else None
-    return replace(
+    state = replace(
         state,
-        breakdowns=tuple(breakdowns),
+        breakdowns=_without_incomplete_tallies(breakdowns, plan),
         queries=() if queries is None else (frozenset(map(str, queries.tolist())),),
+    )
+    if not any(map(state.has_tallies_for, plan.calls)):
+        raise Damaged("it holds the tallies of none of its metrics")
+    return state
+
+
+def _without_incomplete_tallies(breakdowns: list[Breakdown], plan: Plan) -> tuple[Breakdown, ...]:
+    """Drop a tally that only some breakdowns have, as when it used to be kept only for plots."""
+    incomplete = {
+        key
+        for key, planned in plan.tallies.items()
+        if planned.sliced and any(key not in each.tallies for each in breakdowns)
+    }
+    return tuple(
+        replace(
+            each, tallies={key: data for key, data in each.tallies.items() if key not in incomplete}
+        )
+        for each in breakdowns
+    )
+
+
+def _dropped(saved: list[Manifest], plan: Plan | None) -> DroppedRows:
+    widths = dict(enumerate(map(len, plan.schema.breakdowns if plan else ())))
+    if any(widths.get(each["breakdown"]) != len(each["slice"]) for each in saved):
+        raise Damaged("its counts of dropped rows are not of its slices")
+    return Counter(
+        {(each["breakdown"], tuple(each["slice"]), each["fact"]): each["count"] for each in saved}
     )
 
 
@@ -163,15 +206,31 @@ def _check_slices(
         raise Damaged("its slices do not fit their counts of rows")
 
 
-def _title(tally: dict[str, Any]) -> str:
-    settings, model = json.dumps(tally["settings"], sort_keys=True), json.dumps(tally["model"])
+def _title(tally: Manifest) -> str:
+    """A setting that is null or false is left out, so that adding one changes no older title."""
+    used = {
+        name: value
+        for name, value in tally["settings"].items()
+        if value is not None and value is not False
+    }
     joint = " with the baseline" * tally["with_baseline"]
+    settings, model = json.dumps(used, sort_keys=True), json.dumps(tally["model"])
     return f"tally {tally['kind']} {settings} of {model}{joint}"
 
 
+def _possible_titles(planned: PlannedTally) -> Iterator[str]:
+    """Today's title, then those from before its metric gained a parameter."""
+    heading = _heading(planned)
+    yield _title(heading)
+    terms = getattr(planned.spec, "terms", None)
+    for name in terms.former_names() if isinstance(terms, RowFunction) else ():
+        yield _title(heading | {"settings": heading["settings"] | {"of": name}})
+
+
 def _tallies(
-    saved: list[dict[str, Any]],
+    saved: list[Manifest],
     plan: Plan,
+    required: set[Key],
     sliced: bool,
     axes: Axes,
     reader: ArchiveReader,
@@ -182,18 +241,22 @@ def _tallies(
     for key, planned in plan.tallies.items():
         if sliced and not planned.sliced:
             continue
-        title = _title(_heading(planned))
-        arrays = entries.get(title)
-        if arrays is None and planned.optional:
+        titles = _possible_titles(planned)
+        title = next((each for each in titles if each in entries), _title(_heading(planned)))
+        if title not in entries:
+            if key in required:
+                raise InputError(f"It lacks the {title}. Has a metric's declaration changed?")
             continue
-        if arrays is None:
-            raise InputError(f"It lacks the {title}. Has a metric's declaration changed?")
         try:
-            tallies[key] = planned.spec.restored(_Members(arrays, reader), resources)
-            planned.spec.check(tallies[key], unblocked if planned.optional else axes)
+            data = planned.spec.restored(_Members(entries.pop(title), reader), resources)
+            planned.spec.check(data, unblocked if planned.optional else axes)
+            tallies[key] = data
         except InputError:
             raise
         except (KeyError, TypeError, ValueError) as error:
+            # A newer metric may want by block what the file kept only for plots.
+            if key not in required and not planned.optional:
+                continue
             cause = error if type(error) is ValueError else "an array is missing, or has no rows"
             raise InputError(f"Its {title} does not fit its metrics: {cause}.") from None
     return tallies

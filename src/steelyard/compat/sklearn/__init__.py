@@ -73,6 +73,7 @@ from steelyard.compat.sklearn.regression import (
     root_mean_squared_log_error,
 )
 from steelyard.compat.sklearn.report import classification_report
+from steelyard.compat.sklearn.scorers import Scorer as Scorer
 from steelyard.compat.sklearn.scorers import scorer as scorer
 from steelyard.compat.sklearn.validation import undefined_category as _undefined_category
 

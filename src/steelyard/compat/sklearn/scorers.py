@@ -50,6 +50,10 @@ def scorer(
 
 @dataclass(frozen=True)
 class Scorer:
+    """What `scorer` returns."""
+
+    __module__ = "steelyard.compat.sklearn"  # Pickles name it by this.
+
     call: MetricCall
     """It holds the declaration itself, as a worker process may never have run it."""
     response_method: str | None
@@ -59,6 +63,18 @@ class Scorer:
 
     def __repr__(self) -> str:
         return f"scorer({quoted(self.call.spelling)})"
+
+    def __getstate__(self) -> dict[str, object]:
+        from steelyard.statefile.pickles import pickle_call
+
+        return vars(self) | {"call": pickle_call(self.call)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        from steelyard.legacy.records import Record, convert_call
+        from steelyard.statefile.pickles import unpickle_call
+
+        call = convert_call(state["call"]) if isinstance(state["call"], Record) else state["call"]
+        vars(self).update(state, call=unpickle_call(call))
 
     def __hash__(self) -> int:
         """Some estimators look `scoring` up in a dict, and the options are not hashable."""
