@@ -1,6 +1,6 @@
 """How often intervals hold the true value, and how often paired tests find what is not there.
 
-    python -m benchmarks.coverage [main] [sizes] [others] [threshold] [--replications N]
+    python -m benchmarks.coverage [main] [sizes] [others] [hard] [threshold] [--replications N]
 
 Each replication is a slice of one large sample, so a single pass evaluates them all. The value on
 the whole sample stands for the true one: it is the root of the replications times more precise.
@@ -20,7 +20,8 @@ import numpy as np
 import steelyard as sy
 
 ROWS = 2000
-SIZES = (50, 100, 200, 500)
+SMALL = (("plain", 50), ("plain", 200), ("weighted", 200), ("clustered", 500))
+WARNINGS = ("too narrow", "less reliable")
 UNIT_ROWS = 10
 DESIGNS = ("plain", "weighted", "clustered")
 MODELS = ("a", "b")
@@ -84,6 +85,19 @@ def multiclass(sample: Sample) -> Arguments:
     return {"y_true": truth, "y_pred": guesses}
 
 
+def many_classes(sample: Sample, *, classes: int) -> Arguments:
+    """Equally common classes, each predicted rightly 70% of the time."""
+    truth = sample.random.integers(0, classes, sample.size)
+    wrong = {
+        model: (truth + sample.random.integers(1, classes, sample.size)) % classes
+        for model in MODELS
+    }
+    guesses = {
+        model: np.where(error < 0.53, truth, wrong[model]) for model, error in sample.errors()
+    }
+    return {"y_true": truth, "y_pred": guesses}
+
+
 def regression(sample: Sample, *, tail: float = 0.0) -> Arguments:
     """R² near 0.7. With `tail`, each row's errors are scaled by a lognormal of that spread."""
     truth = 2 * sample.noise()
@@ -124,34 +138,53 @@ MAIN = (
     Case(ranking, ("ndcg@3",)),
 )
 OTHERS = (
-    Case(binary, ("accuracy", "recall", "mcc")),
-    Case(binary, ("ks", "equal_error_rate", "lift", "recall_at_precision(precision=0.7)")),
-    Case(binary, ("precision_at_recall", "sensitivity_at_specificity", "custom_profit")),
-    Case(regression, ("error_quantile", "error_quantile(q=0.99)", "custom_shortfall")),
-    Case(partial(binary, slope=2), ("calibration_error",), "overconfident"),
-    Case(binary, ("calibration_error",), "nearly calibrated"),
-    Case(
-        partial(binary, cut=2.05, gap=2.5),
-        ("f1", "precision", "roc_auc", "average_precision"),
-        "2% positive",
+    Case(binary, ("accuracy", "mcc", "ks", "recall_at_precision(precision=0.7)", "custom_profit")),
+    Case(regression, ("error_quantile", "custom_shortfall")),
+    Case(binary, ("calibration_error", "calibration_slope", "net_benefit(threshold=0.2)")),
+)
+HARD = (
+    (
+        Case(
+            partial(binary, cut=2.17, gap=2.5),
+            ("roc_auc", "average_precision", "f1"),
+            "15 positives",
+        ),
+        "plain",
+        1000,
     ),
-    Case(partial(regression, tail=1), ("mae", "rmse"), "heavy tails"),
+    (Case(partial(binary, cut=2.05, gap=2.5), ("roc_auc",), "40 positives"), "clustered", 2000),
+    (Case(partial(binary, cut=0.0, gap=5.0), ("accuracy",), "99%"), "weighted", 300),
+    (Case(partial(many_classes, classes=100), ("f1_macro",), "100 classes"), "plain", 1000),
+    (Case(partial(many_classes, classes=1000), ("f1_macro",), "1,000 classes"), "plain", 5000),
+    (Case(partial(many_classes, classes=1000), ("f1_macro",), "1,000 classes"), "weighted", 5000),
+    (Case(partial(regression, tail=1), ("mae", "rmse"), "heavy tails"), "plain", 200),
+    (Case(partial(regression, tail=1), ("mae", "rmse"), "heavy tails"), "plain", 2000),
+    (Case(partial(regression, tail=1), ("rmse",), "heavy tails"), "clustered", 2000),
+    (Case(regression, ("mae",), "10 unequal units"), "clustered", 100),
+    (Case(binary, ("accuracy", "f1"), "20 unequal units"), "clustered", 200),
 )
 
 
 @dataclass(frozen=True)
 class Rates:
-    """Shares of the replications. The first two are of those that were given an answer."""
+    """Shares of the replications. All but `withheld` are of those that were given an interval."""
 
     covered: float
     rejected: float
+    width: float
+    """The median interval's width, over the range that holds 95% of the estimates."""
     withheld: float
+    warned: float
 
     def __str__(self) -> str:
-        if self.withheld == 1:
+        if self.withheld > 0.95:
             return "withheld"
-        withheld = f" ({self.withheld:.0%} withheld)" * (self.withheld >= 0.005)
-        return f"{100 * self.covered:.1f} / {100 * self.rejected:.1f}{withheld}"
+        shares = {"withheld": self.withheld, "warned": self.warned}
+        remarks = ", ".join(
+            f"{share:.0%} {what}" for what, share in shares.items() if share >= 0.05
+        )
+        text = f"{100 * self.covered:.1f} / {100 * self.rejected:.1f} / {self.width:.2f}"
+        return f"{text} ({remarks})" if remarks else text
 
 
 def simulate(
@@ -170,16 +203,20 @@ def simulate(
     for metric in case.metrics:
         own = (each for each in result.estimates if (each.metric, each.model) == (metric, "a"))
         whole, *parts = own
+        given = [part for part in parts if part.low is not None]
         # The custom metrics are totals, whose true value grows with the rows.
         share = metric.startswith("custom_") / whole.n
-        covered = [
-            part.low <= whole.value * (share * part.n or 1) <= part.high
-            for part in parts
-            if part.low is not None
-        ]
+        truth = np.array([whole.value * (share * part.n or 1) for part in given])
+        value, low, high = np.array([(p.value, p.low, p.high) for p in given]).reshape(-1, 3).T
+        needed = np.ptp(np.quantile(value - truth, [0.025, 0.975])) if given else np.nan
         gaps = (gap for gap in result.differences if gap.metric == metric and gap.slice)
-        rejected = [gap.p < 0.05 for gap in gaps if gap.p is not None]
-        rates[metric] = Rates(_mean(covered), _mean(rejected), 1 - len(covered) / len(parts))
+        rates[metric] = Rates(
+            _mean(list((low <= truth) & (truth <= high))),
+            _mean([gap.p < 0.05 for gap in gaps if gap.p is not None]),
+            float(np.median(high - low) / needed) if given else np.nan,
+            1 - len(given) / len(parts),
+            _mean([any(word in (part.note or "") for word in WARNINGS) for part in given]),
+        )
     return rates
 
 
@@ -240,7 +277,7 @@ def _threshold_rows(splits: int, seed: int) -> Iterator[list[object]]:
 
 
 def main() -> None:
-    known = ("main", "sizes", "others", "threshold")
+    known = ("main", "sizes", "others", "hard", "threshold")
     parser = argparse.ArgumentParser(description=__doc__, prog="python -m benchmarks.coverage")
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"Of {', '.join(known)}.")
     parser.add_argument("--replications", type=int, default=2000)
@@ -250,19 +287,25 @@ def main() -> None:
     if set(parts) - set(known):
         parser.error(f"The parts are {', '.join(known)}.")
 
-    print("A cell is the % of 95% intervals that cover / the % of true nulls rejected at 5%.")
+    print("A cell is the % of 95% intervals that cover / % of true nulls rejected / width.")
     if "main" in parts:
         columns = [(design, ROWS) for design in DESIGNS]
         _print_table([f"{ROWS:,} rows", *DESIGNS], _rows(MAIN, columns, count, seed))
-    for design in DESIGNS if "sizes" in parts else ():
-        columns = [(design, size) for size in SIZES]
-        header = [design, *(f"{size} rows" for size in SIZES)]
-        _print_table(header, _rows(MAIN, columns, count, seed))
+    if "sizes" in parts:
+        header = ["fewer rows", *(f"{size} rows, {design}" for design, size in SMALL)]
+        _print_table(header, _rows(MAIN, SMALL, count, seed))
     if "others" in parts:
         declare_custom_totals()
-        columns = [("plain", 200), ("plain", ROWS), ("clustered", ROWS)]
+        columns = [("plain", 200), ("plain", 1000), ("clustered", 1000)]
         header = ["metric", *(f"{size:,} rows, {design}" for design, size in columns)]
-        _print_table(header, _rows(OTHERS, columns, max(count // 4, 1), seed))
+        _print_table(header, _rows(OTHERS, columns, count, seed))
+    if "hard" in parts:
+        rows = (
+            [title, f"{size:,}, {design}", rates]
+            for case, design, size in HARD
+            for title, rates in _rows([case], [(design, size)], count // (1 + size // 5000), seed)
+        )
+        _print_table(["hard case", "rows", "result"], rows)
     if "threshold" in parts and IMDB.is_dir():
         header = ["rows", "confidence", "no threshold", "precision held", "mean recall"]
         _print_table(header, _threshold_rows(max(count // 2, 1), seed))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 import rapidstats
@@ -14,6 +15,7 @@ from benchmarks.harness import Workload
 
 
 def workloads() -> Iterator[Workload]:
+    yield from _cost_of_the_defaults()
     yield _one_interval()
     y, s = samples.scored()
     by = np.random.default_rng(5).integers(100, size=y.size)
@@ -54,3 +56,31 @@ def _one_interval() -> Workload:
         100,
         tolerance=2e-3,
     )
+
+
+def _cost_of_the_defaults() -> Iterator[Workload]:
+    """`evaluate`, with its intervals and its plots' tallies, against a bare `Evaluator`."""
+    y, s = samples.scored()
+    truth = np.random.default_rng(6).normal(size=y.size)
+    cases = {
+        "f1": {"y_true": y, "y_pred": (s >= 0.5).astype(y.dtype)},
+        "mae": {"y_true": truth, "y_pred": truth + s},
+        "roc_auc": {"y_true": y, "y_score": s},
+    }
+    for metric, data in cases.items():
+        yield Workload(
+            f"`evaluate` of {metric}, with its default interval and plots; 10M",
+            partial(_evaluated, metric, data),
+            {"a bare `Evaluator`": partial(_streamed, metric, data)},
+            1 / 2,
+        )
+
+
+def _evaluated(metric: str, data: dict[str, np.ndarray]) -> float:
+    return sy.evaluate(**data, metrics=metric)[metric]
+
+
+def _streamed(metric: str, data: dict[str, np.ndarray]) -> float:
+    evaluator = sy.Evaluator(metric)
+    evaluator.update(**data)
+    return evaluator.compute()[metric]

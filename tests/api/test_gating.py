@@ -3,6 +3,7 @@ import pytest
 from scipy import stats
 
 import steelyard as sy
+from benchmarks import resampling
 
 NOISE = np.random.default_rng(0).normal(size=(2, 2000))
 
@@ -121,7 +122,8 @@ def test_a_flawless_model_is_judged_by_the_errors_that_chance_could_hide():
     recall = stats.binomtest(100, 100).proportion_ci().low
     assert [each.outcome for each in result.checks] == ["passed", "passed", "inconclusive"]
     lows = [each.low for each in result.checks[:2]]
-    assert lows == pytest.approx([2 * recall / (1 + recall), recall])
+    wilson = stats.binomtest(100, 100).proportion_ci(method="wilson").low
+    assert lows == pytest.approx([2 * recall / (1 + recall), wilson])
 
 
 @pytest.mark.parametrize("require", ["f1 >= 0.5", "roc_auc >= 0.6", "balanced_accuracy >= 0.6"])
@@ -141,7 +143,7 @@ def test_the_rows_needed_would_settle_it_and_far_fewer_would_not(limit):
     require = f"accuracy >= {limit}"
     result = sy.gate(**right_in(400, 500), require=require)
     needed = result.checks[0].rows_needed
-    assert f"About {needed:,} rows in all" in result.conclusion
+    assert f"About {needed:,} rows are needed" in result.conclusion
     for rows, settled in ((needed, True), (needed * 7 // 10, False)):
         outcome = sy.gate(**right_in(rows * 4 // 5, rows), require=require).outcome
         assert (outcome != "inconclusive") == settled
@@ -150,7 +152,7 @@ def test_the_rows_needed_would_settle_it_and_far_fewer_would_not(limit):
 def test_the_rows_needed_in_all_are_those_that_fill_the_open_slice():
     site = np.where(np.arange(1000) < 900, "big", "little")
     result = sy.gate(**right_in(992, 1000), require="accuracy >= 0.9", by={"site": site})
-    assert f"About {10 * result.checks[2].rows_needed:,} rows in all" in result.conclusion
+    assert f"About {10 * result.checks[2].rows_needed:,} rows are needed" in result.conclusion
 
 
 def test_a_value_at_its_limit_promises_no_number_of_rows():
@@ -187,3 +189,54 @@ def test_an_approximate_value_passes_only_if_its_bounds_do():
 def test_a_requirement_that_cannot_be_checked_is_refused(require, message):
     with pytest.raises(sy.InputError, match=message):
         sy.gate(**right_in(80, 100), require=require)
+
+
+@pytest.mark.parametrize(("metric", "unit"), [("f1", None), ("recall", np.arange(415))])
+def test_models_that_agree_on_a_few_positives_do_not_pass_by_chance(metric, unit):
+    truth = np.arange(415) < 15
+    guess = truth & (np.arange(415) != 3)
+    result = sy.gate(
+        y_true=truth, y_pred={"old": guess, "new": guess}, unit=unit,
+        require=f"{metric} >= baseline - 0.01",
+    )  # fmt: skip
+    assert result.outcome == "inconclusive"
+
+
+def test_identical_losses_pass_only_with_a_margin_that_unseen_rows_could_not_use_up():
+    errors = np.random.default_rng(0).normal(size=2000)
+    data = {"y_true": 0 * errors, "y_pred": {"old": errors, "new": errors}}
+    assert sy.gate(**data, require="mae <= baseline + 0.05").outcome == "passed"
+    assert sy.gate(**data, require="mae <= baseline + 0.0001").outcome == "inconclusive"
+
+
+def test_a_baseline_that_is_undefined_in_a_slice_does_not_fail_the_model():
+    truth, early = np.arange(2000) % 2, np.arange(2000) < 200
+    models = {"old": np.where(early, 0, truth), "new": truth}
+    result = sy.gate(y_true=truth, y_pred=models, by=early, require="precision >= baseline - 0.1")
+    assert [each.outcome for each in result.checks] == ["passed", "passed", "inconclusive"]
+    assert "baseline's value is undefined" in result.checks[2].note
+
+
+def test_a_slice_with_no_positives_is_inconclusive_but_a_model_that_flags_none_fails():
+    truth, early = np.arange(2000) % 2, np.arange(2000) < 200
+    lacking = np.where(early, 0, truth)
+    assert sy.gate(lacking, lacking, by=early, require="recall >= 0.5").outcome == "inconclusive"
+    assert sy.gate(truth, lacking, by=early, require="precision >= 0.5").outcome == "failed"
+
+
+def test_a_slice_whose_rows_were_all_dropped_is_named():
+    truth, country = np.arange(2000) % 2, np.where(np.arange(2000) < 500, "FR", "US")
+    result = sy.gate(
+        y_true=truth, y_score=np.where(country == "FR", np.nan, truth), by={"country": country},
+        missing="drop", require="accuracy >= 0.9",
+    )  # fmt: skip
+    assert result.outcome == "inconclusive"
+    assert "country = FR" in result.conclusion
+
+
+def test_many_slices_at_the_limit_seldom_fail_but_a_bad_one_does():
+    assert resampling.gate_failures(slices=50, replications=100) <= 0.05
+    right = np.random.default_rng(0).random(10_000) < np.where(np.arange(10_000) < 200, 0.75, 0.9)
+    by = np.arange(10_000) // 200
+    result = sy.gate(np.ones(10_000, bool), right, by=by, require="accuracy >= 0.89")
+    assert [each.slice for each in result.checks if each.outcome == "failed"] == [{"by": 0}]

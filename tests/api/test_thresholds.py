@@ -160,7 +160,7 @@ def test_too_few_rows_for_a_requirement_give_no_threshold_and_say_so():
     )
     assert result.threshold is None
     assert result.conclusion.startswith(
-        "No threshold meets precision >= 0.99 with 95% confidence on 150 rows. By the plain values"
+        "No threshold meets precision >= 0.99 with 95% confidence on 150 rows. By the point estimates"
     )
 
 
@@ -200,3 +200,13 @@ def test_requirements_that_exclude_each_other_give_no_threshold():
 def test_a_request_that_makes_no_sense_is_refused(arguments, message):
     with pytest.raises(sy.InputError, match=message):
         sy.choose_threshold(**{"y_true": [0, 1, 1], "y_score": [0.2, 0.4, 0.9], **arguments})
+
+
+def test_a_cost_threshold_is_printed_briefly_beside_the_costs_of_using_no_model():
+    truth, score = [0, 0, 1, 0, 1, 1], [0.1, 0.21234, 0.34567, 0.4, 0.8, 0.9]
+    result = sy.choose_threshold(y_true=truth, y_score=score, cost_fp=1, cost_fn=10)
+    assert result.threshold == 0.34567
+    assert result.conclusion == (
+        "The threshold 0.3 gives the lowest cost, 1. Flagging every row costs 3, and flagging none "
+        "costs 30."
+    )

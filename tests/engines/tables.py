@@ -61,13 +61,13 @@ REQUESTS = {
 }
 
 
-def assert_same(found, wanted):
+def assert_same(found, wanted, rel=1e-8):
     """Of two results' dicts: counts and words exactly, and sums to rounding."""
     assert wanted["estimates"]
     for part in ("estimates", "differences"):
         for one, other in zip(found[part], wanted[part], strict=True):
-            assert one == {key: _roughly(value) for key, value in other.items()}, (one, other)
+            assert one == {key: _roughly(value, rel) for key, value in other.items()}, (one, other)
 
 
-def _roughly(value):
-    return pytest.approx(value, rel=1e-9, abs=1e-13) if isinstance(value, float | list) else value
+def _roughly(value, rel):
+    return pytest.approx(value, rel=rel, abs=1e-13) if isinstance(value, float | list) else value

@@ -20,8 +20,8 @@ def test_ten_rows_cannot_settle_the_three_classifiers():
     truth = [1, 1, 0, 1, 0, 0, 0, 0, 0, 0]
     result = sy.compare(y_true=truth, y_pred=CLASSIFIERS, metrics=["accuracy", "f1"])
     assert result.conclusion == (
-        "10 rows cannot settle whether second or third differs from first. "
-        "By the plain values, second and third tie on accuracy; third leads on f1."
+        "second and third tie for the lead on accuracy, but 10 rows cannot rule out that first is "
+        "best."
     )
 
 
@@ -53,20 +53,20 @@ def test_a_model_can_win_overall_and_lose_on_a_slice():
 def test_a_sure_difference_with_no_better_side_is_not_called_unsettled():
     centred = NOISE - NOISE.mean(axis=1, keepdims=True)
     assert concluded("mean_error", old=centred[0] + 1, new=centred[1] - 1) == (
-        "new differs from old on mean_error, but neither is surely better."
+        "new differs from old on mean_error, but neither is clearly the better."
     )
 
 
 def test_plain_values_claim_no_winner():
     assert concluded(confidence=None, old=NOISE[0], new=NOISE[1] / 2) == (
-        "With no intervals, these are plain values: any difference may be chance. "
-        "By the plain values, new leads on mae."
+        "With no intervals, these are only point estimates: any difference may be chance. "
+        "By the point estimates, new leads on mae."
     )
 
 
 def test_models_keep_their_names():
     models = {"old": NOISE[0], "this and that": NOISE[0][::-1], "other": -NOISE[0]}
-    assert "whether this and that or other differs from old" in concluded(**models)
+    assert "old, other and this and that tie" in concluded(**models)
 
 
 def test_one_model_gets_its_value_interval_and_weakest_slice():

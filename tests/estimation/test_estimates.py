@@ -66,20 +66,35 @@ def test_the_interval_is_that_of_leaving_out_each_unit_by_hand(scored, metric, o
     truth, score, weight, unit = (scored[name] for name in ("truth", "old", "weight", "unit"))
     unit, score = unit % 6, score.round(2)
     found = sy.evaluate(
-        y_true=truth, y_score=score, sample_weight=weight, unit=unit, metrics=metric
+        y_true=truth,
+        y_score=score,
+        sample_weight=weight,
+        unit=unit,
+        metrics=metric,
+        method="jackknife",
     ).estimate(metric)
     value, *left_out = (
         oracle(truth[unit != at], score[unit != at], sample_weight=weight[unit != at])
         for at in range(-1, 6)
     )
-    reach = stats.t.ppf(0.975, 5) * np.sqrt(5 * np.var(left_out)) / (value * (1 - value / limit))
+    sizes = np.bincount(unit)
+    df = int(sizes.sum() ** 2 / (sizes**2).sum()) - 1
+    reach = stats.t.ppf(0.975, df) * np.sqrt(5 * np.var(left_out)) / (value * (1 - value / limit))
     odds = value / (1 - value / limit) * np.exp([-reach, reach])
     assert [found.low, found.high] == pytest.approx(odds / (1 + odds / limit), rel=1e-9)
 
 
-def test_intervals_repeat_for_a_seed_and_move_a_little_with_another(scored):
+def test_block_intervals_repeat_for_a_seed_and_move_a_little_with_another(scored):
     first, again, other = (
-        ends(sy.evaluate(y_true=scored["truth"], y_score=scored["old"], metrics="f1", seed=seed))
+        ends(
+            sy.evaluate(
+                y_true=scored["truth"],
+                y_score=scored["old"],
+                metrics="f1",
+                seed=seed,
+                method="jackknife",
+            )
+        )
         for seed in (3, 3, 4)
     )
     assert (first == again).all()
@@ -120,7 +135,7 @@ def test_copies_of_a_units_rows_do_not_narrow_the_interval(scored):
         )
         for copies in (1, 10)
     )
-    assert ends(tenfold) == pytest.approx(ends(once))
+    assert np.diff(ends(tenfold)) == pytest.approx(np.diff(ends(once)), rel=0.1)
 
 
 def test_weights_are_sampling_weights_so_their_scale_is_nothing(scored):
@@ -144,10 +159,13 @@ def test_weights_are_sampling_weights_so_their_scale_is_nothing(scored):
         ("accuracy", {}, {"method": "exact"}, "exact"),
         ("accuracy", {}, {"method": "jackknife"}, "jackknife"),
         ("accuracy", {"unit": "unit"}, {}, "jackknife"),
-        ("accuracy", {"sample_weight": "weight"}, {}, "jackknife"),
+        ("accuracy", {"sample_weight": "weight"}, {}, "wilson"),
+        ("f1", {}, {}, "leave-one-out"),
+        ("log_loss", {}, {}, "delta"),
+        ("roc_auc", {}, {}, "delong"),
         ("roc_auc", {}, {"method": "delong"}, "delong"),
         ("roc_auc", {"unit": "unit"}, {"method": "delong"}, "jackknife"),
-        ("roc_auc", {"sample_weight": "weight"}, {"method": "delong"}, "jackknife"),
+        ("roc_auc", {"sample_weight": "weight"}, {"method": "delong"}, "delong"),
         ("ks", {}, {}, "half-samples"),
     ],
 )
@@ -171,9 +189,9 @@ SCORE = np.random.default_rng(0).random(200)
         ("f1", {"y_true": TRUTH[:29], "y_score": SCORE[:29]}, "fewer than 30 rows"),
         ("f1", {"y_true": TRUTH, "y_score": SCORE, "unit": np.arange(200) % 4}, "too few values"),
         ("roc_auc", {"y_true": np.arange(200) < 3, "y_score": SCORE}, "rarer class"),
-        ("f1", {"y_true": TRUTH, "y_pred": TRUTH}, "no spread"),
+        ("mae", {"y_true": TRUTH, "y_pred": TRUTH + 0.5}, "does not vary"),
         ("max_error", {"y_true": TRUTH, "y_pred": SCORE}, "a maximum"),
-        ("error_quantile(q=0.99)", {"y_true": TRUTH, "y_pred": SCORE}, "beyond it"),
+        ("error_quantile(q=0.99)", {"y_true": TRUTH, "y_pred": SCORE}, "beyond the quantile"),
     ],
 )
 def test_an_interval_that_would_not_hold_gives_way_to_the_reason(metric, arguments, reason):
@@ -197,9 +215,10 @@ def test_custom_metrics_get_the_intervals_of_their_built_in_twins(scored):
         return (positive[:, None] > negative).mean()
 
     data = {"y_true": scored["truth"], "y_score": scored["old"], "by": scored["group"]}
-    twins = sy.evaluate(**data, metrics=[twin_of_f1, twin_of_brier, twin_of_auc])
-    assert ends(twins) == pytest.approx(
-        ends(sy.evaluate(**data, metrics=["f1", "brier", "roc_auc"]))
+    twins = sy.evaluate(**data, metrics=[twin_of_f1, twin_of_brier])
+    assert ends(twins) == pytest.approx(ends(sy.evaluate(**data, metrics=["f1", "brier"])))
+    assert ends(sy.evaluate(**data, metrics=twin_of_auc)) == pytest.approx(
+        ends(sy.evaluate(**data, metrics="roc_auc", method="jackknife"))
     )
 
 

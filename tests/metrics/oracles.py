@@ -16,6 +16,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 
 import numpy as np
+import statsmodels.api as sm
 from scipy import optimize, special, stats
 from sklearn import metrics as sk
 
@@ -55,6 +56,34 @@ def cells(formula):
 
 def mean_of(loss):
     return lambda y, p, w, **options: np.average(loss(y, p, **options), weights=w)
+
+
+def recalibrated(y, s, w, *, slope):
+    x = special.logit(np.clip(s, 2.0**-52, 1 - 2.0**-52))
+    if slope and (x[y == 1].min() >= x[y == 0].max() or x[y == 1].max() <= x[y == 0].min()):
+        return math.nan, math.nan
+    design, offset = (np.column_stack([x**0, x]), 0) if slope else (np.ones((len(x), 1)), x)
+    fit = sm.GLM(y, design, sm.families.Binomial(), offset=offset + 0 * x, freq_weights=w).fit(
+        tol=1e-13
+    )
+    # Where the library's own stopping rule leaves it, one Newton step makes it exact.
+    chance = special.expit(design @ fit.params + offset)
+    curvature = design.T @ (design * (w * chance * (1 - chance))[:, None])
+    return fit.params + np.linalg.solve(curvature, design.T @ (w * (y - chance)))
+
+
+def net_benefit(y, s, w, threshold=0.5):
+    (_, fp), (_, tp) = sk.confusion_matrix(
+        y, s >= threshold, labels=[0, 1], sample_weight=w, normalize="all"
+    )
+    return tp - fp * threshold / (1 - threshold)
+
+
+def decision_curve(y, s, w):
+    thresholds = np.arange(1, 100) / 100
+    return np.array(
+        [(t, net_benefit(y, s, w, t), net_benefit(y, 1 + 0 * s, w, t)) for t in thresholds]
+    ).T
 
 
 def by_column(oracle):
@@ -239,6 +268,10 @@ ORACLES = {
     "brier": (SCORES, by_column(sklearn(sk.brier_score_loss))),
     "hinge_loss": (SCORES, sklearn(sk.hinge_loss)),
     "calibration_error": (SCORES, calibration_error, "", "bins=3"),
+    "calibration_slope": (SCORES, lambda y, s, w: recalibrated(y, s, w, slope=True)[1]),
+    "calibration_intercept": (SCORES, lambda y, s, w: recalibrated(y, s, w, slope=False)[0]),
+    "net_benefit": (SCORES, net_benefit, "", "threshold=0.2"),
+    "decision_curve": (TABLE, lambda y, p, s, w: decision_curve(y, s, w)),
     "confusion_matrix": (TABLE, confusion),
     "roc_curve": (TABLE, lambda y, p, s, w: roc(y, s, w)),
     "pr_curve": (TABLE, lambda y, p, s, w: pr(y, s, w)),

@@ -9,6 +9,7 @@ import pandas as pd
 
 import steelyard as sy
 from steelyard.metrics import registry
+from steelyard.metrics.released_names import RELEASED_NAMES
 
 VERSION_1 = Path(__file__).parent / "version1"
 ROWS = pd.read_csv(VERSION_1 / "rows.csv")
@@ -18,7 +19,9 @@ ANIMALS = ["bird", "cat", "dog"]
 
 
 def every(task):
-    listed = [each for each in registry.metrics() if each.built_in and task in each.tasks]
+    """The metrics that the first release had for it."""
+    released = (each for each in registry.metrics() if each.name in RELEASED_NAMES)
+    listed = [each for each in released if each.built_in and task in each.tasks]
     return [each.name.replace("@k", "@2") for each in listed]
 
 

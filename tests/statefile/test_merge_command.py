@@ -108,7 +108,7 @@ def test_a_plugins_metric_is_merged_once_the_plugin_is_named(run, monkeypatch):
         "    return 40 * counts.tp - 5 * counts.fp\n"
     )
     run(f"evaluate all.csv {SCORED} --plugin own.py -m earnings --save a.state")
-    monkeypatch.delitem(sy.metrics.catalogue._by_name, "earnings")
+    monkeypatch.delitem(sy.metrics.registry._by_name, "earnings")
     assert "--plugin" in run("merge a.state")
     wanted = (45 * ROWS.y - 5)[ROWS.old >= 0.5].sum()
     assert run("merge a.state --plugin own.py")["estimates"][0]["value"] == wanted

@@ -2,12 +2,14 @@
 
 import json
 import re
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from sklearn import metrics as sklearn
 
 import steelyard as sy
+from steelyard.state import State
 from tests.engines.tables import assert_same
 from tests.statefile.cases import ANIMALS, CASES, EARLY, LATE, ROWS, VERSION_1
 from tests.statefile.tampering import unpacked
@@ -34,8 +36,33 @@ def test_a_file_can_be_continued_as_if_it_had_never_been_saved(name):
     loaded.update(**case.arguments(LATE))
     metrics = [each["spelling"] for each in manifest_of(name)["metrics"]]
     fresh = sy.Evaluator(metrics or None, **case.options)
+    # A new state keeps blocks only where it must. This one keeps them as the first release did.
+    fresh._start(State(replace(fresh._snapshot().options, intervals_from="blocks")))
     fresh.update(**case.arguments(ROWS))
     assert_same(loaded.compute().to_dict(), fresh.compute().to_dict())
+
+
+@pytest.mark.parametrize("name", ["binary-defaults", "regression-defaults", "regression"])
+@pytest.mark.parametrize("old_first", [True, False])
+def test_a_file_merges_with_a_new_state_and_its_intervals_are_valid_or_withheld(
+    name, old_first, tmp_path
+):
+    case, old = CASES[name], sy.Evaluator.load(VERSION_1 / f"{name}.state")
+    new = sy.Evaluator(
+        [each["spelling"] for each in manifest_of(name)["metrics"]] or None, **case.options
+    )
+    new.update(**case.arguments(LATE))
+    total, other = (old, new) if old_first else (new, old)
+    total.merge(other)
+    total.save(tmp_path / "both.state")
+    found, whole = sy.Evaluator.load(tmp_path / "both.state").compute(), case.of(ROWS).compute()
+    for each in found.estimates:
+        wanted = whole.estimate(each.metric, model=each.model, slice=each.slice, label=each.label)
+        assert each.value == pytest.approx(wanted.value, nan_ok=True)
+        if each.low is not None:
+            assert (each.low, each.high) == pytest.approx((wanted.low, wanted.high), rel=0.05)
+        elif wanted.low is not None:
+            assert "release 0.1.0" in each.note
 
 
 def test_the_recorded_values_are_scikit_learns():

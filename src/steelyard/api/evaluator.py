@@ -59,8 +59,8 @@ class Evaluator:
     ) -> None:
         """Add a batch of arrays.
 
-        The other keywords are `by`, `unit`, `query` and `item`, as in `evaluate`, and `columns`,
-        which holds by name any arrays that custom metrics read.
+        The other keywords are the other roles of `evaluate`, such as `by` and `unit`, and
+        `columns`, which holds by name any arrays that custom metrics read.
         """
         with self._lock:
             buffer = self._held[1]
@@ -133,12 +133,13 @@ class Evaluator:
             raise InputError(f"Only an Evaluator can be merged, not {type(other).__name__}.")
         theirs = other._snapshot()
         with self._lock:
-            self._held = (self._current().merged(theirs), None)
+            self._held = (self._current().merged_with_shard(theirs), None)
 
     def reset(self) -> None:
         """Forget every row."""
         with self._lock:
-            self._held = (State(replace(self._held[0].options, attempt=None)), None)
+            options = replace(self._held[0].options, attempt=None, intervals_from="rows")
+            self._held = (State(options), None)
             self._marked, self._incrementals = False, {}
 
     def save(self, path: str | os.PathLike[str]) -> None:

@@ -18,9 +18,9 @@ from steelyard.estimation.conclusions import join_words
 from steelyard.estimation.rounding import number
 from steelyard.estimation.state_reader import StateReader
 from steelyard.estimation.summaries import Summary
-from steelyard.inputs.roles import Role
+from steelyard.inputs.roles import RESAMPLING_ROLES, Role
 from steelyard.io.files import keeping_pipes
-from steelyard.metrics.costs import Price, cost_calls
+from steelyard.metrics.costs import Price, cost_calls, trivial_costs
 from steelyard.metrics.parse import MetricCall, MetricName, parse
 from steelyard.plan.options import Metrics
 
@@ -46,7 +46,7 @@ def choose_threshold(
 
     Give a count-based metric to `maximize` or `minimize`, or the costs of a false positive and a
     false negative: numbers, or a column each. A requirement must hold with `confidence`; None
-    takes the plain values. It takes the arguments of `evaluate`.
+    takes the point estimates. It takes the arguments of `evaluate`.
     """
     request, options = parse_request(data, y_true, None, metrics, arguments)
     if Role.PREDICTION in request.roles and Role.SCORE not in request.roles:
@@ -58,6 +58,11 @@ def choose_threshold(
         raise InputError(
             f"The sweep is exact and sets the threshold, so it takes neither {option('threshold')} "
             f"nor {option('approximate')}."
+        )
+    if request.roles.keys() & set(RESAMPLING_ROLES):
+        raise InputError(
+            f"A threshold is chosen on all the rows together, so it takes neither {option('fold')} "
+            f"nor {option('repeat')}."
         )
     given = [each is not None for each in (maximize, minimize, cost_fp, cost_fn)]
     if sum(given[:3]) != 1 or given[2] != given[3]:
@@ -76,9 +81,11 @@ def choose_threshold(
     by_column = stakes if stakes and stakes.metric.columns else None
     calls = (parse("roc_auc"), *filter(None, [by_column]))
     confidence = options.confidence if requirements else None
-    first = run(
-        replace(request, by=None), replace(options, calls=calls, confidence=confidence, plots=False)
+    # The sweep needs an interval at every threshold, which only blocks can give.
+    swept = replace(
+        options, calls=calls, confidence=confidence, plots=False, intervals_from="blocks"
     )
+    first = run(replace(request, by=None), swept)
     if not first.state.breakdowns:
         raise InputError("There are no rows to choose a threshold from.")
     reader = StateReader(first.state)
@@ -94,10 +101,12 @@ def choose_threshold(
             replace(summary, outcome="failed", conclusion=_none_meets(sweep, summary))
         )
 
-    shown = (goal, *(each.call for each in requirements), *(options.calls or map(parse, _ALWAYS)))
+    short = sweep.shortest(threshold)
+    goals = (goal, *trivial_costs(goal)) if stakes else (goal,)
+    shown = (*goals, *(each.call for each in requirements), *(options.calls or map(parse, _ALWAYS)))
     calls = tuple({call.identity: call for call in reversed(shown)}.values())
     calls = tuple(sorted(calls, key=shown.index))
-    second = run(request, replace(options, calls=calls, threshold=threshold))
+    second = run(request, replace(options, calls=calls, threshold=short))
     summary = _with_curve(second, first).summary()
     same_rows = (
         "These rows also chose the threshold, so the values at it are optimistically biased."
@@ -108,7 +117,7 @@ def choose_threshold(
             threshold=threshold,
             outcome="passed",
             assumptions=(*summary.assumptions, same_rows),
-            conclusion=_chosen(threshold, sweep, summary),
+            conclusion=_chosen(short, sweep, summary),
         )
     )
 
@@ -178,7 +187,11 @@ def _chosen(threshold: float, sweep: Sweep, summary: Summary) -> str:
     )
     if sweep.requirements:
         text += f", of those that meet {_demands(sweep, summary)}"
-    return f"{text}." + " It lies above every score: flag nothing." * sweep.flags_nothing(threshold)
+    text += "." + " It lies above every score: flag nothing." * sweep.flags_nothing(threshold)
+    if not sweep.goal.metric.recipe.thresholded:
+        every, none = (number(grid.at(0).value, whole=True) for grid in summary.estimates[1:3])
+        text += f" Flagging every row costs {every}, and flagging none costs {none}."
+    return text
 
 
 def _none_meets(sweep: Sweep, summary: Summary) -> str:
@@ -187,7 +200,7 @@ def _none_meets(sweep: Sweep, summary: Summary) -> str:
     text = f"No threshold meets {_demands(sweep, summary)} on {counted(summary.n, 'row')}."
     if summary.confidence and (plain := sweep.best(None)) is not None:
         text += (
-            f" By the plain values {plain!r} would, but new rows would often fall short. "
-            "More rows may settle it."
+            f" By the point estimates {sweep.shortest(plain)!r} would, but new rows would often "
+            "fall short. More rows may decide it."
         )
     return text

@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from decimal import ROUND_FLOOR, Decimal
 
 import numpy as np
 
 from steelyard._lazy import lazy
 from steelyard._typing import Array
 from steelyard.api.requirements import Requirement
-from steelyard.estimation.intervals import formulas
 from steelyard.estimation.state_reader import StateReader
-from steelyard.estimation.summaries import SMALL
-from steelyard.metrics.compute import MetricValues, compute_metric
+from steelyard.intervals import formulas
+from steelyard.intervals.base import SMALL
+from steelyard.intervals.shares import Shares
 from steelyard.metrics.parse import MetricCall
-from steelyard.tallies.counts import ClassCounts, Counts
+from steelyard.tallies.counts import Counts
 from steelyard.tallies.scope import LEAVE_ONE_OUT, WHOLE
 from steelyard.tallies.sorted.curves import SLACK, Curve
 from steelyard.tallies.sorted.specs import ScoresSpec
@@ -46,12 +48,29 @@ class Sweep:
                     best, merit = float(thresholds[at]), top
         return best
 
+    def shortest(self, threshold: float) -> float:
+        """The number with the fewest digits that flags the same rows as this threshold."""
+        curve = self.reader.view(ScoresSpec(), self.reader.plan.schema.models[0])
+        lower = (steps.threshold[steps.threshold < threshold] for steps in curve.steps())
+        below = next((float(each[0]) for each in lower if each.size), -math.inf)
+        if not math.isfinite(threshold):
+            return threshold
+        exact = Decimal(repr(threshold))
+        for digits in range(1, 18):
+            step = Decimal(1).scaleb(exact.adjusted() - digits + 1)
+            short = float(exact.quantize(step, ROUND_FLOOR))
+            # It must also flag the same rows when it is compared with float32 scores.
+            with np.errstate(over="ignore"):
+                if short > below and np.float32(short) > np.float32(below):
+                    return short
+        return threshold
+
     def flags_nothing(self, threshold: float) -> bool:
         curve = self.reader.view(ScoresSpec(), self.reader.plan.schema.models[0])
         return bool(threshold > next(curve.steps()).threshold[0])
 
     def _candidates(self, confidence: float | None) -> Iterator[tuple[Array, Array, Array]]:
-        shares = all(self.reader.plan.counts_trials(each.call) for each in self.requirements)
+        shares = all(Shares().applies(self.reader.plan, each.call) for each in self.requirements)
         design = (
             _WHOLE_AND_LEFT_OUT if confidence and (self.reader.weighted or not shares) else WHOLE
         )
@@ -80,7 +99,7 @@ class Sweep:
     def _goal(self, counts: Counts) -> Array:
         whole = Counts(*(array[:, :1] for array in vars(counts).values()))
         if self.goal.metric.recipe.thresholded:
-            return on_counts(self.reader, self.goal, whole).values[:, 0, 0]
+            return self.reader.on_counts(self.goal, whole).values[:, 0, 0]
         prices = self.goal.keywords
         return (prices["fp"] * whole.fp + prices["fn"] * whole.fn)[:, 0]
 
@@ -102,7 +121,7 @@ class Sweep:
             counts = Counts(*(array * growth for array in vars(counts).values()))
         for requirement in self.requirements:
             outcome, trials = (
-                on_counts(self.reader, requirement.call, counts),
+                self.reader.on_counts(requirement.call, counts),
                 requirement.call.metric.trials,
             )
             value = outcome.values[:, 0, 0]
@@ -121,13 +140,6 @@ class Sweep:
                 ends = spread.interval_within(confidence, *requirement.call.metric.range)
                 allowed &= requirement.holds(requirement.ends(*ends)[0])[:, 0]
         return allowed
-
-
-def on_counts(reader: StateReader, call: MetricCall, counts: Counts) -> MetricValues:
-    """A formula on any counts of the positive label. Their first axis stands for the slices."""
-    scope = replace(reader.scope(), positive=1, declared=None)
-    view, zero_division = ClassCounts.against_rest(counts), reader.plan.options.zero_division
-    return compute_metric(call, [view], scope, zero_division, multilabel=False)
 
 
 def _thresholds(curve: Curve) -> Iterator[tuple[Array, Counts]]:

@@ -40,7 +40,7 @@ def command(
     for path in states[1:]:
         state = load(path, memory_limit=memory_limit, threads=threads)
         try:
-            total = total.merged(state)
+            total = total.merged_with_shard(state)
         except InputError as error:
             raise InputError(f"{path}: {error}") from None
     deliver(Result(replace(summarize(total), inputs=tuple(states), command=line)), output)

@@ -48,7 +48,7 @@ def merge_ranks(snapshot: Callable[[], State], group: Any) -> State:
             {"memory_limit": options.memory_limit, "threads": options.threads},
         )
         try:
-            total = total.merged(state)
+            total = total.merged_with_shard(state)
         except InputError as error:
             raise InputError(f"Rank {rank}: {error}") from None
     return total

@@ -8,6 +8,7 @@ import numpy as np
 
 from steelyard._typing import Array
 from steelyard.errors import counted
+from steelyard.estimation.leaderboard import Leaderboard
 from steelyard.estimation.rounding import format_estimate, number
 from steelyard.estimation.summaries import Differences, Estimates, Summary, slice_name
 
@@ -17,6 +18,8 @@ _HEADLINES = ("roc_auc", "f1", "ndcg", "rmse")
 def conclusion(summary: Summary) -> str:
     if not summary.n:
         return "There are no rows yet."
+    if board := summary.section(Leaderboard):
+        return _of_leaderboard(summary, board)
     return _of_models(summary) if summary.differences else _of_one(summary)
 
 
@@ -71,6 +74,34 @@ def _weakest(summary: Summary, overall: Estimates) -> str:
     )
 
 
+def _of_leaderboard(summary: Summary, board: Leaderboard) -> str:
+    usual, ranked = headline(summary), [each for each in board.leaderboard if each.rank]
+    if not ranked:
+        return "No model has a defined value."
+    metrics = list(dict.fromkeys(each.metric for each in ranked))
+    metric = usual.call.spelling if usual and usual.call.spelling in metrics else metrics[0]
+    own = [each for each in ranked if each.metric == metric]
+    leaders = [each.model for each in own if each.rank == 1]
+    rivals = [each.model for each in own if each.may_be_best and each.rank != 1]
+    text = (
+        f"{join_words(leaders)} {'leads' if len(leaders) == 1 else 'tie for the lead'} on {metric}"
+    )
+    if own[0].may_be_best is None:
+        text += " by the point estimates, with no test."
+    elif rivals:
+        text += (
+            f", but {_rows(summary)} cannot rule out that {join_words(rivals, last='or')} is best."
+        )
+    else:
+        text += ", significantly ahead of every other model." if len(own) > len(leaders) else "."
+    beaten = [
+        each.metric for each in ranked if each.model == leaders[0] and each.may_be_best is False
+    ]
+    return text + (
+        f" On {join_words(beaten, 3)}, another model beats {leaders[0]}." if beaten else ""
+    )
+
+
 def _title(grid: Differences, place: int) -> str:
     label = grid.labels[place]
     return grid.call.spelling + ("" if label is None else f" for {label}")
@@ -107,7 +138,7 @@ def _of_models(summary: Summary) -> str:
         elif differs:
             sentences.append(
                 f"{model} differs from {baseline} on {join_words(differs)}, "
-                "but neither is surely better."
+                "but neither is clearly the better."
             )
         else:
             open_models.append(model)
@@ -121,9 +152,9 @@ def _of_models(summary: Summary) -> str:
 
 def _unsettled(summary: Summary, models: list[str]) -> str:
     if summary.confidence is None:
-        return "With no intervals, these are plain values: any difference may be chance."
+        return "With no intervals, these are only point estimates: any difference may be chance."
     subject = join_words(models, last="or")
-    return f"{_rows(summary)} cannot settle whether {subject} differs from {summary.models[0]}."
+    return f"On {_rows(summary)}, {subject} does not differ significantly from {summary.models[0]}."
 
 
 def _slices_that_disagree(grids: list[Differences], model: str, better: bool, worse: bool) -> str:
@@ -170,8 +201,8 @@ def _leaders(summary: Summary) -> str:
     ]
     outright = [models for models in led if len(models) == 1]
     start = (
-        "By the plain values the winner depends on the metric: "
+        "By the point estimates the winner depends on the metric: "
         if len(outright) > 1
-        else "By the plain values, "
+        else "By the point estimates, "
     )
     return f"{start}{'; '.join(parts)}." if parts else ""

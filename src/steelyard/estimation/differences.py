@@ -5,10 +5,36 @@ from __future__ import annotations
 import numpy as np
 
 from steelyard._typing import Array
-from steelyard.estimation.estimator import Estimator, first_reason, flaws
-from steelyard.estimation.intervals import formulas
+from steelyard.estimation.estimator import Estimator
+from steelyard.estimation.rounding import rounded_up
 from steelyard.estimation.summaries import Differences
+from steelyard.intervals import formulas
+from steelyard.intervals.base import first_reason
+from steelyard.intervals.distributions import normal_critical
 from steelyard.metrics.arithmetic import join_notes, note_where
+from steelyard.tallies.per_unit import UnitCountSpec
+
+_POWER = 0.8
+
+
+class Comparison:
+    """A model's values less those of an earlier model."""
+
+    def __init__(self, own: Estimator, baseline: Estimator) -> None:
+        self.own, self.baseline, self.value = own, baseline, own.value - baseline.value
+        self.uncertainty = own.paired_with(baseline)
+        self.withheld = first_reason(self.uncertainty.withheld, self.value.shape)
+        self._absent = self.withheld.astype(bool) | ~np.isfinite(self.value)
+        self.p = np.where(self._absent, np.nan, np.asarray(self.uncertainty.p))
+
+    def interval(self, confidence: float) -> tuple[Array, Array]:
+        """Its ends are NaN where it is withheld."""
+        least, most = self.own.call.metric.range
+        low, high = (
+            np.where(self._absent, np.nan, np.clip(end, least - most, most - least))
+            for end in self.uncertainty.interval(confidence)
+        )
+        return low, high
 
 
 def differences(own: Estimator, baseline: Estimator) -> Differences:
@@ -16,65 +42,33 @@ def differences(own: Estimator, baseline: Estimator) -> Differences:
     nothing = np.full(value.shape, np.nan)
     low, high, p, method, reason = nothing, nothing, nothing, None, first_reason([], value.shape)
     if confidence is not None:
-        low, high, p, method, reason = _tested(own, baseline, value, confidence)
-        withheld = reason.astype(bool) | ~np.isfinite(value)
-        least, most = own.call.metric.range
-        low, high = (
-            np.where(withheld, np.nan, np.clip(end, least - most, most - least))
-            for end in (low, high)
-        )
-        p = np.where(withheld, np.nan, p)
+        pair = Comparison(own, baseline)
+        low, high = pair.interval(confidence)
+        p, method, reason = pair.p, pair.uncertainty.method, pair.withheld
     caution = note_where(np.isnan(value), "Undefined for one of the two models.")
     leaning, why_not = _leaning(own, baseline, low, high)
-    note = join_notes(caution, np.where(np.isnan(value), np.array(None), reason), why_not)
-    note = join_notes(
-        note, note_where((low == 0) & (high == 0), "The two score alike on every part of the rows.")
-    )
-    verdict = np.full(value.shape, "inconclusive", object)
-    return Differences(
-        *own.heading,
-        value,
-        low,
-        high,
-        method,
-        note,
-        caution,
-        baseline.model,
-        p,
-        nothing,
-        leaning,
-        verdict,
-    )
+    alike = note_where((low == 0) & (high == 0), "The two models score the same on all the rows.")
+    note = join_notes(caution, np.where(np.isnan(value), np.array(None), reason), why_not, alike)
+    verdict, needed = np.full(value.shape, "inconclusive", object), _rows_needed(own, low, high)
+    about = *own.heading, value, low, high, method, note, caution
+    return Differences(*about, baseline.model, p, nothing, leaning, verdict, needed)
 
 
-def _tested(
-    own: Estimator, baseline: Estimator, value: Array, confidence: float
-) -> tuple[Array, Array, Array, str | None, Array]:
-    nothing, method = np.full(value.shape, np.nan), own.call.metric.interval
-    if own.method is None:
-        return nothing, nothing, nothing, None, first_reason([(True, method)], value.shape)
-    if not own.reader.weighted and own.reader.plan.uses_mcnemar(own.call):
-        both = own.shown(own.reader.outcome(own.call, own.model, own.breakdown, joint=True).values)
-        one, other = (np.round(abs(side.value - both) * own.trials) for side in (own, baseline))
-        # For a rate of errors the joint model errs where either does, which swaps the two.
-        swapped = (one - other) * value < 0
-        gained, lost = np.where(swapped, other, one), np.where(swapped, one, other)
-        reason = first_reason([(own.trials == 0, "no rows count towards it")], value.shape)
-        return *formulas.mcnemar(gained, lost, own.trials, confidence), "mcnemar", reason
-    if own.method == "delong":
-        placed = own.placements[0] - baseline.placements[0]
-        spread, method = formulas.delong(value, placed, *own.placements[1:]), "delong"
-        reason = first_reason([], value.shape)
-    else:
-        reason = np.where(own.too_few.astype(bool), own.too_few, baseline.too_few)
-        if reason.astype(bool).all():
-            return nothing, nothing, nothing, method, reason
-        spread = own.spread_of(value, own.replicates - baseline.replicates)
-    # Two models that never differ are a finding, not a lack of one.
-    alike = (value == 0) & (spread.stderr == 0)
-    reasons = [(where & ~alike, why) for where, why in flaws(spread)]
-    low, high = spread.interval(confidence)
-    return low, high, spread.p(), method, first_reason(reasons, value.shape, reason)
+def _rows_needed(own: Estimator, low: Array, high: Array) -> Array:
+    """The rows, or units, at which a true difference of `detect` is found 80% of the time."""
+    plan, needed = own.reader.plan, np.full(low.shape, None, object)
+    size = own.size
+    if plan.options.detect and plan.schema.unit:
+        units = own.reader.view(UnitCountSpec(), plan.schema.models[0], own.breakdown)
+        size = np.full(size.shape, np.nan) if units is None else units[:, None]
+    if plan.options.detect and plan.options.confidence and not plan.schema.resampling:
+        critical = normal_critical(plan.options.confidence)
+        stderr = (high - low) / (2 * critical)
+        reach = (critical + normal_critical(2 * _POWER - 1)) * stderr
+        rows = size * (reach / plan.options.detect) ** 2
+        known = (rows > 0) & (rows < 1e18)
+        needed[known] = [rounded_up(each) for each in rows[known].tolist()]
+    return needed
 
 
 def _leaning(own: Estimator, baseline: Estimator, low: Array, high: Array) -> tuple[Array, Array]:
@@ -85,13 +79,10 @@ def _leaning(own: Estimator, baseline: Estimator, low: Array, high: Array) -> tu
     why = "It differs, but neither direction is better."
     if best == "zero" and confidence and side.any():
         # Of two values, the lower is nearer to zero just when their sum is positive.
-        total = own.value + baseline.value
-        least, most = own.spread_of(total, own.replicates + baseline.replicates).interval(
-            confidence
-        )
+        least, most = own.paired_with(baseline, 1).interval(confidence)
         towards, why = (
             (most < 0).astype(int) - (least > 0),
-            "It differs, but neither is surely nearer to 0.",
+            "It differs, but neither value is significantly nearer to 0.",
         )
     if own.bounds and baseline.bounds:
         apart = (own.bounds[0] > baseline.bounds[1]) | (own.bounds[1] < baseline.bounds[0])
@@ -114,10 +105,10 @@ def judge(grids: list[Differences], confidence: float) -> None:
             grid.note,
             note_where(
                 alone & ~sure,
-                f"Alone it would stand out, but among {tests:,} comparisons it may be chance.",
+                f"Not significant after the Holm correction for {tests:,} comparisons.",
             ),
             note_where(
                 excludes != alone,
-                "It is on the edge: the exact test and the interval disagree, so it stays open.",
+                "Borderline: the exact test and the interval disagree, so it is inconclusive.",
             ),
         )

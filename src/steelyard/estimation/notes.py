@@ -9,6 +9,7 @@ from steelyard.estimation.state_reader import StateReader
 from steelyard.estimation.summaries import Estimates, slice_name
 from steelyard.inputs.facts import ALL_MODELS, Fact
 from steelyard.inputs.labels import places_by_name
+from steelyard.inputs.roles import Role
 from steelyard.tasks import TITLES
 
 _OF_ALL = {
@@ -36,6 +37,8 @@ def assumptions(reader: StateReader, estimates: list[Estimates]) -> Iterator[str
     yield from plan.family.assumptions(reader)
     if any((grid.low == grid.low).any() for grid in estimates):
         yield from _sampling(reader, estimates)
+    if plan.options.detect and plan.schema.resampling:
+        yield f"{option('detect')} was not used: more rows do not shrink the variation in training."
     if any(grid.bounds for grid in estimates):
         yield "Curves and quantiles are approximate. Their bounds always hold the exact value."
 
@@ -67,7 +70,23 @@ def _pairings(reader: StateReader) -> Iterator[str]:
 def _sampling(reader: StateReader, estimates: list[Estimates]) -> Iterator[str]:
     plan = reader.plan
     noun = plan.family.noun[1]
-    if plan.schema.unit:
+    if Role.FOLD in plan.schema.resampling:
+        once = reader.repeats(0).item() == 1
+        yield (
+            "Each value is the mean over the folds. Its interval allows for the training rows "
+            "that folds share."
+            + once
+            * (
+                " A single repeat finds only large differences. To find smaller ones, repeat the "
+                f"cross-validation and pass {option('repeat')}."
+            )
+        )
+    elif plan.schema.resampling:
+        yield (
+            f"Each value is the mean over {quoted(plan.schema.name_of(Role.REPEAT))}. Its interval "
+            f"allows for both the training seeds and the choice of {quoted(plan.schema.unit)}."
+        )
+    elif plan.schema.unit:
         yield (
             f"Intervals take the values of {quoted(plan.schema.unit)} as independent, not the "
             f"{noun}."

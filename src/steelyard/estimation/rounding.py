@@ -66,3 +66,9 @@ def _spelled(value: float, decimals: int, kind: str, signed: bool) -> str:
     # A difference keeps its sign however small it is, as that says which side of 0 it lies on.
     sign = "+" if signed and value else "z"
     return f"{value:{sign},.{decimals}{kind}}"
+
+
+def rounded_up(count: float) -> int:
+    """To two significant digits, as suits a count that is only an estimate."""
+    step = 10 ** max(len(str(int(count))) - 2, 0)
+    return math.ceil(count / step) * step

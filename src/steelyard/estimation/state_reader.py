@@ -2,20 +2,26 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from steelyard._typing import Array
 from steelyard.inputs.facts import ALL_MODELS, Fact
+from steelyard.inputs.groups import Slice, slice_key, union_of_slices
 from steelyard.inputs.labels import Label, sort_labels
+from steelyard.intervals.areas import AREAS
 from steelyard.metrics.compute import MetricValues, compute_metric
+from steelyard.metrics.means import mean_over_parts, mean_over_units
 from steelyard.metrics.parse import MetricCall, parse
 from steelyard.metrics.tables import ConfusionMatrix, Where
 from steelyard.plan import Key
 from steelyard.state import State
 from steelyard.tallies.base import DataT, RowsT, TallySpec, ViewT
-from steelyard.tallies.scope import WHOLE, Scope
+from steelyard.tallies.counts import ClassCounts, Counts
+from steelyard.tallies.scope import GIVEN, WHOLE, Scope
+from steelyard.tallies.sorted.influence import Area
 
 
 class StateReader:
@@ -100,10 +106,15 @@ class StateReader:
         key = ("scope", breakdown, id(design), bound_side)
         if key not in self.memo:
             rows, resources = self.state.breakdowns[breakdown].rows, self.plan.options.resources
-            self.memo[key] = Scope(
-                rows, resources, design, self.positive, self.declared, bound_side, self.memo
-            )
+            about = self.positive, self.declared, bound_side, self.memo, self._areas
+            self.memo[key] = Scope(rows, resources, design, *about)
         return self.memo[key]
+
+    @property
+    def _areas(self) -> tuple[Area, ...]:
+        wanted = self.plan.options.confidence and self.plan.rows_are_independent
+        names = {call.metric.name for call in self.plan.calls if wanted}
+        return tuple({AREAS[name][0] for name in names & AREAS.keys()})
 
     def view(
         self,
@@ -112,10 +123,10 @@ class StateReader:
         breakdown: int = 0,
         design: Array = WHOLE,
         bound_side: int = 0,
-        joint: bool = False,
+        other: str | None = None,
     ) -> Any:
         """None if that tally was not kept."""
-        key = (Key(model, spec, joint), breakdown, id(design), bound_side)
+        key = (Key(model, spec, other), breakdown, id(design), bound_side)
         if key not in self.memo:
             data = self.state.breakdowns[breakdown].tallies.get(key[0])
             with np.errstate(all="ignore"):
@@ -135,22 +146,64 @@ class StateReader:
         *,
         bound_side: int = 0,
         trivial: bool = False,
-        joint: bool = False,
+        other: str | None = None,
     ) -> MetricValues:
+        """A metric's values. With folds or repeats, they are the means of the parts' values."""
+        shown, scope = len(self.plan.schema.breakdowns), self.scope(breakdown, design, bound_side)
+        if self.plan.schema.resampling and breakdown < shown:
+            how: dict[str, Any] = {"bound_side": bound_side, "trivial": trivial}
+            parts = self.outcome(call, model, breakdown + shown, design, **how)
+            return mean_over_parts(parts, self._slice_of_parts(breakdown), len(scope.rows))
         views = [
-            self.view(spec, model, breakdown, design, bound_side, joint)
+            self.view(spec, model, breakdown, design, bound_side, other)
             for spec in self.plan.specs(call, model)
         ]
-        scope = self.scope(breakdown, design, bound_side)
-        zero_division = self.plan.options.zero_division
+        if call.average != "unit":
+            return self.on_views(call, views, scope, trivial=trivial)
+        by_label = call.metric.recipe.per_label and self.positive is None
+        inner = replace(call, average="macro" if by_label else None)
+        units = self.on_views(inner, [each.view for each in views], views[0].scope, trivial=trivial)
+        return mean_over_units(units, views[0], scope)
+
+    def on_views(
+        self, call: MetricCall, views: list[Any], scope: Scope | None = None, trivial: bool = False
+    ) -> MetricValues:
+        """A metric's formula and average. With no scope, the views already hold replicates."""
         return compute_metric(
             call,
             views,
-            scope,
-            zero_division,
+            scope or self.scope(0, GIVEN),
+            self.plan.options.zero_division,
             multilabel=self.plan.family.multilabel,
             trivial=trivial,
         )
+
+    def on_counts(self, call: MetricCall, counts: Counts) -> MetricValues:
+        """A formula on any counts of the positive label. Their first axis stands for the slices."""
+        scope = replace(self.scope(0, GIVEN), positive=1, declared=None)
+        view, zero_division = ClassCounts.against_rest(counts), self.plan.options.zero_division
+        return compute_metric(call, [view], scope, zero_division, multilabel=False)
+
+    def _parts(self, breakdown: int) -> tuple[Slice, ...]:
+        return self.state.breakdowns[breakdown + len(self.plan.schema.breakdowns)].slices
+
+    def _slice_of_parts(self, breakdown: int) -> Array:
+        if (key := ("slice of parts", breakdown)) not in self.memo:
+            own, width = self.state.breakdowns[breakdown].slices, len(self.plan.schema.resampling)
+            parents = [part[:-width] for part in self._parts(breakdown)]
+            self.memo[key] = union_of_slices(own, parents)[1][1]
+        return self.memo[key]
+
+    def repeats(self, breakdown: int) -> Array:
+        """How many repeats of a cross-validation each slice has, as a column."""
+        slices = self._slice_of_parts(breakdown)
+        if len(self.plan.schema.resampling) < 2:
+            return np.ones((slices.max() + 1, 1))
+        distinct = {
+            slice_key(part[:-1]): at
+            for part, at in zip(self._parts(breakdown), slices, strict=True)
+        }
+        return np.bincount(list(distinct.values()))[:, None]
 
     def places(self, call: MetricCall, width: int) -> tuple[Array, tuple[Label | None, ...]]:
         """Which entries of a value's last axis are shown, and their labels."""

@@ -11,11 +11,9 @@ from steelyard._typing import Array
 from steelyard.estimation.state_reader import StateReader
 from steelyard.inputs.groups import Slice
 from steelyard.inputs.labels import Label
+from steelyard.intervals.base import SMALL
 from steelyard.metrics.parse import MetricCall
 from steelyard.state import State
-
-SMALL = 30
-"""A slice of fewer rows is marked, and gets no interval but an exact one."""
 
 
 @dataclass(frozen=True)
@@ -58,6 +56,8 @@ class Difference:
     verdict: str
     n: int
     note: str | None
+    rows_needed: int | None = None
+    """With `detect`: the rows or units that give 80% power for a difference of that size."""
 
 
 @dataclass(frozen=True)
@@ -77,6 +77,10 @@ class Check:
     rows_needed: int | None
     """About how many rows in all would settle it, if the value held."""
     note: str | None
+
+
+class RelativeCheck(Check):
+    """A check whose value is the difference from the baseline."""
 
 
 @dataclass
@@ -135,6 +139,7 @@ class Differences(Grid):
     leaning: Array
     """1 where the interval favours the model, -1 where it favours the baseline, or else 0."""
     verdict: Array
+    rows_needed: Array
 
     def at(self, index: int, place: int = 0) -> Difference:
         at = (index, place)
@@ -143,6 +148,7 @@ class Differences(Grid):
             self.call.spelling, self.model, self.baseline, self.named(index), self.labels[place],
             float(self.value[at]), *self._interval(at), p, known(self.p_adjusted[at]),
             None if p is None else self.method, self.verdict[at], int(self.n[index]), self.note[at],
+            self.rows_needed[at],
         )  # fmt: skip
 
 

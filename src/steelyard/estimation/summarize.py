@@ -11,6 +11,7 @@ from steelyard._typing import Array
 from steelyard.estimation.conclusions import conclusion
 from steelyard.estimation.differences import differences, judge
 from steelyard.estimation.estimator import Estimator
+from steelyard.estimation.leaderboard import Leaderboard, Standing, rank_models
 from steelyard.estimation.notes import assumptions, warnings
 from steelyard.estimation.state_reader import StateReader
 from steelyard.estimation.summaries import Differences, Estimates, Summary
@@ -28,12 +29,15 @@ def summarize(state: State) -> Summary:
     models, calls = reader.plan.schema.models, reader.calls
     estimates: list[Estimates] = []
     gaps: list[Differences] = []
+    standings: list[Standing] = []
     with np.errstate(all="ignore"):
-        for breakdown in range(len(state.breakdowns)):
+        for breakdown in range(len(reader.plan.schema.breakdowns)):
             for call in (call for call in calls if not call.metric.table):
-                baseline, *others = (Estimator(reader, call, model, breakdown) for model in models)
-                estimates += [each.estimates() for each in (baseline, *others)]
-                gaps += [differences(each, baseline) for each in others]
+                every = [Estimator(reader, call, model, breakdown) for model in models]
+                estimates += [each.estimates() for each in every]
+                gaps += [differences(each, every[0]) for each in every[1:]]
+                if len(models) > 2 and not breakdown:
+                    standings += rank_models(every)
             reader.forget()
         # The slices are a family of their own, so that slicing cannot blur the overall verdict.
         for family in ([grid for grid in gaps if not grid.by], [grid for grid in gaps if grid.by]):
@@ -50,6 +54,7 @@ def summarize(state: State) -> Summary:
         gaps,
         tuple(assumptions(reader, estimates)),
         tuple(warnings(reader)),
+        sections=(Leaderboard(tuple(standings)),) if standings else (),
     )
     return replace(summary, conclusion=conclusion(summary), state=state)
 
@@ -117,7 +122,11 @@ def variables(state: State) -> dict[str, Any]:
     reader = StateReader(state)
     by_model: dict[str, dict[str, Any]] = {model: {} for model in reader.plan.schema.models}
     for planned in reader.plan.tallies.values():
-        if planned.sliced and not planned.joint and planned.key in state.breakdowns[0].tallies:
+        if (
+            planned.sliced
+            and not planned.for_intervals
+            and planned.key in state.breakdowns[0].tallies
+        ):
             found = planned.spec.variables(reader.view(planned.spec, planned.model))
             by_model[planned.model] |= {
                 name: _plain(array[0, 0], name, reader) for name, array in found.items()

@@ -14,11 +14,14 @@ from steelyard.inputs.facts import Fact
 from steelyard.inputs.groups import (
     GroupIndex,
     Slice,
+    Units,
+    block_words,
     blocks_of,
     encode_keys,
     encode_slices,
     hash_words,
     id_words,
+    identities,
 )
 from steelyard.inputs.labels import Label
 from steelyard.inputs.raw_batch import RawBatch
@@ -70,13 +73,21 @@ class Batch:
         }
 
     def breakdowns(self) -> list[GroupIndex]:
-        """The index of all rows, and then one for each entry of `by`."""
-        groups = [GroupIndex(self.size, block=self._block)]
-        for crossed in self.columns.by:
+        """The index of all rows, and then one for each of the batch's `crossings`."""
+        shared = self._block, lambda: self._units
+        groups = [GroupIndex(self.size, ((),), None, *shared)]
+        for crossed in self.columns.crossings:
             coded = encode_slices(crossed)
             codes = self._each(crossed[0], coded.codes)
-            groups.append(GroupIndex(self.size, tuple(coded.values), codes, self._block))
+            groups.append(GroupIndex(self.size, tuple(coded.values), codes, *shared))
         return groups
+
+    @lazy
+    def _units(self) -> Units:
+        unit = self.columns.shared[Role.UNIT]
+        coded = encode_keys(unit)
+        hashes = hash_words(block_words(coded.values), self.config.seed)
+        return self._each(unit, coded.codes), identities(coded.values), hashes
 
     @lazy
     def _block(self) -> Array | None:

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import hashlib
 import math
 import zlib
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
 
@@ -23,6 +25,9 @@ MOST_SLICES = 100_000
 Slice = tuple[Any, ...]
 """One value for each column that a breakdown crosses. All rows are the slice `()`."""
 
+Units = tuple[Array, Array, Array]
+"""Each row's code, and for each code the unit's identity and the hash that gives its block."""
+
 _WORD = 2**64
 
 
@@ -32,6 +37,7 @@ class GroupIndex:
     slices: tuple[Slice, ...] = ((),)
     slice: Array | None = None
     block: Array | None = None
+    units: Callable[[], Units] | None = None
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -72,7 +78,11 @@ class GroupIndex:
         return np.bincount(self.index, values, self.count).reshape(self.shape)
 
     def unblocked(self) -> GroupIndex:
-        return self if self.block is None else GroupIndex(self.size, self.slices, self.slice)
+        return self if self.block is None else self._unblocked
+
+    @lazy
+    def _unblocked(self) -> GroupIndex:
+        return replace(self, block=None)
 
 
 def encode_slices(columns: tuple[Column, ...]) -> Factorized:
@@ -167,10 +177,24 @@ def id_words(column: Column) -> Array:
     if type(data) is np.ndarray and data.dtype.kind in "iu" and data.ndim == 1:
         return data.astype(np.uint64)
     coded = encode_keys(column)
-    return np.fromiter(map(_identity, coded.values), np.uint64, len(coded.values))[coded.codes]
+    return block_words(coded.values)[coded.codes]
 
 
-def _identity(value: Any) -> int:
+def block_words(ids: Sequence[object]) -> Array:
+    """What is hashed to find each id's block. Stored states rely on it, so it must not change."""
+    return np.fromiter(map(_block_word, ids), np.uint64, len(ids))
+
+
+def identities(ids: Sequence[object]) -> Array:
+    """A 64-bit word that tells each id from every other, where `block_words` has only 32 bits."""
+    digests = (
+        hashlib.blake2b(str(each).encode(errors="surrogatepass"), digest_size=8).digest()
+        for each in ids
+    )
+    return np.frombuffer(b"".join(digests), "<u8")
+
+
+def _block_word(value: Any) -> int:
     text = str(value)
     digits = text.removeprefix("-")
     if digits.isdigit() and digits.isascii() and len(digits) <= 20:

@@ -15,6 +15,9 @@ class Origin(Protocol):
     def missing(self, column: str, row: int) -> str:
         """Say what a missing cell holds: `is empty`, `holds "NA"`."""
 
+    def locate(self, row: int) -> tuple[str | None, int | None]:
+        """A row's file, if it has one, and its line there or else its number from 0."""
+
 
 @dataclass(frozen=True)
 class InMemory:
@@ -29,3 +32,6 @@ class InMemory:
 
     def missing(self, column: str, row: int) -> str:
         return "is missing (NaN or null)"
+
+    def locate(self, row: int) -> tuple[str | None, int | None]:
+        return None, self.start + row

@@ -13,7 +13,7 @@ from steelyard.errors import InputError, counted, listed, option
 from steelyard.inputs.column import Column, taken_rows
 from steelyard.inputs.convert import as_array, column_names, library_of
 from steelyard.inputs.origin import InMemory
-from steelyard.inputs.roles import ROLES, Role, Use
+from steelyard.inputs.roles import RESAMPLING_ROLES, ROLES, Role, Use
 
 ONLY_MODEL = "model"
 """The name of a model that was given none."""
@@ -63,6 +63,12 @@ class RawBatch:
     @property
     def models(self) -> tuple[str, ...]:
         return tuple({model: None for own in self.outputs.values() for model in own})
+
+    @property
+    def crossings(self) -> tuple[tuple[Column, ...], ...]:
+        """The entries of `by`; and, with folds or repeats, all rows and each entry by those."""
+        parts = tuple(self.shared[role] for role in RESAMPLING_ROLES if role in self.shared)
+        return self.by + (tuple(each + parts for each in ((), *self.by)) if parts else ())
 
     def model_columns(self) -> Iterator[Column]:
         return (column for own in self.outputs.values() for column in own.values())

@@ -56,6 +56,13 @@ class Role(StrEnum):
         CellKind.KEY,
         "What groups rows that are not independent, such as the user.",
     )
+    FOLD = "fold", Use.NAMED, CellKind.KEY, "Each row's fold, in cross-validation."
+    REPEAT = (
+        "repeat",
+        Use.NAMED,
+        CellKind.KEY,
+        "Each row's repeat of a cross-validation, or its training seed.",
+    )
     QUERY = "query", Use.PRESENT, CellKind.KEY, "For ranking: the query."
     ITEM = "item", Use.PRESENT, CellKind.ITEM, "For ranking: the item."
 
@@ -68,12 +75,16 @@ class Role(StrEnum):
 ROLES: dict[str, Role] = {role.value: role for role in Role}
 """Each role, by its keyword."""
 OUTPUT_ROLES = tuple(role for role in Role if role.use is Use.OUTPUT)
+RESAMPLING_ROLES = (Role.REPEAT, Role.FOLD)
+"""They split the rows into parts, and a value is the mean of the parts' values."""
 
 
 class ColumnKeywords(TypedDict, total=False):
     """For type checkers: the keywords beyond the truth, predictions, scores and weights."""
 
     unit: object
+    fold: object
+    repeat: object
     query: object
     item: object
     by: object

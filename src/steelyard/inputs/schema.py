@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from steelyard._lazy import lazy
 from steelyard.inputs.column import Column
 from steelyard.inputs.raw_batch import RawBatch
-from steelyard.inputs.roles import Role, Use
+from steelyard.inputs.roles import RESAMPLING_ROLES, Role, Use
 
 
 @dataclass(frozen=True)
@@ -85,6 +85,17 @@ class Schema:
     def breakdowns(self) -> tuple[tuple[str, ...], ...]:
         """The columns that each breakdown crosses. The first is of all rows, and crosses none."""
         return (), *self.by
+
+    @lazy
+    def resampling(self) -> tuple[Role, ...]:
+        """Which of the repeat and the fold there are."""
+        return tuple(role for role in RESAMPLING_ROLES if role in self.shared)
+
+    @lazy
+    def tallied_breakdowns(self) -> tuple[tuple[str, ...], ...]:
+        """`breakdowns` and then, with folds or repeats, each of them again crossed with those."""
+        parts = tuple(str(self.name_of(role)) for role in self.resampling)
+        return self.breakdowns + (tuple(by + parts for by in self.breakdowns) if parts else ())
 
     def difference(self, other: Schema, *, ragged: frozenset[Role]) -> str | None:
         """The first way in which another schema differs. `ragged` roles may differ in width."""

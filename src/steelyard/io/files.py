@@ -92,7 +92,7 @@ def find_files(paths: Paths) -> tuple[list[File], list[str]]:
     files: dict[str, File] = {}
     passed_over: list[str] = []
     given = [paths] if isinstance(paths, str | os.PathLike) else paths
-    for typed in map(os.fspath, given):
+    for typed in (os.fspath(path) for path in given):
         # A shell turns `out/*` into the parts and the markers beside them.
         if len(given) > 1 and _WRITERS_MARKER.fullmatch(os.path.basename(typed)):
             continue

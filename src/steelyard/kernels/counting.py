@@ -133,3 +133,24 @@ def rank_columns(scores: Array, rows: Array, columns: Array, ranks: Array) -> bo
                 unordered |= scores[row, other] != scores[row, other]
             ranks[hit] += ahead
     return unordered
+
+
+@kernel(writes=("sums",), cost=2.5)
+def sum_bins(
+    claimed: Array, happened: Array, edges: Array, cell: Array | None, weight: Array | None,
+    sums: Array,
+) -> None:  # fmt: skip
+    """Add to `sums[cell, bin]` the weight, the probabilities and the events that came true."""
+    last = edges.size - 2
+    for row in range(claimed.size):
+        probability = claimed[row]
+        at = int(min(max(probability, 0.0), 1.0) * (last + 1))
+        at = min(at, last)
+        # The product may round across an edge. On an edge is the lower bin, as in scikit-learn.
+        at += int(at < last and probability > edges[at + 1])
+        at -= int(at > 0 and probability <= edges[at])
+        where = np.uint64(0 if cell is None else cell[row])
+        amount = 1.0 if weight is None else weight[row]
+        sums[where, np.uint64(at), 0] += amount
+        sums[where, np.uint64(at), 1] += amount * probability
+        sums[where, np.uint64(at), 2] += amount * happened[row]

@@ -12,7 +12,7 @@ from steelyard.legacy.records import convert_state
 from steelyard.statefile.pickles import unpickle_state
 
 
-class OldResult:
+class OldResult(steelyard.Result):
     """It turns into today's class as it is loaded."""
 
     _kept: tuple[str, ...] = ("inputs", "command")

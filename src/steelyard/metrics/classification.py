@@ -10,6 +10,7 @@ from steelyard._typing import Array
 from steelyard.metrics.arithmetic import geometric_mean, near_one, note_where, ratio
 from steelyard.metrics.recipes import Agreement
 from steelyard.metrics.registry import FROM_ZERO, HIGHEST, LOWEST, SIGNED, UNIT, elsewhere, metric
+from steelyard.tallies.cells import LeftOutMatrix
 from steelyard.tallies.counts import ClassCounts, Counts
 
 _ONE_LABEL = ("binary", "multiclass")
@@ -54,8 +55,9 @@ def accuracy(counts: ClassCounts) -> Array:
 )
 def error_rate(counts: ClassCounts) -> Array:
     """The share of rows that are predicted wrongly."""
-    wrong = counts.total - counts.correct if counts.multilabel else counts.each.fn.sum(axis=-1)
-    return ratio(wrong, counts.total)
+    if counts.multilabel:
+        return ratio(counts.total - counts.correct, counts.total)
+    return ratio(counts.over_classes(counts.each.fn), counts.total)
 
 
 @metric(
@@ -73,8 +75,8 @@ def error_rate(counts: ClassCounts) -> Array:
 )
 def balanced_accuracy(counts: ClassCounts) -> Array:
     """The accuracy if every class were equally common: the mean of the classes' recalls."""
-    each = counts.each
-    return ratio(np.nansum(ratio(each.tp, each.actual), axis=-1), (each.actual > 0).sum(axis=-1))
+    each, total = counts.each, counts.over_classes
+    return ratio(total(np.nan_to_num(ratio(each.tp, each.actual))), total(each.actual > 0))
 
 
 @metric(
@@ -174,13 +176,12 @@ def fbeta(counts: Counts, *, beta: float = 1.0) -> Array:
 
 def _rescaled(counts: ClassCounts) -> Counts:
     """The counts at a size where no weights make their products overflow or vanish."""
-    total = counts.total[..., None]
-    return Counts(*(near_one(array, total) for array in vars(counts.each).values()))
+    return Counts(*(near_one(array, counts.size) for array in vars(counts.each).values()))
 
 
 def _beyond_chance(each: Counts) -> Array:
-    """N × correct - Σ actual × predicted, in a form that does not cancel when a class is rare."""
-    return (each.tp * each.tn - each.fp * each.fn).sum(axis=-1)
+    """Terms that add up to N × correct - Σ actual × predicted, and do not cancel if rare."""
+    return each.tp * each.tn - each.fp * each.fn
 
 
 @metric(
@@ -201,11 +202,11 @@ def mcc(counts: ClassCounts) -> Array:
 
     The formula is for two labels. With more, it is Gorodkin's generalisation of it.
     """
-    each = _rescaled(counts)
-    truth = (each.actual * (each.tn + each.fp)).sum(axis=-1)
-    prediction = (each.predicted * (each.tn + each.fn)).sum(axis=-1)
-    varies = (each.predicted > 0).sum(axis=-1) > 1
-    return ratio(_beyond_chance(each), geometric_mean(truth, prediction) * varies)
+    each, total = _rescaled(counts), counts.over_classes
+    truth = total(each.actual * (each.tn + each.fp))
+    prediction = total(each.predicted * (each.tn + each.fn))
+    varies = total(each.predicted > 0) > 1
+    return ratio(total(_beyond_chance(each)), geometric_mean(truth, prediction) * varies)
 
 
 @metric(
@@ -222,17 +223,19 @@ def mcc(counts: ClassCounts) -> Array:
     elsewhere=elsewhere("cohen_kappa_score"),
     limits={"weights": ("none", "linear", "quadratic")},
 )
-def cohen_kappa(counts: ClassCounts | Array, *, weights: str = "none") -> Array:
+def cohen_kappa(counts: ClassCounts | Array | LeftOutMatrix, *, weights: str = "none") -> Array:
     """Agreement beyond chance. With weights, a near miss between ordered labels costs less."""
     if isinstance(counts, ClassCounts):
-        each = _rescaled(counts)
-        return ratio(_beyond_chance(each), (each.predicted * (each.tn + each.fp)).sum(axis=-1))
-    counts = near_one(counts, counts.sum(axis=(-2, -1), keepdims=True))
-    actual, predicted = counts.sum(axis=-1), counts.sum(axis=-2)
+        each, total = _rescaled(counts), counts.over_classes
+        return ratio(total(_beyond_chance(each)), total(each.predicted * (each.tn + each.fp)))
     # As in scikit-learn, distance is counted in places among the labels.
-    place = np.arange(counts.shape[-1])
+    place = np.arange((counts.matrix if isinstance(counts, LeftOutMatrix) else counts).shape[-1])
     distance = abs(place[:, None] - place).astype(np.float64)
     cost = np.sign(distance) if weights == "none" else distance ** (1 + (weights == "quadratic"))
+    if isinstance(counts, LeftOutMatrix):
+        return 1 - ratio(*counts.disagreement(cost))
+    counts = near_one(counts, counts.sum(axis=(-2, -1), keepdims=True))
+    actual, predicted = counts.sum(axis=-1), counts.sum(axis=-2)
     chance = ((actual @ cost) * predicted).sum(axis=-1)
     return 1 - ratio((counts * cost).sum(axis=(-2, -1)) * actual.sum(axis=-1), chance)
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -32,6 +33,18 @@ class MetricValues:
     """The labels that an average of curves left out."""
     replaced: Array | None = None
     """Where `zero_division` stands for the value."""
+    label_weights: Array | None = None
+    """Each label's weight in the average."""
+    parts: Parts | None = None
+    """The folds or units whose values this is the mean of."""
+
+
+@dataclass(frozen=True)
+class Parts:
+    values: Array
+    """(part, label). NaN where a part's value is undefined."""
+    slice: Array
+    """The slice that each part belongs to."""
 
 
 def compute_metric(
@@ -74,10 +87,11 @@ def compute_metric(
         elif math.isnan(fill):
             weight = weight * ~undefined
         counted = np.where(weight > 0, np.where(undefined, fill, values) * weight, 0.0)
-        mean = ratio(counted.sum(axis=-1, keepdims=True), weight.sum(axis=-1, keepdims=True))
+        total = view.over_classes if isinstance(view, ClassCounts) else partial(np.sum, axis=-1)
+        mean = ratio(total(counted), total(weight))[..., None]
         if zero_division is not None:
             mean = np.where(np.isnan(mean), zero_division, mean)
-        return MetricValues(mean, subject, undefined & (weight > 0), absent)
+        return MetricValues(mean, subject, undefined & (weight > 0), absent, label_weights=weight)
 
 
 def _by_class(call: MetricCall, view: Any) -> bool:
@@ -93,10 +107,9 @@ def _subject(call: MetricCall, view: Any, scope: Scope) -> Any:
     if call.average is None:
         counts = view.one(scope.positive)
     elif call.average == "micro":
-        places = slice(None) if scope.declared is None else scope.declared
-        counts = Counts(
-            *(array[..., places].sum(axis=-1, keepdims=True) for array in vars(counts).values())
-        )
+        chosen = _declared(counts.tp.shape[-1], scope)
+        pooled = (view.over_classes(array * chosen)[..., None] for array in vars(counts).values())
+        counts = Counts(*pooled)
     if not call.metric.built_in:
         # A formula that works in place must not change the next metric's counts.
         counts = Counts(*(array.copy() for array in vars(counts).values()))

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 
 from steelyard._typing import Array
@@ -44,3 +46,22 @@ def cost_calls(fp: Price, fn: Price) -> tuple[MetricCall, MetricCall]:
     return MetricCall("cost", total, arguments=arguments), MetricCall(
         "stakes", curve, arguments=arguments
     )
+
+
+def _cost_of_flagging_all(rows: ClassRows, *, fp: Price, fn: Price) -> Array:
+    """The total cost if every row were flagged."""
+    return _at_stake(rows, fp=fp, fn=fn) * ~rows.is_positive
+
+
+def _cost_of_flagging_none(rows: ClassRows, *, fp: Price, fn: Price) -> Array:
+    """The total cost if no row were flagged."""
+    return _at_stake(rows, fp=fp, fn=fn) * rows.is_positive
+
+
+def trivial_costs(cost: MetricCall) -> list[MetricCall]:
+    """What the two rules that need no model would cost: flagging every row, and flagging none."""
+    functions = {"cost_flag_all": _cost_of_flagging_all, "cost_flag_none": _cost_of_flagging_none}
+    return [
+        replace(cost, spelling=name, metric=replace(cost.metric, name=name, function=function))
+        for name, function in functions.items()
+    ]

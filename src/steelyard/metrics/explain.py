@@ -24,6 +24,7 @@ AVERAGES = {
     "micro": "all labels' rows are pooled first",
     "samples": "each row's own labels are scored, and the rows averaged",
     "ovo": "each pair of classes counts alike",
+    "unit": "each unit gets its own value, and the units count alike",
     "none": "one value for each label or output",
 }
 _FAMILIES = {
@@ -32,7 +33,7 @@ _FAMILIES = {
         "diagnostics",
     ),
     "Classification, from the order of scores": ("curves",),
-    "Classification, from probabilities or margins": ("probabilities",),
+    "Classification, from probabilities or margins": ("probabilities", "decisions"),
     "Classification, as matrices and curves": ("tables",),
     "Regression": ("regression", "deviances", "correlations"),
     "Top k and ranking": ("ranking",),
@@ -82,14 +83,14 @@ def facts_of(metric: Declaration) -> dict[str, str]:
     undefined = metric.undefined or "there are no rows" * metric.built_in
     facts = {
         "Formula": metric.formula,
-        "Range": "" if metric.table else f"{low} to {high}",
+        "Range": "" if metric.table else metric.range_note or f"{low} to {high}",
         "Better": "" if metric.table else _BETTER[metric.best],
         "Undefined": "" if metric.table or not undefined else f"when {undefined}",
         "Misleads": metric.misleads,
         "Read beside": ", ".join(metric.beside),
         "Tasks": ", ".join(metric.tasks),
         "Options": "; ".join([", ".join(options), *choices]),
-        "Averages": ", ".join(metric.recipe.averages),
+        "Averages": ", ".join(metric.averages),
         "Columns": ", ".join(metric.columns),
         "Memory": metric.recipe.memory,
         "Also called": ", ".join(metric.aliases),
@@ -127,7 +128,7 @@ def described(metric: Declaration) -> dict[str, Any]:
         "beside": list(metric.beside),
         "aliases": list(metric.aliases),
         "options": list(metric.parameters),
-        "averages": list(metric.recipe.averages),
+        "averages": list(metric.averages),
         "memory": metric.recipe.memory,
         "elsewhere": dict(metric.elsewhere),
     }
@@ -144,7 +145,7 @@ def worked(call: MetricCall, subject: Any, positive: int | None) -> str:
         if array[0].size == 1
     }
     if formula.startswith("mean ") or _filled(formula, symbols) == formula:
-        averaged = call.average not in (None, "none")
+        averaged = call.average not in (None, "none", "unit")
         return f"{call.average} average of {formula}" if averaged else formula
     symbols |= {name: float(value) for name, value in call.arguments if type(value) in (int, float)}
     return f"{formula} = {_filled(formula, symbols)}"

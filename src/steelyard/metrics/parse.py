@@ -91,8 +91,10 @@ def _parsed(asked: str, built_in: bool, edition: int) -> MetricCall:
         threshold = _checked(metric, "threshold", given.pop("threshold"), 0.5)
     if average == "binary" and metric.recipe.per_label:
         average = None
-    if average is not None and average not in metric.recipe.averages:
-        choices = f"It takes {listed(metric.recipe.averages)}." if metric.recipe.averages else ""
+    averages = metric.averages
+    average = average or ("unit" if metric.recipe.by_unit else None)
+    if average is not None and average not in averages:
+        choices = f"It takes {listed(averages)}." if averages else ""
         raise InputError(f"{metric.name} has no average {quoted(average)}. {choices}".strip())
     arguments = []
     for name, default in metric.parameters.items():
@@ -103,7 +105,7 @@ def _parsed(asked: str, built_in: bool, edition: int) -> MetricCall:
         value = _checked(metric, name, given.pop(name), default) if name in given else default
         arguments.append((name, value))
     if given:
-        takes = [*metric.parameters, *["average"] * bool(metric.recipe.averages)]
+        takes = [*metric.parameters, *["average"] * bool(averages)]
         takes += ["threshold"] * metric.recipe.thresholded
         raise InputError(
             f"{metric.name} has no option {listed(given)}. It takes {', '.join(takes) or 'none'}."

@@ -9,7 +9,7 @@ from steelyard.inputs.facts import Fact
 from steelyard.inputs.rows.classes import ROUNDING, ClassRows, ScoredRows
 from steelyard.kernels.moments import EPSILON
 from steelyard.metrics.arithmetic import ratio
-from steelyard.metrics.recipes import LABELLED, Prevalence, ScoreMean, sums_of
+from steelyard.metrics.recipes import LABELLED, Prevalence, ScoreMean, TrivialPrevalence, sums_of
 from steelyard.metrics.registry import FROM_ZERO, LOWEST, UNIT, elsewhere, metric
 from steelyard.metrics.stored_ids import stored_as
 from steelyard.tallies.sums import Bins, Sums
@@ -66,7 +66,7 @@ def _brier_of_prevalence(_: Sums, shares: Array) -> Array:
 
 
 @metric(
-    tally=(sums_of(_log_loss, scores=True), Prevalence),
+    tally=(sums_of(_log_loss, scores=True), TrivialPrevalence),
     best=LOWEST,
     range=FROM_ZERO,
     tasks=LABELLED,
@@ -102,10 +102,11 @@ def normalized_entropy(losses: Sums, shares: Array) -> Array:
 
 
 @metric(
-    tally=(sums_of(_brier, scores=True), Prevalence),
+    tally=(sums_of(_brier, scores=True), TrivialPrevalence),
     best=LOWEST,
-    range=(0.0, np.inf),
+    range=FROM_ZERO,
     tasks=LABELLED,
+    range_note="0 to 1 with two classes, and 0 to 2 with more",
     aliases=("brier_score", "brier_score_loss"),
     formula="mean of (probability - outcome)², summed over the classes if there are more than two",
     misleads="With rare positives, always predicting 0 looks excellent.",

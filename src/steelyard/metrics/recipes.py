@@ -64,6 +64,15 @@ class Recipe:
     finish: Callable[[MetricCall, Any], Array] | None = None
     """From the view to the value, where the declared function is not that formula."""
     memory: str = "constant"
+    for_trivial: bool = False
+    """Whether only the trivial predictor's value depends on this tally, and not the model's."""
+    by_unit: bool = False
+    """Whether the formula is always worked out for each unit, as `average=unit` asks."""
+
+    @property
+    def dense(self) -> bool:
+        """Whether its tally has a fixed size, so that each unit can have its own."""
+        return self.memory == "constant"
 
     def __reduce__(self) -> str:
         """Pickle as the name that it has in this module: a custom metric travels with its own."""
@@ -217,6 +226,9 @@ CurvePoints = Recipe(
 )
 """For the curve itself. Several have no mean."""
 Prevalence = Recipe(lambda *_: PrevalenceSpec())
+TrivialPrevalence = replace(Prevalence, for_trivial=True)
+LogOdds = Recipe(lambda *_: ScoresSpec("log odds"), ("binary",), scores=True, memory=_SORTED)
+Probabilities = replace(LogOdds, spec=lambda *_: ScoresSpec("probability"))
 
 
 def sums_of(function: Callable[..., object], *, scores: bool = False, count: int = 1) -> Recipe:

@@ -36,9 +36,10 @@ class BuiltInFields(TypedDict, total=False):
     paired: bool
     trivial: Callable[..., Array] | None
     caution: Callable[..., Array] | None
-    tail: Callable[..., float] | None
+    quantile: Callable[..., float] | None
     fill: float
     table: bool
+    range_note: str
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,12 +69,19 @@ class Declaration:
     """The formula for a predictor that knows only how the truth is distributed."""
     caution: Callable[..., Array] | None = None
     """From the view, the values and the trivial ones: a note for each slice that misleads."""
-    tail: Callable[..., float] | None = None
-    """The share of rows beyond a quantile, from its options. Too few leave it no interval."""
+    quantile: Callable[..., float] | None = None
+    """If the metric is a quantile of the rows' values, which one, given its options."""
     fill: float = 0.0
     """What a label counts in an average where it is undefined."""
     table: bool = False
     """Its value is a matrix or a curve, not a number."""
+    range_note: str = ""
+    """Its range in words, where that is narrower on sound input than `range` must allow for."""
+
+    @lazy
+    def averages(self) -> tuple[str, ...]:
+        by_unit = not self.table and all(recipe.dense for recipe in self.recipes)
+        return (*self.recipe.averages, *["unit"] * by_unit)
 
     @lazy
     def recipes(self) -> tuple[Recipe, ...]:

@@ -273,6 +273,7 @@ def max_error(rows: TargetRows) -> Array:
     beside=("mae", "error_quantile"),
     elsewhere=elsewhere("median_absolute_error"),
     interval="half-samples",
+    quantile=lambda: 0.5,
 )
 def median_absolute_error(errors: Quantiles) -> Array:
     """The error that half of the rows stay within."""
@@ -289,7 +290,7 @@ def median_absolute_error(errors: Quantiles) -> Array:
     beside="max_error",
     interval="half-samples",
     limits={"q": UNIT},
-    tail=lambda q: min(q, 1 - q),
+    quantile=lambda q: q,
 )
 def error_quantile(errors: Quantiles, *, q: float = 0.9) -> Array:
     """The error that a share q of the rows stay within."""

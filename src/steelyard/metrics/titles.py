@@ -14,6 +14,8 @@ _TITLES = {
     "brier": "Brier score",
     "cer": "Character error rate",
     "cohen_kappa": "Cohen's kappa",
+    "cost_flag_all": "Cost of flagging every row",
+    "cost_flag_none": "Cost of flagging no row",
     "fbeta": "F-beta",
     "fn": "False negatives",
     "fp": "False positives",
@@ -45,6 +47,9 @@ def metric_title(call: MetricCall) -> str:
         words = [_WORDS.get(first, first[:1].upper() + first[1:])]
         title = " ".join(words + [_WORDS.get(word, word) for word in others]).strip()
     options = {key: value for key, value in call.arguments if value != defaults[key]}
+    if call.metric.built_in and name.startswith("cost"):
+        # The prices are the whole point of the request, and its conclusion states them.
+        options = {}
     if (k := options.pop("k", None)) is not None:
         title = title.replace("-k ", f"-{k} ") if "-k " in title else f"{title}@{k}"
     if call.threshold is not None:

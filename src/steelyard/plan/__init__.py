@@ -4,27 +4,36 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from functools import partial
+from itertools import product
+from typing import NamedTuple, cast
 
 from steelyard._lazy import lazy
 from steelyard.errors import InputError, listed, option
 from steelyard.inputs.labels import Label
+from steelyard.inputs.roles import Role
 from steelyard.inputs.schema import Schema
 from steelyard.inputs.task_config import TaskConfig
+from steelyard.intervals import methods_for
+from steelyard.intervals.base import Method
 from steelyard.metrics.parse import MetricCall, parse
 from steelyard.metrics.recipes import Setting
 from steelyard.plan.options import Options
-from steelyard.tallies.base import AnySpec, DenseSpec
-from steelyard.tallies.counts import CountsSpec
+from steelyard.tallies.base import AnyDenseSpec, AnySpec, DenseSpec
+from steelyard.tallies.cells import CellsSpec
+from steelyard.tallies.counts import ConfusionSpec, CountsSpec
 from steelyard.tallies.moments import MomentsSpec
-from steelyard.tallies.rows import RowsSpec
+from steelyard.tallies.per_unit import PerUnitSpec, UnitCountSpec
+from steelyard.tallies.products import ProductsSpec
+from steelyard.tallies.rows import RowsSpec, SampleSpec
 from steelyard.tallies.sorted.curves import Curve
 from steelyard.tasks import infer_config
 from steelyard.tasks.base import Task
 
 PLOTTED_CUTS = (1, 2, 3, 5, 10, 20, 50, 100)
 PLOTTED_METRICS = ("precision", "recall", "ndcg")
-DELONG_ROWS = RowsSpec(("positive_score", "is_positive"))
+MOST_PAIRED_MODELS = 40
+"""Pairs grow with the square of the models. Beyond this, blocks serve all pairs but the first's."""
 
 
 class Key(NamedTuple):
@@ -32,7 +41,7 @@ class Key(NamedTuple):
 
     model: str
     spec: AnySpec
-    joint: bool = False
+    other: str | None = None
 
 
 @dataclass(frozen=True)
@@ -41,16 +50,20 @@ class PlannedTally:
 
     model: str
     spec: AnySpec
-    joint: bool = False
-    """Whether it is of this model and the baseline together."""
+    other: str | None = None
+    """The earlier model that it is tallied together with, for a paired test."""
     sliced: bool = True
     """Whether it is kept for each breakdown, and not only for all rows."""
     optional: bool = False
-    """Whether only plots read it. Such a tally has no blocks, and refuses no rows."""
+    """Whether only plots read it. Such a tally refuses no rows."""
+    blocked: bool = False
+    """Whether it is kept for each block of rows."""
+    for_intervals: bool = False
+    """Whether only an interval method reads it, so that the values can do without it."""
 
     @property
     def key(self) -> Key:
-        return Key(self.model, self.spec, self.joint)
+        return Key(self.model, self.spec, self.other)
 
 
 @dataclass(frozen=True)
@@ -67,10 +80,14 @@ class Plan:
         object.__setattr__(self, "calls", self._checked_calls())
         self.check_labels(())
         tallies: dict[Key, PlannedTally] = {}
-        for planned in (
-            *self._needed(self.calls),
-            *(self._for_plots() if self.options.plots else ()),
-        ):
+        for planned in self._needed(self.calls):
+            known = tallies.setdefault(planned.key, planned)
+            tallies[planned.key] = replace(known, blocked=known.blocked or planned.blocked)
+        if any(planned.blocked for planned in tallies.values()):
+            # Kept rows are checked against the count of each block.
+            kept = (each for each in tallies.values() if isinstance(each.spec, RowsSpec))
+            tallies |= {planned.key: replace(planned, blocked=True) for planned in kept}
+        for planned in self._for_plots() if self.options.plots else ():
             tallies.setdefault(planned.key, planned)
         object.__setattr__(self, "tallies", tallies)
 
@@ -103,6 +120,11 @@ class Plan:
                     f"{call.spelling} needs scores, not predicted labels. Pass "
                     f"{option('y_score')}{whose}."
                 )
+            if call.average == "unit" and not self.schema.unit:
+                raise InputError(
+                    f"{call.spelling} is a mean over units, such as questions, images or series. "
+                    f"Name their column with {option('unit')}."
+                )
             self.family.check_metric(call, self)
         return calls
 
@@ -110,7 +132,10 @@ class Plan:
         """The tallies that a metric's formula reads."""
         known = self._specs.get((call.spelling, model))
         if known is None or known[0] is not call:
-            specs = [recipe.spec(call, self._settings[model]) for recipe in call.metric.recipes]
+            by_unit = call.average == "unit"
+            inner = replace(call, average=None) if by_unit else call
+            specs = [recipe.spec(inner, self._settings[model]) for recipe in call.metric.recipes]
+            specs = [PerUnitSpec(cast(AnyDenseSpec, s)) for s in specs] if by_unit else specs
             known = self._specs[call.spelling, model] = call, specs
         return known[1]
 
@@ -129,41 +154,52 @@ class Plan:
 
     @lazy
     def blocks(self) -> bool:
-        """Whether the tallies are kept by block, for the jackknife."""
-        return self.options.confidence is not None
+        """Whether rows are hashed into blocks, because some tally is kept by block."""
+        return any(planned.blocked for planned in self.tallies.values())
 
-    def uses_delong(self, call: MetricCall) -> bool:
-        return (
-            self.options.method == "delong"
-            and call.identity[:2] == ("roc_auc", None)
-            and self.blocks
-            and not self.schema.unit
-        )
+    @property
+    def repairs_intervals(self) -> bool:
+        """False where the plain jackknife was asked for, or is all that an old state allows."""
+        return self.options.method != "jackknife" and self.options.intervals_from == "rows"
 
-    def counts_trials(self, call: MetricCall) -> bool:
-        """Whether it is a share of independent rows, if those turn out to be unweighted."""
-        plain = self.blocks and not self.schema.unit and self.options.method != "jackknife"
-        return plain and call.metric.trials is not None and call.average in (None, "none")
+    @property
+    def rows_are_independent(self) -> bool:
+        """Whether intervals can come from the rows themselves, with no blocks."""
+        return self.repairs_intervals and not self.schema.unit
 
-    def uses_mcnemar(self, call: MetricCall) -> bool:
-        return self.counts_trials(call) and call.metric.paired and call.average is None
+    @property
+    def pairs_all_models(self) -> bool:
+        """Whether every two models get tallies of their own, and not only each with the first."""
+        return len(self.schema.models) <= MOST_PAIRED_MODELS
+
+    def methods(self, call: MetricCall) -> list[Method]:
+        """The interval methods to try for a metric, in order."""
+        return list(methods_for(self, call))
 
     def required_tallies(self, calls: Sequence[MetricCall]) -> set[Key]:
         """The tallies that these metrics cannot do without. A state file may lack any other."""
-        return {planned.key for planned in self._needed(calls)}
+        return {planned.key for planned in self._needed(calls) if not planned.for_intervals}
 
     def _needed(self, calls: Sequence[MetricCall]) -> Iterator[PlannedTally]:
-        for index, model in enumerate(self.schema.models):
-            for call in calls:
-                yield from (PlannedTally(model, spec) for spec in self.specs(call, model))
-            for call in calls:
-                spec = self.specs(call, model)[0]
-                if index and self.uses_mcnemar(call):
-                    yield PlannedTally(model, spec, joint=True)
-                if self.uses_delong(call):
-                    yield PlannedTally(model, DELONG_ROWS)
-                for detail in self.family.detail_tallies(spec):
-                    yield PlannedTally(model, detail, sliced=False)
+        models, old = self.schema.models, self.options.intervals_from != "rows"
+        # The first release kept every tally by block whenever there were intervals.
+        always = self.options.confidence is not None and (old or not self.rows_are_independent)
+        always = always and Role.FOLD not in self.schema.resampling
+        methods = [self.methods(call) for call in calls]
+        for index, model in enumerate(models):
+            others = models[: index if self.pairs_all_models and not old else min(index, 1)]
+            for call, own in zip(calls, methods, strict=True):
+                blocked, specs = always or any(m.needs_blocks for m in own), self.specs(call, model)
+                yield from (PlannedTally(model, spec, blocked=blocked) for spec in specs)
+                for detail in self.family.detail_tallies(specs[0]):
+                    yield PlannedTally(model, detail, sliced=False, blocked=blocked)
+                extra = partial(PlannedTally, model, blocked=old, for_intervals=True)
+                for method in own:
+                    yield from map(extra, method.tallies(self, call, model))
+                    for spec, other in product(method.paired_tallies(self, call, model), others):
+                        yield extra(spec, other, sliced=other == models[0])
+        if self.options.detect and self.schema.unit:
+            yield PlannedTally(models[0], UnitCountSpec(), for_intervals=True)
 
     def _for_plots(self) -> Iterator[PlannedTally]:
         for model in self.schema.models:
@@ -175,16 +211,17 @@ class Plan:
     @lazy
     def reads_in_place(self) -> bool:
         """Whether its tallies read the rows where they lie, with no scratch arrays."""
-        specs = [planned.spec for planned in self.tallies.values()]
-        simple = all(isinstance(spec, CountsSpec | MomentsSpec) for spec in specs)
-        return simple and not (self.blocks or self.schema.by or self.schema.scores)
+        kinds = CountsSpec | CellsSpec | ConfusionSpec | MomentsSpec | ProductsSpec | SampleSpec
+        simple = all(isinstance(key.spec, kinds) for key in self.tallies)
+        sliced = len(self.schema.tallied_breakdowns) > 1
+        return simple and not (self.blocks or sliced or self.schema.scores)
 
     @lazy
     def plain(self) -> bool:
         """Whether it is one model's built-in formulas on small tallies, with no intervals."""
         return (
             len(self.schema.models) == 1
-            and not (self.options.confidence or self.schema.by)
+            and not (self.options.confidence or self.schema.by or self.schema.resampling)
             and all(isinstance(planned.spec, DenseSpec) for planned in self.tallies.values())
             and all(call.metric.built_in for call in self.calls)
         )

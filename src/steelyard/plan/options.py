@@ -167,6 +167,14 @@ class Options:
     seed: int = _option(
         0, OptionInfo(_whole(0, 2**63 - 1), int, "N", "The seed of the jackknife's blocks.")
     )
+    detect: float | None = _option(
+        None,
+        OptionInfo(
+            _number("a number above 0", lambda value: 0 < value < math.inf),
+            float, "X", "Estimate the rows needed to detect a difference of this size.",
+            must_match=False,
+        ),
+    )  # fmt: skip
     approximate: bool = _option(
         False, OptionInfo(_flag, bool, help="Keep curves and quantiles small, with error bounds.")
     )
@@ -197,6 +205,8 @@ class Options:
     )
     attempt: Literal["labels", "two labels", "regression"] | None = None
     """How to read numbers that could be labels or amounts, for a caller that can start again."""
+    intervals_from: Literal["rows", "blocks", "nothing"] = "rows"
+    """A state of the first release has only blocks. Merged with a newer one, it has neither."""
 
     @property
     def resources(self) -> Resources:
@@ -249,6 +259,7 @@ class Keywords(TypedDict, total=False):
     confidence: float | None
     method: str | None
     seed: int
+    detect: float | None
     approximate: bool
     memory_limit: int | str | None
     threads: int | None

@@ -14,7 +14,6 @@ import numpy as np
 
 from steelyard._typing import Array
 from steelyard.estimation.summaries import (
-    SMALL,
     Difference,
     Differences,
     Estimate,
@@ -24,6 +23,7 @@ from steelyard.estimation.summaries import (
     slice_name,
 )
 from steelyard.inputs.labels import Label
+from steelyard.intervals.base import SMALL
 from steelyard.metrics.tables import ConfusionMatrix, Points
 
 Columns = dict[str, list[Any]]
@@ -195,7 +195,8 @@ def as_columns(summary: Summary) -> Columns:
             columns[name] = [bounds and bounds[end] for bounds in every["bounds"]]
     if summary.differences:
         differences = grid_columns(summary.differences)
-        for name, title in _DIFFERENCE_COLUMNS.items():
+        needed = {"rows_needed": "rows_needed"} if any(differences["rows_needed"]) else {}
+        for name, title in (_DIFFERENCE_COLUMNS | needed).items():
             values = iter(differences[name])
             columns[title] = [
                 None if model == summary.models[0] else next(values) for model in every["model"]

@@ -151,9 +151,13 @@ def workings(summary: Summary) -> str:
     for grid in (grid for grid in summary.estimates if not grid.by):
         metric, single = grid.call.metric, grid.labels == (None,)
         with np.errstate(all="ignore"):
-            formula = worked(
-                grid.call, reader.outcome(grid.call, grid.model).subject, reader.positive
-            )
+            outcome = reader.outcome(grid.call, grid.model)
+            formula = worked(grid.call, outcome.subject, reader.positive)
+        formula = (
+            f"the mean of {len(outcome.parts.slice):,} values of {formula}"
+            if outcome.parts
+            else formula
+        )
         value = rounded(grid.value[0, 0], whole=counts_things(grid)).value * single
         name = titled(grid, summary) if single else grid.call.spelling
         lines.append(printable(" = ".join(filter(None, [name, formula, value]))))

@@ -7,11 +7,15 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 
+import numpy as np
+
 from steelyard.errors import InputError, listed
 from steelyard.inputs.batch import DroppedRows, read_batch
 from steelyard.inputs.facts import ALL_MODELS, Fact
+from steelyard.inputs.groups import blocks_of, hash_words
 from steelyard.inputs.labels import Label, sort_labels
 from steelyard.inputs.raw_batch import RawBatch
+from steelyard.inputs.roles import Role
 from steelyard.inputs.schema import Schema
 from steelyard.kernels.threads import parallel_map
 from steelyard.metrics.parse import MetricCall
@@ -31,7 +35,7 @@ class State:
     plan: Plan | None = None
     """None until the first batch, whose columns it is made for."""
     breakdowns: tuple[Breakdown, ...] = ()
-    """All rows, then one for each entry of `by`. There are none before the first row."""
+    """One for each of the schema's `tallied_breakdowns`. There are none before the first row."""
     classes: tuple[Label, ...] = ()
     """What the tallies' class axis stands for."""
     labels: tuple[Label, ...] = ()
@@ -79,9 +83,12 @@ class State:
             self._check_merge(other)
         if self.shards & other.shards:
             raise InputError("Some of these rows have been merged already, and would count twice.")
+        if self.plan and other.plan and self.options.intervals_from != other.options.intervals_from:
+            return self._merged_across_releases(other)
         plan, options = self.plan or other.plan, self.options
         if plan and plan.options is not options:
-            options = replace(options, attempt=plan.options.attempt)
+            kept = plan.options
+            options = replace(options, attempt=kept.attempt, intervals_from=kept.intervals_from)
             plan = Plan(options, plan.schema)
         labels = (
             self.labels if self.labels == other.labels else sort_labels(self.labels + other.labels)
@@ -94,7 +101,7 @@ class State:
             breakdowns = tuple(
                 breakdown.merge(plan, by, sides, (self.classes, other.classes), classes)
                 for by, *sides in zip(
-                    plan.schema.breakdowns, self.breakdowns, other.breakdowns, strict=True
+                    plan.schema.tallied_breakdowns, self.breakdowns, other.breakdowns, strict=True
                 )
             )
         return State(
@@ -109,6 +116,44 @@ class State:
             self.shards | other.shards,
             self.dropped + other.dropped if other.dropped else self.dropped,
         )._within_memory()
+
+    def merged_with_shard(self, other: State) -> State:
+        """Merge a state that numbered its rows from 0 too, as this one did.
+
+        Row 7 of every shard would otherwise fall in the same block, and blocks would then differ
+        by more than chance wherever the rows follow a pattern, such as the hours of a day.
+        """
+        plan = other.plan
+        by_position = plan and plan.blocks and not plan.schema.roles & {Role.UNIT, Role.QUERY}
+        if plan and by_position and self.position:
+            mask = int(blocks_of(hash_words(np.array([self.position], np.uint64), seed=1))[0])
+            other = other._with_blocks_moved(plan, mask)
+        return self.merged(other)
+
+    def _merged_across_releases(self, other: State) -> State:
+        """Both take the first release's layout. Its blocks are valid only if both had them."""
+        has_blocks = all(
+            each.options.intervals_from == "blocks"
+            or not each.breakdowns
+            or (each.options.intervals_from == "rows" and not each._plan.rows_are_independent)
+            for each in (self, other)
+        )
+        sides = []
+        for each in (self, other):
+            options = replace(each.options, intervals_from="blocks" if has_blocks else "nothing")
+            sides.append(each._with_blocks_moved(Plan(options, each._plan.schema), 0))
+        return sides[0].merged(sides[1])
+
+    def _with_blocks_moved(self, plan: Plan, mask: int) -> State:
+        breakdowns = self.breakdowns
+        if plan.blocks:
+            breakdowns = tuple(breakdown.with_blocks_moved(plan, each, mask) for each in breakdowns)
+        return replace(self, options=plan.options, plan=plan, breakdowns=breakdowns)
+
+    @property
+    def _plan(self) -> Plan:
+        assert self.plan
+        return self.plan
 
     def has_tallies_for(self, call: MetricCall) -> bool:
         """False for a default metric that is newer than a state file that went into this state."""

@@ -57,11 +57,11 @@ def tally_batch(
     """Tally a batch for each breakdown, and add each model's counts to `facts`."""
     breakdowns = batch.breakdowns()
     tallies: list[dict[Key, object]] = [{} for _ in breakdowns]
-    for by, groups, into in zip(plan.schema.breakdowns, breakdowns, tallies, strict=True):
+    for by, groups, into in zip(plan.schema.tallied_breakdowns, breakdowns, tallies, strict=True):
         for key, planned in plan.tallies.items():
             if not planned.optional and (planned.sliced or not by):
                 try:
-                    into[key] = _tally(plan, planned, batch, groups)
+                    into[key] = _tally(planned, batch, groups)
                 except TooLarge as error:
                     raise memory_error_for(error, by) from None
     for model, rows in batch.models.items():
@@ -74,10 +74,10 @@ def tally_batch(
     )
 
 
-def _tally(plan: Plan, planned: PlannedTally, batch: Batch, groups: GroupIndex) -> object:
-    rows = batch.models[planned.model]
-    if planned.joint:
-        return planned.spec.joint(rows, batch.models[plan.schema.models[0]], groups)
+def _tally(planned: PlannedTally, batch: Batch, groups: GroupIndex) -> object:
+    rows, groups = batch.models[planned.model], groups if planned.blocked else groups.unblocked()
+    if planned.other is not None:
+        return planned.spec.joint(rows, batch.models[planned.other], groups)
     return planned.spec.tally(rows, groups)
 
 
@@ -93,7 +93,7 @@ def _add_plot_tallies(
     for key, planned in plan.tallies.items():
         if planned.optional:
             try:
-                tallies[key] = _tally(plan, planned, batch, groups.unblocked())
+                tallies[key] = _tally(planned, batch, groups)
             except InputError:
                 # A tally that one batch lacks is lost in the merge, and its plot with it.
                 if plan.options.order:

@@ -12,7 +12,7 @@ from steelyard.errors import InputError, listed
 from steelyard.inputs.groups import Slice, check_slice_count, union_of_slices
 from steelyard.inputs.labels import Label
 from steelyard.plan import Key, Plan
-from steelyard.tallies.base import Reindex, TooLarge
+from steelyard.tallies.base import Reindex, TooLarge, move_blocks
 
 
 @dataclass(frozen=True)
@@ -58,6 +58,16 @@ def with_classes(
 ) -> Breakdown:
     reindex = Reindex(None, len(breakdown.slices), _places(own, classes), len(classes))
     return _reindexed(plan, breakdown, breakdown.slices, reindex)
+
+
+def with_blocks_moved(plan: Plan, breakdown: Breakdown, mask: int) -> Breakdown:
+    """Keep the tallies that `plan` has, and move the blocks of those that it keeps by block."""
+    tallies = {
+        key: key.spec.with_blocks_moved(data, mask) if plan.tallies[key].blocked else data
+        for key, data in breakdown.tallies.items()
+        if key in plan.tallies
+    }
+    return Breakdown(breakdown.slices, move_blocks(breakdown.rows, mask), tallies)
 
 
 def merge(

@@ -44,6 +44,7 @@ _MANIFEST = {
     "default_metrics": [str],
     "options": Named((*_OPTION, [(*_OPTION, [_OPTION])])),
     "numbers_read_as": (str, None),
+    "intervals_from": ("rows", "blocks", "nothing"),
     "data": (
         None,
         {
@@ -68,7 +69,7 @@ _MANIFEST = {
             "tallies": [
                 {
                     "model": str,
-                    "with_baseline": bool,
+                    "paired_with": (None, str),
                     "kind": str,
                     "settings": Named((*_SCALAR, [_SCALAR])),
                     "arrays": Named(_ARRAY),

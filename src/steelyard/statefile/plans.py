@@ -36,6 +36,7 @@ def describe_request(state: State) -> Manifest:
         "default_metrics": [call.spelling for call in defaults if state.has_tallies_for(call)],
         "options": {name: _to_json(getattr(options, name)) for name in _stored_options()},
         "numbers_read_as": options.attempt,
+        "intervals_from": options.intervals_from,
         "data": plan and _describe_data(plan),
     }
 
@@ -123,7 +124,10 @@ def restore_options(
         raise Damaged("an option holds a number that is too large") from None
     if len(options.calls) != len(saved):
         raise Damaged("it lists a metric twice")
-    return replace(options, attempt=manifest["numbers_read_as"])
+    options = replace(options, attempt=manifest["numbers_read_as"])
+    if options.confidence is None:
+        return options
+    return replace(options, intervals_from=manifest["intervals_from"])
 
 
 def _from_a_later_release(what: str) -> InputError:

@@ -15,7 +15,7 @@ import numpy as np
 from steelyard._typing import Array
 from steelyard.errors import InputError
 from steelyard.inputs.batch import DroppedRows
-from steelyard.inputs.groups import BLOCKS, slice_key
+from steelyard.inputs.groups import BLOCKS, Slice, slice_key
 from steelyard.metrics.parse import MetricCall
 from steelyard.plan import Key, Plan, PlannedTally
 from steelyard.plan.options import Options
@@ -24,7 +24,7 @@ from steelyard.statefile.archive import ArchiveReader, ArchiveWriter, Damaged
 from steelyard.statefile.manifest import Manifest, check_form
 from steelyard.statefile.plans import describe_request, restore_options, restore_plan
 from steelyard.statefile.upgrade import upgrade
-from steelyard.tallies.base import Resources
+from steelyard.tallies.base import Resources, move_blocks
 from steelyard.tallies.sorted.specs import SortedSpec
 from steelyard.tallies.stored import Axes, Expected
 from steelyard.tallies.sums import RowFunction
@@ -58,7 +58,7 @@ def _heading(planned: PlannedTally) -> Manifest:
     spec = planned.spec
     return {
         "model": planned.model,
-        "with_baseline": planned.joint,
+        "paired_with": planned.other,
         "kind": spec.kind,
         "settings": spec.settings,
     }
@@ -131,7 +131,7 @@ def _state(manifest: Manifest, reader: ArchiveReader, options: Options) -> State
     )
     if not (saved := manifest["breakdowns"]):
         return state
-    if not plan or len(saved) != 1 + len(plan.schema.by):
+    if not plan or len(saved) != len(plan.schema.tallied_breakdowns):
         raise Damaged("its breakdowns are not those of its columns")
     state = replace(state, labels=tuple(manifest["labels"]), classes=tuple(manifest["classes"]))
     _check_classes(state, plan)
@@ -144,11 +144,15 @@ def _state(manifest: Manifest, reader: ArchiveReader, options: Options) -> State
     saved_defaults = set(manifest["default_metrics"])
     calls = options.calls or [call for call in plan.calls if call.spelling in saved_defaults]
     required, breakdowns = plan.required_tallies(calls), []
-    for by, each in zip(plan.schema.breakdowns, saved, strict=True):
+    for by, each in zip(plan.schema.tallied_breakdowns, saved, strict=True):
         axes = Axes(plan.config, _Members(each, reader)["rows"], len(state.classes))
         slices = tuple(map(tuple, each["slices"]))
-        _check_slices(slices, by, axes, state.position, plan.blocks)
+        _check_slices(slices, by, axes, state.position)
         tallies = _tallies(each["tallies"], plan, required, bool(by), axes, reader, share)
+        if plan.blocks != (axes.rows.shape[1] == BLOCKS):
+            # Only a default metric that was added or removed since had any use for blocks.
+            rows = axes.rows.sum(axis=1, keepdims=True)
+            axes = replace(axes, rows=move_blocks(rows, 0) if plan.blocks else rows)
         breakdowns.append(Breakdown(slices, axes.rows, tallies))
     queries = _Members(manifest, reader)["queries"].ravel() if manifest["queries"] else None
     state = replace(
@@ -191,15 +195,13 @@ def _check_classes(state: State, plan: Plan) -> None:
     plan.check_labels(state.labels)
 
 
-def _check_slices(
-    slices: tuple[Any, ...], by: tuple[str, ...], axes: Axes, given: int, blocks: bool
-) -> None:
-    shape = (len(slices), BLOCKS if blocks else 1)
+def _check_slices(slices: tuple[Slice, ...], by: tuple[str, ...], axes: Axes, given: int) -> None:
+    shapes = (len(slices), BLOCKS), (len(slices), 1)
     if (
         not slices
         or any(len(values) != len(by) for values in slices)
         or any(left >= right for left, right in pairwise(map(slice_key, slices)))
-        or not Expected(("i8",), (shape,)).fits(axes.rows)
+        or not Expected(("i8",), shapes).fits(axes.rows)
         or not axes.rows.any(axis=1).all()
         or axes.rows.sum(dtype=np.float64) > given
     ):
@@ -213,7 +215,7 @@ def _title(tally: Manifest) -> str:
         for name, value in tally["settings"].items()
         if value is not None and value is not False
     }
-    joint = " with the baseline" * tally["with_baseline"]
+    joint = "" if tally["paired_with"] is None else f" with {json.dumps(tally['paired_with'])}"
     settings, model = json.dumps(used, sort_keys=True), json.dumps(tally["model"])
     return f"tally {tally['kind']} {settings} of {model}{joint}"
 
@@ -249,13 +251,15 @@ def _tallies(
             continue
         try:
             data = planned.spec.restored(_Members(entries.pop(title), reader), resources)
-            planned.spec.check(data, unblocked if planned.optional else axes)
+            if planned.blocked and axes.rows.shape[1] != BLOCKS:
+                raise ValueError("it is not kept by block")
+            planned.spec.check(data, axes if planned.blocked else unblocked)
             tallies[key] = data
         except InputError:
             raise
         except (KeyError, TypeError, ValueError) as error:
             # A newer metric may want by block what the file kept only for plots.
-            if key not in required and not planned.optional:
+            if key not in required and not (planned.optional or planned.for_intervals):
                 continue
             cause = error if type(error) is ValueError else "an array is missing, or has no rows"
             raise InputError(f"Its {title} does not fit its metrics: {cause}.") from None

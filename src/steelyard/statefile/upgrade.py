@@ -12,6 +12,7 @@ from steelyard.statefile.manifest import COLUMNS, MODEL_COLUMNS, Manifest, Named
 _FLOAT_OPTIONS_1 = ("threshold", "zero_division", "confidence", "min_relevance")
 _FORM_1 = {
     "metrics": list,
+    "breakdowns": [{"tallies": [{"with_baseline": bool}]}],
     "options": Named((None, bool, int, float, str, list)),
     "data": (
         None,
@@ -60,8 +61,19 @@ def _from_version_1(manifest: Manifest) -> Manifest:
         "options": options,
         "default_metrics": [] if manifest["metrics"] else defaults.split(),
         "dropped": [],
+        "intervals_from": "blocks" if manifest["breakdowns"] else "rows",
+        "breakdowns": [
+            each | {"tallies": [_tally_from_version_1(one, data) for one in each["tallies"]]}
+            for each in manifest["breakdowns"]
+        ],
         "data": data and _data_from_version_1(data),
     }
+
+
+def _tally_from_version_1(tally: Manifest, data: Manifest | None) -> Manifest:
+    models = [*data["predictions"], *data["scores"]] if data else []
+    paired = tally["with_baseline"] and models
+    return tally | {"paired_with": models[0]["model"] if paired else None}
 
 
 def _data_from_version_1(data: Manifest) -> Manifest:

@@ -13,7 +13,7 @@ from numpy.typing import DTypeLike
 
 from steelyard._typing import Array
 from steelyard.errors import InputError, option
-from steelyard.inputs.groups import GroupIndex
+from steelyard.inputs.groups import BLOCKS, GroupIndex
 from steelyard.inputs.rows.base import Rows
 from steelyard.tallies.scope import Scope
 from steelyard.tallies.stored import (
@@ -71,9 +71,13 @@ class TallySpec(ABC, Generic[RowsT, DataT, ViewT]):
     @abstractmethod
     def tally(self, rows: RowsT, groups: GroupIndex) -> DataT: ...
 
-    def joint(self, rows: RowsT, baseline: RowsT, groups: GroupIndex) -> DataT:
-        """The tally of a model and the baseline together, for a paired test."""
+    def joint(self, rows: RowsT, other: RowsT, groups: GroupIndex) -> DataT:
+        """The tally of two models together, for a paired test."""
         raise NotImplementedError
+
+    def with_blocks_moved(self, data: DataT, mask: int) -> DataT:
+        """Move block b to `b ^ mask`. Data that has no blocks goes into the block `mask`."""
+        return data
 
     @abstractmethod
     def reindexed(self, data: DataT, reindex: Reindex) -> DataT: ...
@@ -129,6 +133,17 @@ class DenseSpec(TallySpec[RowsT, Fields, ViewT]):
                 array = longer
         return array
 
+    def with_blocks_moved(self, data: Fields, mask: int) -> Fields:
+        return {name: move_blocks(array, mask) for name, array in data.items()}
+
+    def without_blocks(self, data: Fields) -> Fields:
+        """The same data with all its blocks merged into one."""
+        slices, blocks = next(iter(data.values())).shape[:2]
+        if blocks == 1:
+            return data
+        apart = {name: a.reshape(slices * blocks, 1, *a.shape[2:]) for name, a in data.items()}
+        return self.roll_up(apart, np.repeat(np.arange(slices), blocks), slices)
+
     def merged(self, left: Fields, right: Fields) -> Fields:
         return {name: left[name] + right[name] for name in left}
 
@@ -150,6 +165,16 @@ class DenseSpec(TallySpec[RowsT, Fields, ViewT]):
         """The arrays that a state file must hold for it."""
 
 
+AnyDenseSpec = DenseSpec[Any, Any]
+
+
+def move_blocks(array: Array, mask: int) -> Array:
+    """`TallySpec.with_blocks_moved` for one array whose second axis runs over blocks."""
+    moved = zeros(len(array), BLOCKS, *array.shape[2:], dtype=array.dtype)
+    moved[:, np.arange(array.shape[1]) ^ mask] = array
+    return moved
+
+
 def reduce_into(combine: np.ufunc, array: Array, mapping: Array, count: int) -> Array:
     """Combine the entries of the first axis that `mapping` sends to one place. The rest are 0."""
     result = zeros(count, *array.shape[1:], dtype=array.dtype)
@@ -164,8 +189,8 @@ def zeros(*shape: int, dtype: DTypeLike = np.float64) -> Array:
     if math.prod(shape) > MOST_NUMBERS:
         raise TooLarge(
             f"The counts for these slices and labels would take {math.prod(shape) * 8 / 1e9:,.1f} "
-            f"GB. Use fewer slices or labels, or {option('confidence', None)}, which takes 64 "
-            "times less."
+            f"GB. Use fewer slices or labels, or {option('confidence', None)}, since intervals "
+            "can take 64 times the memory."
         )
     return np.zeros(shape, dtype)
 

@@ -13,7 +13,7 @@ from steelyard.inputs.groups import GroupIndex
 from steelyard.inputs.label_encoder import two_classes
 from steelyard.inputs.rows.classes import ClassRows, ScoredRows
 from steelyard.kernels import counting
-from steelyard.tallies.base import DenseSpec, Fields, Reindex, counters
+from steelyard.tallies.base import DenseSpec, Fields, Reindex, counters, zeros
 from steelyard.tallies.scope import Scope
 from steelyard.tallies.stored import (
     AMOUNT,
@@ -78,6 +78,15 @@ class ClassCounts:
         pairs = ((counts.tn, counts.tp), (counts.fn, counts.fp), (counts.fp, counts.fn))
         return ClassCounts.of(*(np.stack(pair, axis=-1) for pair in pairs))
 
+    def over_classes(self, values: Array) -> Array:
+        """Add up a value for each class. Formulas use this, so that `LeftOutCounts` can differ."""
+        return values.sum(axis=-1)
+
+    @property
+    def size(self) -> Array:
+        """About the total, in a shape that fits `each`."""
+        return self.total[..., None]
+
     def one(self, place: int | None) -> Counts:
         """Of one label, which many formulas ask for."""
         if place not in self._ones:
@@ -120,16 +129,16 @@ class CountsSpec(DenseSpec[ScoredRows, ClassCounts]):
         return {"threshold": scalar(self.threshold)}
 
     def tally(self, rows: ScoredRows, groups: GroupIndex) -> Fields:
-        if rows.counted is not None:
+        if rows.counted is not None and groups.index is None:
             return _fields(rows.counted[None, None])
         return _count(rows, rows.predicted(self.threshold), groups)
 
-    def joint(self, rows: ScoredRows, baseline: ScoredRows, groups: GroupIndex) -> Fields:
+    def joint(self, rows: ScoredRows, other: ScoredRows, groups: GroupIndex) -> Fields:
         """The counts of a model that is right only where both are, for McNemar's test."""
-        own, other = rows.predicted(self.threshold), baseline.predicted(self.threshold)
-        right = other == rows.truth
+        own, theirs = rows.predicted(self.threshold), other.predicted(self.threshold)
+        right = theirs == rows.truth
         right = right if right.ndim == 1 else right.all(axis=1, keepdims=True)
-        return _count(rows, np.where(right, own, other), groups)
+        return _count(rows, np.where(right, own, theirs), groups)
 
     def view(self, data: Fields, scope: Scope) -> ClassCounts:
         held = {name: scope.scaled(array) for name, array in data.items()}
@@ -170,6 +179,19 @@ def _fields(table: Array) -> Fields:
     return {"tp": table[..., 1], "fp": table[..., 2], "fn": table[..., 0]}
 
 
+def confusion_counts(
+    rows: ClassRows, threshold: float | None, group: Array | None, groups: int, weight: Array | None
+) -> Array:
+    """The weight of each (group, true class, predicted class)."""
+    size = len(rows.classes)
+    if rows.counted is not None and size == 2 and group is None:
+        (fp, tn, _), (fn, tp, _) = rows.counted
+        return np.array([[[tn, fp], [fn, tp]]])
+    matrix = zeros(groups, size, size, dtype=np.int64 if weight is None else np.float64)
+    counting.count_pairs(rows.truth, rows.predicted(threshold), group, weight, matrix)
+    return matrix
+
+
 @dataclass(frozen=True)
 class ConfusionSpec(DenseSpec[ClassRows, Array | None]):
     """The whole matrix, truth by prediction. Only weighted kappa needs it by block."""
@@ -195,10 +217,11 @@ class ConfusionSpec(DenseSpec[ClassRows, Array | None]):
         if self.optional and size > MOST_PLOTTED_CLASSES:
             return {}
         groups = groups if self.blocks else groups.unblocked()
-        matrix = counters(groups, rows.weight, size, size)
-        predicted = rows.predicted(self.threshold)
-        counting.count_pairs(rows.truth, predicted, groups.index, rows.weight, matrix)
+        matrix = confusion_counts(rows, self.threshold, groups.index, groups.count, rows.weight)
         return {"matrix": matrix.reshape(*groups.shape, size, size)}
+
+    def with_blocks_moved(self, data: Fields, mask: int) -> Fields:
+        return super().with_blocks_moved(data, mask) if self.blocks else data
 
     def reindexed(self, data: Fields, reindex: Reindex) -> Fields:
         too_many = self.optional and reindex.class_count > MOST_PLOTTED_CLASSES

@@ -13,7 +13,7 @@ from steelyard.kernels.compiler import longest_stretch
 from steelyard.kernels.moments import WIDTH, sum_moments
 from steelyard.kernels.threads import WORTH_SHARING, parallel_for
 from steelyard.tallies.base import DenseSpec, Fields, reduce_into, zeros
-from steelyard.tallies.scope import Scope
+from steelyard.tallies.scope import GIVEN, Scope
 from steelyard.tallies.stored import (
     Axes,
     Expected,
@@ -139,10 +139,10 @@ class MomentsSpec(DenseSpec[TargetRows, Moments | Covariance]):
         return {"table": table}
 
     def view(self, data: Fields, scope: Scope) -> Moments | Covariance:
-        blocks = data["table"]
-        table = _pooled(np.moveaxis(blocks, 1, 0))[:, None]
-        if not scope.whole:
-            table = _replicated(blocks, table, scope)
+        table = blocks = data["table"]
+        if scope.design is not GIVEN:
+            table = _pooled(np.moveaxis(blocks, 1, 0))[:, None]
+            table = table if scope.whole else _replicated(blocks, table, scope)
         weight, anchor_a, anchor_b, mean_a, mean_b, *sums = np.moveaxis(table, -1, 0)
         if self.of_error:
             return Moments(weight, anchor_a + mean_a, anchor_b + mean_b, *sums)

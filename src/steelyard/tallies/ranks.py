@@ -1,4 +1,4 @@
-"""Weighted ranks within slices, for rank correlation and DeLong's method."""
+"""Weighted ranks within slices, for rank correlation."""
 
 from __future__ import annotations
 

@@ -147,6 +147,9 @@ class RowsSpec(RowStore[Rows, JointRows]):
         }
         return (piece,)
 
+    def with_blocks_moved(self, data: Pieces, mask: int) -> Pieces:
+        return tuple({**piece, "block": piece["block"] ^ np.uint8(mask)} for piece in data)
+
     def view(self, data: Pieces, scope: Scope) -> JointRows:
         if id(data) not in scope.memo:
             scope.memo[id(data)] = _joined(data)

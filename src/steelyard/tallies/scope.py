@@ -14,12 +14,15 @@ from steelyard.inputs.groups import BLOCKS
 
 if TYPE_CHECKING:
     from steelyard.tallies.base import Resources
+    from steelyard.tallies.sorted.influence import Area
 
 WHOLE = np.ones((BLOCKS, 1))
 """A design is a matrix of blocks by replicates. This one has a single replicate, of all rows."""
 LEAVE_ONE_OUT = 1 - np.eye(BLOCKS)
 HALVES = (reduce(np.kron, [np.array([[1.0, 1], [1, -1]])] * 6)[:, 1:] > 0).astype(np.float64)
 """Balanced half-samples: the columns of a Hadamard matrix, less the one that holds every block."""
+GIVEN = np.empty((0, 0))
+"""Not a design: the second axis of a dense tally already runs over replicates."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,8 @@ class Scope:
     """Read an approximate tally at its most (1) or least (-1) favourable."""
     memo: dict[Any, Any] = field(default_factory=dict)
     """Sorts and folds that the views of one computation share."""
+    areas: tuple[Area, ...] = ()
+    """The areas under a curve whose variance will be asked for, so that one walk serves all."""
 
     @property
     def whole(self) -> bool:
@@ -43,6 +48,8 @@ class Scope:
 
     def held(self, array: Array) -> Array:
         """Add up each replicate's blocks. Nothing is subtracted, so nothing cancels."""
+        if self.design is GIVEN:
+            return array
         if self.whole:
             return array.sum(axis=1, keepdims=True, dtype=np.float64)
         blocks_last = np.moveaxis(array, 1, -1)
@@ -52,7 +59,7 @@ class Scope:
     def scaled(self, array: Array) -> Array:
         """As `held`, but grown to the size of the whole slice, so that totals compare too."""
         held = self.held(array)
-        if self.whole:
+        if self.whole or self.design is GIVEN:
             return held
         return held * self.growth.reshape(*self.growth.shape, *(1,) * (held.ndim - 2))
 

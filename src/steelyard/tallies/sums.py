@@ -12,6 +12,7 @@ from steelyard._typing import Array
 from steelyard.inputs.groups import GroupIndex
 from steelyard.inputs.rows.base import Rows
 from steelyard.inputs.rows.classes import ClassRows
+from steelyard.kernels.counting import sum_bins
 from steelyard.tallies.base import DenseSpec, Fields, reduce_into, zeros
 from steelyard.tallies.scope import Scope
 from steelyard.tallies.stored import (
@@ -75,8 +76,9 @@ class SumsSpec(DenseSpec[Rows, Sums]):
     def tally(self, rows: Rows, groups: GroupIndex) -> Fields:
         return _summed(self.terms(rows), rows.weight, groups)
 
-    def joint(self, rows: Rows, baseline: Rows, groups: GroupIndex) -> Fields:
-        both = np.minimum(self.terms(rows)[0], self.terms(baseline)[0])
+    def joint(self, rows: Rows, other: Rows, groups: GroupIndex) -> Fields:
+        """The rows that both models get right, for McNemar's test."""
+        both = np.minimum(self.terms(rows)[0], self.terms(other)[0])
         return _summed([both], rows.weight, groups)
 
     def view(self, data: Fields, scope: Scope) -> Sums:
@@ -124,6 +126,9 @@ class LargestSpec(DenseSpec[Rows, Array]):
             else:
                 np.maximum.at(into, groups.slice, output)
         return {"largest": largest.T[:, None]}
+
+    def with_blocks_moved(self, data: Fields, mask: int) -> Fields:
+        return data
 
     def merged(self, left: Fields, right: Fields) -> Fields:
         return {"largest": np.maximum(left["largest"], right["largest"])}
@@ -173,19 +178,10 @@ class BinsSpec(DenseSpec[ClassRows, Bins]):
             claimed, happened = claimed[:, rows.positive_code], rows.is_positive
         else:
             claimed, happened = claimed.max(axis=1), claimed.argmax(axis=1) == rows.truth
-        # A probability on an edge falls in the lower bin, as in scikit-learn.
-        index = np.searchsorted(np.linspace(0, 1, self.bins + 1)[1:-1], claimed)
-        if groups.index is not None:
-            index += groups.index * self.bins
-        weight = 1.0 if rows.weight is None else rows.weight
-        table = zeros(3, groups.count * self.bins)
-        for into, values in zip(
-            table, (rows.weight, claimed * weight, happened * weight), strict=True
-        ):
-            into[:] = np.bincount(index, values, into.size)
-        return dict(
-            zip(("weight", "claimed", "observed"), table.reshape(3, *groups.shape, -1), strict=True)
-        )
+        table, edges = zeros(groups.count, self.bins, 3), np.linspace(0, 1, self.bins + 1)
+        sum_bins(claimed, happened.view(np.uint8), edges, groups.index, rows.weight, table)
+        by_field = np.moveaxis(table.reshape(*groups.shape, -1, 3), -1, 0)
+        return dict(zip(("weight", "claimed", "observed"), by_field, strict=True))
 
     def view(self, data: Fields, scope: Scope) -> Bins:
         return Bins(**{name: scope.held(array) for name, array in data.items()})

@@ -30,7 +30,7 @@ TASKS: tuple[Task, ...] = (
 TITLES = {name: title for task in reversed(TASKS) for name, title in task.titles.items()}
 """Each value of the `task` option, with its name in a sentence."""
 
-_OF_EVERY_TASK = {Role.WEIGHT, Role.UNIT}
+_OF_EVERY_TASK = {Role.WEIGHT, Role.UNIT, Role.FOLD, Role.REPEAT}
 
 
 def declared_task(options: Options, roles: Collection[Role]) -> Task | None:
@@ -61,6 +61,11 @@ def _check_options(task: Task, options: Options, schema: Schema) -> None:
     true, pred, score = (option(role) for role in (Role.TRUTH, Role.PREDICTION, Role.SCORE))
     if Role.ITEM in schema.shared and Role.QUERY not in schema.shared:
         raise InputError(f"{option('item')} needs {option('query')}.")
+    if schema.resampling == (Role.REPEAT,) and not schema.unit:
+        raise InputError(
+            f"{option('repeat')} needs {option('fold')} for cross-validation or, for several "
+            f"training seeds on one test set, {option('unit')} to name each test example."
+        )
     if len({column.width for _, column in schema.scores}) > 1:
         raise InputError("The models' scores differ in how many columns they have.")
     if options.logits and not schema.scores:

@@ -47,6 +47,10 @@ class Task(ABC):
     """What the `n` of a result counts."""
     multilabel: ClassVar[bool] = False
     """Whether a row may have any number of the labels, so that each label has its own negatives."""
+    has_outputs: ClassVar[bool] = False
+    """Whether a row function gives a value for each column of the truth, and not just one."""
+    scores_are_values: ClassVar[bool] = False
+    """Whether the models give each row's value itself, which may or may not be only 0 or 1."""
 
     # Choosing the task, and checking the request.
 

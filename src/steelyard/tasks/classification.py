@@ -125,7 +125,8 @@ class Classification(Task):
 
     def read(self, batch: Batch, known: tuple[Label, ...]) -> None:
         config, columns = batch.config, batch.columns
-        plain = batch.weight is None and not (batch.blocks or columns.scores or columns.by)
+        grouped = batch.blocks or columns.crossings or Role.UNIT in columns.shared
+        plain = batch.weight is None and not (grouped or columns.scores)
         encoder = LabelEncoder(config, columns.truth, columns.predictions, count=plain)
         batch.labels, batch.classes = encoder.labels, encoder.classes
         met = sort_labels({*known, *batch.labels}) if config.one_score else batch.labels
@@ -141,7 +142,11 @@ class Classification(Task):
     def reads_in_place(self, columns: RawBatch, plan: Plan) -> bool:
         arrays = [column.data for column in (columns.truth, *columns.predictions.values())]
         vectors = all(type(each) is np.ndarray and each.ndim == 1 for each in arrays)
-        return plan.reads_in_place and vectors and countable(arrays)
+        if not (plan.reads_in_place and vectors and countable(arrays)):
+            return False
+        # The cells of a confusion matrix follow from the fused counts only for two classes.
+        only_counts = all(isinstance(key.spec, CountsSpec) for key in plan.tallies)
+        return only_counts or (len(arrays) == 2 and max(each[:256].max() for each in arrays) <= 1)
 
     def check_labels(self, plan: Plan, labels: tuple[Label, ...]) -> None:
         config, options, every = plan.config, plan.options, _all_labels(plan.config, labels)

@@ -32,7 +32,7 @@ class Multilabel(Task):
     name = "multilabel"
     titles: ClassVar = {"multilabel": "multilabel classification"}
     roles = frozenset({Role.TRUTH, Role.PREDICTION, Role.SCORE})
-    multilabel = True
+    multilabel = has_outputs = True
 
     def matches(self, options: Options, schema: Schema) -> bool:
         labelled = options.possible_tasks & {"binary", "multiclass", "multilabel"}

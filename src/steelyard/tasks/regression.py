@@ -30,6 +30,7 @@ class Regression(Task):
     name = "regression"
     titles: ClassVar = {"regression": "regression"}
     roles = frozenset({Role.TRUTH, Role.PREDICTION})
+    has_outputs = True
     cells: ClassVar = {Role.TRUTH: CellKind.NUMBER, Role.PREDICTION: CellKind.NUMBER}
 
     def matches(self, options: Options, schema: Schema) -> bool:

@@ -143,7 +143,7 @@ def _definition_of(title: str) -> Definition:
     call = ast.parse(title, mode="eval").body
     assert isinstance(call, ast.Call)
     function = getattr(sys.modules[Metric.__module__], ast.unparse(call.func))
-    return function(**{each.arg: value(each.value) for each in call.keywords})._definition
+    return function(**{str(each.arg): value(each.value) for each in call.keywords})._definition
 
 
 def _plain(value: Any) -> Any:

@@ -15,6 +15,7 @@ from steelyard.inputs.facts import Fact
 from steelyard.inputs.labels import Label, NotLabels
 from steelyard.inputs.rows.base import Rows, read_only
 from steelyard.inputs.rows.ranked import Ranked, rank_matrix
+from steelyard.kernels.moments import EPSILON
 
 ROUNDING = 1e-3
 """How far outside [0, 1] a probability may be rounded."""
@@ -125,6 +126,20 @@ class ClassRows(ScoredRows):
             return own
         self.check_logits()
         return own - self.y_score[:, 1 - self.positive_code]
+
+    @lazy
+    def positive_probability(self) -> Array:
+        probabilities = self.probabilities
+        return probabilities if probabilities.ndim == 1 else probabilities[:, self.positive_code]
+
+    @lazy
+    def log_odds(self) -> Array:
+        """Of the positive label. A probability of 0 or 1 is clipped, as it is for log loss."""
+        if self.config.logits:
+            self.check_scores()
+            return np.clip(self.positive_score, -745.0, 745.0)
+        probability = np.clip(self.positive_probability, EPSILON, 1 - EPSILON)
+        return np.log(probability) - np.log1p(-probability)
 
     @lazy
     def y_true(self) -> Array:

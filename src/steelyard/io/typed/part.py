@@ -121,7 +121,7 @@ class TypedOrigin:
         return "is missing (NaN or null)"
 
     def locate(self, row: int) -> tuple[str | None, int | None]:
-        return self.name, None
+        return self.name, self.start + row
 
 
 def open_typed(

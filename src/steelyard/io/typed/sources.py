@@ -168,11 +168,12 @@ def _scan(file: File) -> pl.LazyFrame:
 @contextmanager
 def refusing_unreadable(file: File | None, *errors: type[Exception]) -> Iterator[None]:
     """Turn a library's error about a file, or about a table in memory, into a refusal."""
+    caught: tuple[type[BaseException], ...] = (*POLARS_ERRORS, *errors)
     try:
         yield
     except InputError:
         raise
-    except (*POLARS_ERRORS, *errors) as error:
+    except caught as error:
         cause = str(error).partition("\n")[0]
         if file is None:
             raise InputError(f"The table cannot be read: {cause}") from error

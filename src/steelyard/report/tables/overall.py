@@ -2,10 +2,15 @@
 
 from __future__ import annotations
 
-import re
-
 from steelyard.estimation.conclusions import best_models, join_words
-from steelyard.estimation.summaries import Check, Estimates, Grid, Summary, slice_name
+from steelyard.estimation.summaries import (
+    Check,
+    Estimates,
+    Grid,
+    RelativeCheck,
+    Summary,
+    slice_name,
+)
 from steelyard.report.tables.rounding import counts_things, of_entry, p_value, rounded
 from steelyard.report.tables.table import ELSEWHERE, MOST_ROWS, Cell, DisplayTable, level, named
 
@@ -101,10 +106,18 @@ def differences(summary: Summary) -> DisplayTable:
                 verdict = Cell(gap.verdict, tone=gap.verdict) if summary.confidence else ""
                 names = [model * (len(others) > 1), named(grid, place)]
                 tests = [p_value(gap.p), p_value(gap.p_adjusted), gap.method or ""]
-                rows.append([*names, Cell(shown.value), shown.span, *tests, verdict])
+                needed = f"about {gap.rows_needed:,}" if gap.rows_needed else ""
+                rows.append([*names, Cell(shown.value), shown.span, *tests, verdict, needed])
     header = ["model", "metric", "difference", level(summary), "p", "Holm p", "method", "verdict"]
+    plan = summary.reader.plan if summary.reader else None
+    noun = "units" if plan and plan.schema.unit else summary.noun[1]
+    header.append(f"{noun} needed")
+    if plan and any(row[-1] for row in rows):
+        footer.append(
+            f"{noun} needed: to find a true difference of {plan.options.detect:g} with 80% power."
+        )
     title = f"{others[0] if len(others) == 1 else 'Each model'} minus {baseline}"
-    return DisplayTable(title, header, rows, 2, {2, 4, 5}, footer, spare=(6, 4, 5)).pruned()
+    return DisplayTable(title, header, rows, 2, {2, 4, 5, 8}, footer, spare=(6, 4, 5)).pruned()
 
 
 def checks(summary: Summary) -> DisplayTable:
@@ -133,11 +146,11 @@ def checks(summary: Summary) -> DisplayTable:
             ]
         )
     header = ["requirement", "model", "slice", "outcome", "value", level(summary)]
-    header += [f"{summary.noun[1]} to settle it", "note"]
+    header += [f"{summary.noun[1]} needed", "note"]
     of_one = shown and len(summary.models) > 1 and not several
     title = f"Requirements of {shown[0].model}" if of_one else "Requirements"
     return DisplayTable(title, header, rows, 3, {4, 6}, footer).pruned()
 
 
 def _is_relative(check: Check) -> bool:
-    return bool(re.search(r"\bbaseline\b", check.requirement))
+    return isinstance(check, RelativeCheck)

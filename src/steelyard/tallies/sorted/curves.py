@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,7 @@ from steelyard.kernels.threads import parallel_map
 from steelyard.tallies.counts import Counts
 from steelyard.tallies.scope import LEAVE_ONE_OUT, Scope
 from steelyard.tallies.sorted.external_sort import SortedChunk
+from steelyard.tallies.sorted.influence import Area, InfluenceWalk
 from steelyard.tallies.sorted.quantize import CELL, is_quantized
 from steelyard.tallies.sorted.store import SortedStore
 
@@ -115,19 +116,26 @@ class SortedView:
 
     def total(self, term: Callable[[Steps], Array]) -> Array:
         """The sum of a term over the thresholds."""
-        return self._reduced(np.add, 0.0, term)
+        return self.totals(lambda steps: [term(steps)], 1)[0]
+
+    def totals(self, terms: Callable[[Steps], list[Array]], count: int) -> list[Array]:
+        """The sums of several terms, in one walk."""
+        return self._reduced(np.add, [0.0] * count, terms)
 
     def maximum(self, term: Callable[[Steps], Array]) -> Array:
         """The greatest of a term over the thresholds, NaN aside."""
-        return self._reduced(np.fmax, np.nan, term)
+        return self._reduced(np.fmax, [np.nan], lambda steps: [term(steps)])[0]
 
-    def _reduced(self, combine: np.ufunc, start: float, term: Callable[[Steps], Array]) -> Array:
-        result = np.full((self._groups, self.scope.design.shape[1]), start)
+    def _reduced(
+        self, combine: np.ufunc, starts: list[float], terms: Callable[[Steps], list[Array]]
+    ) -> list[Array]:
+        results = [np.full((self._groups, self.scope.design.shape[1]), each) for each in starts]
         for steps in self.steps():
             firsts = np.flatnonzero(np.diff(steps.group, prepend=-1))
             groups = steps.group[firsts]
-            result[groups] = combine(result[groups], combine.reduceat(term(steps), firsts, axis=0))
-        return self._by_slice(result)
+            for result, term in zip(results, terms(steps), strict=True):
+                result[groups] = combine(result[groups], combine.reduceat(term, firsts, axis=0))
+        return list(map(self._by_slice, results))
 
 
 class Curve(SortedView):
@@ -142,7 +150,7 @@ class Curve(SortedView):
         """Of one positive and one negative row."""
         return self.positives * self.negatives
 
-    def _walk(self, also: Callable[[SortedChunk], None] | None = None) -> Array:
+    def _walk(self, also: Callable[[SortedChunk], object] | None = None) -> Array:
         """The plain sums. A spilled tally is read once for them and for `also`, if it can be."""
         key = (id(self.store), "sums", self.scope.bound_side)
         sums = self.scope.memo.get(key)
@@ -150,13 +158,31 @@ class Curve(SortedView):
             sums = self.scope.memo[key] = self._side_by_side(list(self._chunks()))
         if also or sums is None:
             fresh = np.zeros((self._groups, 5))
+            early = self.scope.areas if sums is None and not self.scope.bound_side else ()
+            influences = [InfluenceWalk(area, self.class_totals) for area in early]
             for chunk in self._chunks():
                 if sums is None:
                     walks.sum_areas(*chunk.fields, fresh)
-                if also:
-                    also(chunk)
+                for step in filter(None, [also, *(each.add for each in influences)]):
+                    step(chunk)
+            self.scope.memo.update({(id(self.store), each.area): each for each in influences})
             sums = self.scope.memo.setdefault(key, fresh)
         return sums
+
+    @property
+    def class_totals(self) -> Array:
+        """The weight of each (group, class)."""
+        return self.store.totals.sum(axis=1).reshape(-1, 2)
+
+    def influence(self, area: Area) -> InfluenceWalk:
+        """The finished walk from which the variance of that area follows."""
+
+        def walk() -> InfluenceWalk:
+            influence = InfluenceWalk(area, self.class_totals)
+            self._walk(influence.add)
+            return influence
+
+        return self._shared(area, walk)
 
     def _side_by_side(self, chunks: list[SortedChunk]) -> Array:
         """Unweighted rows count exactly, so each chunk can be told where it starts."""
@@ -218,7 +244,7 @@ def _with_ties_broken(chunk: SortedChunk, bound_side: int) -> SortedChunk:
     keys = 4 * np.cumsum(fresh) + is_quantized(values_of(chunk.keys)) * (1 + 2 * later)
     order = np.argsort(keys, kind="stable")
     weights = None if chunk.weights is None else chunk.weights[order]
-    return replace(chunk, keys=keys[order], tags=chunk.tags[order], weights=weights)
+    return SortedChunk(keys[order], chunk.tags[order], weights, chunk.starts, chunk.groups)
 
 
 def _least_precision(steps: Steps) -> Array:
@@ -236,13 +262,13 @@ class Quantiles(SortedView):
     def weight(self) -> Array:
         return self.negatives
 
-    def at(self, share: float) -> Array:
-        """The least value that `share` of the weight does not exceed.
+    def at(self, share: float | Array) -> Array:
+        """The least value that `share` of the weight does not exceed. Each slice may have its own.
 
         Where that share falls exactly between two values it is their mean, as for a median.
         """
-        weight = self._by_group(self.weight)
-        targets = np.maximum(share * weight[:, None] * [[1 - SLACK], [1 + SLACK]], 5e-324)
+        weight, wanted = self._by_group(self.weight), self._by_group(share * self.weight)
+        targets = np.maximum(wanted[:, None] * [[1 - SLACK], [1 + SLACK]], 5e-324)
         passed, found = np.zeros(weight.shape), np.zeros(targets.shape, np.int64)
         for chunk in self._chunks():
             walks.find_crossings(*chunk.fields, self.scope.design, targets, passed, found)
@@ -253,6 +279,15 @@ class Quantiles(SortedView):
             values = (np.fmax if self.scope.bound_side > 0 else np.fmin)(values, outer)
         middle = values[:, 0] / 2 + values[:, 1] / 2
         return self._by_slice(np.where(weight > 0, middle, np.nan))
+
+    def squares_around(self, value: Array) -> tuple[Array, Array]:
+        """The sums of the squared weights at or below each slice's value, and above it."""
+        limits, sums = self._by_group(value)[:, 0], np.zeros(2 * self._groups)
+        for chunk in self._chunks():
+            group = np.repeat(chunk.groups, np.diff(chunk.starts))
+            above = values_of(chunk.keys) > limits[group]
+            sums += np.bincount(2 * group + above, chunk.squares, sums.size)
+        return self._by_slice(sums[0::2, None]), self._by_slice(sums[1::2, None])
 
     def mean_about(self, centre: Array, loss: Callable[[Array], Array]) -> Array:
         """The mean loss of each value less `centre`."""

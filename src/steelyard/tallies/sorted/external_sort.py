@@ -21,8 +21,14 @@ _PLACE = np.dtype([("group", np.int64), ("key", np.int64)])
 _LEAST, _MOST = np.iinfo(np.int64).min, np.iinfo(np.int64).max
 _WORTH_THREADS = 100_000
 _SLOTS = 1 << 14
-TYPES = {"keys": np.int64, "tags": np.uint8, "weights": np.float64, "groups": np.int32}
-_ABSENT = {"weights": np.float64(1), "groups": np.int32(0)}
+TYPES = {
+    "keys": np.int64,
+    "tags": np.uint8,
+    "weights": np.float64,
+    "groups": np.int32,
+    "counts": np.float64,
+}
+_ABSENT = {"weights": np.float64(1), "groups": np.int32(0), "counts": np.float64(1)}
 
 
 @dataclass(frozen=True)
@@ -37,6 +43,8 @@ class Segment:
     """What the groups have become since, as slices were added. It keeps their order."""
     span: tuple[int, int] | None = None
     """The least and the greatest key, if they are known."""
+    counts: Array | None = None
+    """Where ties were pooled, how many rows of equal weight each entry is worth: (Σw)² / Σw²."""
 
     @property
     def plain(self) -> bool:
@@ -53,11 +61,13 @@ class Segment:
         """Those that it has, with the groups as they are now."""
         columns = {"keys": self.keys, "tags": self.tags, "weights": self.weights}
         columns["groups"] = _now(self.groups, self.group_map, self.size)
+        columns["counts"] = self.counts
         return {name: array for name, array in columns.items() if array is not None}
 
     @property
     def bytes(self) -> int:
-        return self.size * (9 + 8 * (self.weights is not None) + 4 * (self.groups is not None))
+        floats = (self.weights is not None) + (self.counts is not None)
+        return self.size * (9 + 8 * floats + 4 * (self.groups is not None))
 
     def samples(self) -> Array:
         every = slice(None, None, _STRIDE)
@@ -84,6 +94,8 @@ class Run:
     fences: Array
     """The place of every `_STRIDE`th row."""
     group_map: Array | None = None
+    tag_mask: int = 0
+    """What its tags have been XORed with since, as its blocks were moved."""
 
     def samples(self) -> Array:
         if self.group_map is None:
@@ -109,6 +121,8 @@ def read_runs(spans: Sequence[tuple[Run, int, int]]) -> Segment:
                 into[:] = _ABSENT[name]
             if name == "groups" and run.group_map is not None:
                 into[:] = run.group_map[into]
+            if name == "tags" and run.tag_mask:
+                into ^= run.tag_mask
         at += stop - start
     return Segment(**whole, span=None)
 
@@ -122,6 +136,17 @@ class SortedChunk:
     weights: Array | None
     starts: Array
     groups: Array
+    counts: Array | None = None
+
+    @property
+    def squares(self) -> Array | None:
+        """For each entry, the sum of its rows' squared weights. None if all are 1."""
+        if self.weights is None:
+            return None
+        with np.errstate(all="ignore"):
+            return self.weights * (
+                self.weights if self.counts is None else self.weights / self.counts
+            )
 
     @property
     def fields(self) -> tuple[Array, Array, Array | None, Array, Array]:
@@ -136,16 +161,22 @@ class SortedChunk:
             if self.groups.any()
             else None
         )
-        return Segment(self.keys, self.tags, self.weights, groups)
+        return Segment(self.keys, self.tags, self.weights, groups, counts=self.counts)
 
     def pooled(self) -> Segment:
         """One weighted row for each key and tag."""
         size = self.keys.size
         rows, tags, weights = np.empty(size, np.int64), np.empty(size, np.uint8), np.empty(size)
         count = pool_ties(self.keys, self.tags, self.weights, self.starts, rows, tags, weights)
+        counts = pooled = weights[:count].copy()
+        if (squares := self.squares) is not None:
+            squares = np.maximum(squares, 5e-324)
+            pool_ties(self.keys, self.tags, squares, self.starts, rows, tags, weights)
+            with np.errstate(all="ignore"):
+                counts = np.maximum(np.nan_to_num(pooled / weights[:count] * pooled, nan=1), 1)
         rows = rows[:count]
         groups = self.group_of(rows).astype(np.int32) if self.groups.any() else None
-        return Segment(self.keys[rows], tags[:count].copy(), weights[:count].copy(), groups)
+        return Segment(self.keys[rows], tags[:count].copy(), pooled, groups, counts=counts)
 
 
 def counted_ties(segment: Segment) -> Segment:
@@ -157,7 +188,9 @@ def counted_ties(segment: Segment) -> Segment:
     if not count_few_keys(segment.keys, segment.tags, _LEAST, slots, counts):
         return segment
     slot, tags = np.nonzero(counts)
-    return Segment(slots[slot], tags.astype(np.uint8), counts[slot, tags])
+    return Segment(
+        slots[slot], tags.astype(np.uint8), counts[slot, tags], counts=counts[slot, tags]
+    )
 
 
 def concatenate(segments: Sequence[Segment]) -> Segment:
@@ -246,7 +279,12 @@ def _selected(parts: Sequence[Segment], bounds: Array) -> Segment:
         groups = _now(part.groups, part.group_map, part.size)
         at = select_range(part.keys, part.tags, part.weights, groups, bounds, at, *into)
     keys, tags, weights, groups = (None if array is None else array[:at] for array in into)
-    return Segment(keys, tags, weights, groups)  # type: ignore[arg-type]
+    counts = None
+    if any(part.counts is not None for part in parts):
+        # The counts travel as the weights did.
+        as_weights = [replace(part, weights=part.counts, counts=None) for part in parts]
+        counts = _selected(as_weights, bounds).weights
+    return Segment(keys, tags, weights, groups, counts=counts)  # type: ignore[arg-type]
 
 
 def _sorted(parts: Sequence[Segment], bounds: Array) -> SortedChunk | None:
@@ -263,7 +301,8 @@ def _sorted(parts: Sequence[Segment], bounds: Array) -> SortedChunk | None:
     order, keys = ordering(segment.keys, segment.groups if present.size > 1 else None)
     weights = None if segment.weights is None else segment.weights.take(order)
     starts = np.append(0, np.cumsum(counts[present]))
-    return SortedChunk(keys, segment.tags.take(order), weights, starts, present)
+    pooled = None if segment.counts is None else segment.counts.take(order)
+    return SortedChunk(keys, segment.tags.take(order), weights, starts, present, pooled)
 
 
 def _sorted_plain(parts: Sequence[Segment], bounds: Array) -> tuple[Array, Array] | None:

@@ -30,7 +30,7 @@ from steelyard.tallies.stored import (
 )
 from steelyard.tallies.sums import RowFunction
 
-Streams = Literal["binary", "each", "pooled", "pairs"]
+Streams = Literal["binary", "each", "pooled", "pairs", "log odds", "probability"]
 
 
 @dataclass(frozen=True)
@@ -86,11 +86,17 @@ class SortedSpec(TallySpec[RowsT, SortedStore, ViewT]):
         totals = totals.reshape(slices, streamed.count, blocks, 2).swapaxes(1, 2)
         keys, span = keyed
         segment = Segment(keys, tags, None if weights is None else weights.copy(), group, span=span)
-        store = SortedStore(totals, (counted_ties(segment),), (), self.approximate)
+        # Blocks are kept whenever rows may need pairing, and then no ties are counted here.
+        in_order = block is not None and not self.approximate
+        kept = segment if in_order else counted_ties(segment)
+        store = SortedStore(totals, (kept,), (), self.approximate, in_row_order=in_order)
         return store.pooled() if self.approximate and keys.size > 4096 else store
 
     def reindexed(self, data: SortedStore, reindex: Reindex) -> SortedStore:
         return data.reindexed(reindex)
+
+    def with_blocks_moved(self, data: SortedStore, mask: int) -> SortedStore:
+        return data.with_blocks_moved(mask)
 
     def merged(self, left: SortedStore, right: SortedStore) -> SortedStore:
         return left.merged(right)
@@ -145,6 +151,10 @@ class ScoresSpec(SortedSpec[ScoredRows, Curve]):
             return Streamed.of_matrix(rows.y_score, rows.truth, apart=self.streams == "each")
         if self.streams == "binary":
             return Streamed(rows.positive_score, rows.is_positive)
+        if self.streams == "probability":
+            return Streamed(rows.positive_probability, rows.is_positive)
+        if self.streams == "log odds":
+            return Streamed(rows.log_odds, rows.is_positive)
         score = rows.y_score
         if score.ndim == 1:
             other = (

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from steelyard._typing import Array
-from steelyard.tallies.base import Reindex, Resources, zeros
+from steelyard.tallies.base import Reindex, Resources, move_blocks, zeros
 from steelyard.tallies.compaction import compact
 from steelyard.tallies.sorted.external_sort import (
     TYPES,
@@ -37,9 +37,11 @@ class SortedStore:
     segments: tuple[Segment, ...]
     runs: tuple[Run, ...] = ()
     approximate: bool = False
-    """The keys are truncated, so pooling their ties keeps the pile small."""
+    """The keys are truncated, so pooling their ties keeps the store small."""
     pairs: tuple[int, int] | None = None
-    """How many are in the right order, and how many tied, if a `Ledger` has counted them."""
+    """How many are in the right order, and how many tied, if `IncrementalAUC` has counted them."""
+    in_row_order: bool = False
+    """The segments hold every row, in the order given, so two models' stores pair row by row."""
 
     @property
     def plain(self) -> bool:
@@ -65,15 +67,25 @@ class SortedStore:
         )
         segments: Any = tuple(remap_groups(segment, group_map) for segment in self.segments)
         runs: Any = tuple(remap_groups(run, group_map) for run in self.runs)
-        return SortedStore(totals, segments, runs, self.approximate)
+        return replace(self, totals=totals, segments=segments, runs=runs, pairs=None)
+
+    def with_blocks_moved(self, mask: int) -> SortedStore:
+        flip = np.uint8(2 * mask)
+        return replace(
+            self,
+            totals=move_blocks(self.totals, mask),
+            segments=tuple(replace(each, tags=each.tags ^ flip) for each in self.segments),
+            runs=tuple(replace(each, tag_mask=each.tag_mask ^ 2 * mask) for each in self.runs),
+        )
 
     def merged(self, other: SortedStore) -> SortedStore:
         segments = compact(
             self.segments + other.segments, lambda segment: segment.size, concatenate, _SMALL
         )
         store = SortedStore(
-            self.totals + other.totals, segments, self.runs + other.runs, self.approximate
-        )
+            self.totals + other.totals, segments, self.runs + other.runs, self.approximate,
+            in_row_order=self.in_row_order and other.in_row_order,
+        )  # fmt: skip
         later = sum(segment.size for segment in segments[1:]) if self.approximate else 0
         return store.pooled() if later and later >= max(segments[0].size, _SMALL // 8) else store
 
@@ -88,7 +100,7 @@ class SortedStore:
         runs = spill_to_runs(
             self.segments, file if file and file.writable else SpillFile(), resources
         )
-        return replace(self, segments=(), runs=(*self.runs, *runs))
+        return replace(self, segments=(), runs=(*self.runs, *runs), in_row_order=False)
 
     def _parts(self) -> Iterator[Segment]:
         yield from (self.pooled() if self.approximate else self).segments
@@ -96,6 +108,8 @@ class SortedStore:
 
     def arrays(self) -> Iterator[tuple[str, Array]]:
         yield "totals", self.totals
+        if self.in_row_order:
+            yield "in_row_order", np.ones(1, bool)
         for index, segment in enumerate(self._parts()):
             yield from ((f"{index}.{name}", array) for name, array in segment.columns.items())
 
@@ -103,7 +117,7 @@ class SortedStore:
     def restored(
         arrays: Mapping[str, Array], resources: Resources, approximate: bool
     ) -> SortedStore:
-        store = SortedStore(arrays["totals"], (), (), approximate)
+        store = SortedStore(arrays["totals"], (), (), approximate, None, "in_row_order" in arrays)
         for index in range(sum(name.endswith(".keys") for name in arrays)):
             names = [name for name in TYPES if f"{index}.{name}" in arrays]
             segment = Segment(**{name: arrays[f"{index}.{name}"] for name in names}, span=None)
@@ -123,9 +137,11 @@ class SortedStore:
             or segment.tags.max() >= 2 * blocks
             or not 0 <= groups.min() <= groups.max() < slices * streams
             or (segment.weights is not None and not segment.weights.min() > 0)
+            or (segment.counts is not None and segment.weights is None)
         ):
             raise ValueError("its sorted rows do not fit their totals")
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A temporary file cannot travel, so its rows do."""
-        return SortedStore, (self.totals, tuple(self._parts()), (), self.approximate)
+        parts = tuple(self._parts())
+        return SortedStore, (self.totals, parts, (), self.approximate, None, self.in_row_order)

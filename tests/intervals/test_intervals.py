@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy import special, stats
 
-from steelyard.estimation.intervals import formulas
-from steelyard.estimation.intervals.formulas import Spread
+from steelyard.intervals import formulas
+from steelyard.intervals.formulas import Spread
 from steelyard.tallies.scope import HALVES
 
 VALUES = np.random.default_rng(0).normal(0.2, 1, 64)
@@ -67,7 +67,7 @@ def test_intervals_of_proportions_are_scipys(hits, trials, formula, name):
 
 @pytest.mark.parametrize(("gained", "lost"), [(0, 6), (5, 5), (1, 0), (40, 22), (300, 390)])
 def test_mcnemars_p_is_the_sign_tests(gained, lost):
-    *_, p = formulas.mcnemar(np.array(gained), np.array(lost), np.array(1000), 0.95)
+    p = formulas.mcnemar(np.array(gained), np.array(lost))
     assert p == pytest.approx(stats.binomtest(gained, gained + lost).pvalue)
 
 

@@ -15,6 +15,9 @@ import numpy as np
 
 from steelyard._typing import Array
 
+_MANY = 200
+"""From so many degrees of freedom on, a short series is right to nine digits or more."""
+
 
 def normal_critical(confidence: float) -> float:
     """How many standard errors a two-sided interval reaches."""
@@ -23,7 +26,7 @@ def normal_critical(confidence: float) -> float:
 
 @lru_cache(maxsize=1024)
 def _student_critical(confidence: float, df: int) -> float:
-    # With t = √freedom × tan(angle), the density of the angle is a power of its cosine, whose
+    # With t = √df × tan(angle), the density of the angle is a power of its cosine, whose
     # integral follows from the power two below. It is concave, so Newton's method converges.
     scale = 2 * math.exp(math.lgamma((df + 1) / 2) - math.lgamma(df / 2)) / math.sqrt(math.pi)
     angle = 0.0
@@ -40,15 +43,20 @@ def _student_critical(confidence: float, df: int) -> float:
 
 
 def student_critical(confidence: float, df: Array) -> Array:
-    """The same for Student's t, by degrees of freedom. Infinitely many give the normal."""
-    distinct, place = np.unique(np.maximum(df, 1), return_inverse=True)
-    reach = [
-        _student_critical(confidence, int(each))
-        if math.isfinite(each)
-        else normal_critical(confidence)
-        for each in distinct
-    ]
-    return np.array(reach)[place].reshape(df.shape)
+    """The same for Student's t. A few degrees of freedom are rounded down to a whole number."""
+    df, z = np.maximum(np.nan_to_num(df, nan=1.0, posinf=1e300), 1), normal_critical(confidence)
+    # Fisher's expansion in 1 / df (Abramowitz and Stegun, 26.7.5).
+    terms = (
+        (z**3 + z) / 4,
+        (5 * z**5 + 16 * z**3 + 3 * z) / 96,
+        (3 * z**7 + 19 * z**5 + 17 * z**3 - 15 * z) / 384,
+        (79 * z**9 + 776 * z**7 + 1482 * z**5 - 1920 * z**3 - 945 * z) / 92160,
+    )
+    reach = np.asarray(np.polyval([*reversed(terms), z], 1 / df))
+    few = df < _MANY
+    distinct, place = np.unique(np.floor(df[few] + 1e-6), return_inverse=True)
+    reach[few] = np.array([_student_critical(confidence, int(each)) for each in distinct])[place]
+    return reach
 
 
 def special() -> Any:

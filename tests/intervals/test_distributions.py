@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from steelyard.estimation.intervals.distributions import student_critical
+from steelyard.intervals.distributions import student_critical
 
 
 @pytest.mark.parametrize("confidence", [0.01, 0.5, 0.9, 0.95, 0.999, 0.999999])

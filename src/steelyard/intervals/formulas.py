@@ -1,4 +1,4 @@
-"""Intervals and tests: from replicates, for proportions, and DeLong's for AUC."""
+"""The arithmetic of intervals and tests: from a standard error, from replicates, for shares."""
 
 from __future__ import annotations
 
@@ -8,8 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from steelyard._typing import Array
-from steelyard.estimation.intervals.distributions import normal_critical, special, student_critical
-from steelyard.tallies.ranks import Ranking
+from steelyard.intervals.distributions import normal_critical, special, student_critical
 
 
 @dataclass(frozen=True)
@@ -95,33 +94,19 @@ def clopper_pearson(share: Array, trials: Array, confidence: float) -> tuple[Arr
     return np.where(hits == 0, 0.0, low), np.where(hits == trials, 1.0, high)
 
 
-def mcnemar(
+def bonett_price(
     gained: Array, lost: Array, trials: Array, confidence: float
-) -> tuple[Array, Array, Array]:
-    """From the rows that count for one model alone: Bonett and Price's interval, and exact p."""
+) -> tuple[Array, Array]:
+    """For the difference of two paired shares, from the rows that count for one model alone."""
     up, down = (gained + 1) / (trials + 2), (lost + 1) / (trials + 2)
     reach = normal_critical(confidence) * np.sqrt((up + down - (up - down) ** 2) / (trials + 2))
+    return np.maximum(up - down - reach, -1), np.minimum(up - down + reach, 1)
+
+
+def mcnemar(gained: Array, lost: Array) -> Array:
+    """McNemar's exact two-sided p."""
     fewer, more = np.minimum(gained, lost), np.maximum(gained, lost)
-    p = np.where(more > 0, np.minimum(2 * special().betainc(more, fewer + 1, 0.5), 1.0), 1.0)
-    return np.maximum(up - down - reach, -1), np.minimum(up - down + reach, 1), p
-
-
-def placements(score: Array, positive: Array, slice_of_row: Array, slices: int) -> Array:
-    """For each row, the share of the other class that it stands rightly against."""
-    ranking = Ranking.of(score, slice_of_row, slices)
-    return np.where(positive, ranking.shares(1.0 * ~positive), 1 - ranking.shares(1.0 * positive))
-
-
-def delong(
-    value: Array, placed: Array, positive: Array, slice_of_row: Array, slices: int
-) -> Spread:
-    """From placements, or from the differences between two models' placements."""
-    group = 2 * slice_of_row + positive
-    count = np.bincount(group, minlength=2 * slices)
-    mean = np.bincount(group, placed, 2 * slices) / count
-    squares = np.bincount(group, (placed - mean[group]) ** 2, 2 * slices)
-    variance = (squares / (count - 1) / count).reshape(slices, 2).sum(axis=1, keepdims=True)
-    return Spread(value, np.sqrt(variance), np.full((slices, 1), np.inf))
+    return np.where(more > 0, np.minimum(2 * special().betainc(more, fewer + 1, 0.5), 1.0), 1.0)
 
 
 def holm(p: Array) -> Array:

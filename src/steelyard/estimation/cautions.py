@@ -1,0 +1,78 @@
+"""What to say of a value: why it is undefined, what stands in for it, and when it misleads."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from steelyard._typing import Array
+from steelyard.errors import listed, option
+from steelyard.metrics.arithmetic import join_notes, note_where
+from steelyard.metrics.magnitudes import OUT_OF_RANGE, out_of_range
+from steelyard.tallies.base import reduce_into
+
+if TYPE_CHECKING:
+    from steelyard.estimation.estimator import Estimator
+
+_WEIGHTLESS = "Undefined: no label has a true row, or no output varies, so nothing has weight."
+
+
+def cautions(own: Estimator) -> Array:
+    metric, outcome, value = own.call.metric, own.outcome, own.value
+    cause = metric.undefined or "its formula divides by zero"
+    if outcome.parts:
+        return _of_parts(own, cause.replace("{", "{{").replace("}", "}}"))
+    notes = [note_where(np.isnan(value), f"Undefined: {cause}.")]
+    notes.append(
+        note_where(np.isinf(value), "Infinite: it is too large for a float, or divides by zero.")
+    )
+    fill = own.reader.plan.options.zero_division
+    if outcome.replaced is not None and fill == fill:
+        text = f"Undefined, as {cause}. {option('zero_division')} makes it {fill:g}."
+        notes.append(note_where(own.shown(outcome.replaced), text))
+    fill = metric.fill if fill is None else fill
+    fate = f"counts {fill:g} in the average" if fill == fill else "is left out"
+    if own.call.average == "samples" and outcome.filled is not None:
+        notes.append(
+            note_where(outcome.filled[:, 0], f"In some rows {cause}. Each such row {fate}.")
+        )
+    elif outcome.filled is not None and len(own.reader.names) == outcome.filled.shape[-1]:
+        named = _naming(own, outcome.filled, f"It is undefined for {{}}, as {cause}. Each {fate}.")
+        undefined = _naming(own, outcome.filled, f"Undefined for {{}}, as {cause}.")
+        notes[0] = np.where(
+            np.isnan(value), np.where(undefined.astype(bool), undefined, notes[0]), named
+        )
+    if own.call.average == "weighted" and outcome.filled is not None:
+        weightless = np.isnan(value) & ~outcome.filled[:, 0].any(axis=-1, keepdims=True)
+        notes[0] = np.where(weightless, _WEIGHTLESS, notes[0])
+    too_extreme = np.isnan(value) & own.shown(out_of_range(outcome.subject))
+    notes[0] = np.where(too_extreme, OUT_OF_RANGE, notes[0])
+    if outcome.absent is not None:
+        notes.append(_naming(own, outcome.absent, "No row is {}, so the average leaves that out."))
+    if metric.caution:
+        notes.append(own.shown(metric.caution(outcome.subject, outcome.values, own.trivial)))
+    return join_notes(*notes)
+
+
+def _naming(own: Estimator, where: Array, text: str) -> Array:
+    notes = np.full((len(where), 1), None, object)
+    if (affected := where[:, 0].any(axis=-1)).any():
+        patterns, which = np.unique(where[affected, 0], axis=0, return_inverse=True)
+        names = np.array(own.reader.names, object)
+        texts = [text.replace("{}", listed(names[pattern]), 1) for pattern in patterns]
+        notes[affected, 0] = np.array(texts, object)[which.ravel()]
+    return notes
+
+
+def _of_parts(own: Estimator, cause: str) -> Array:
+    assert own.outcome.parts
+    parts = own.outcome.parts
+    undefined = reduce_into(np.add, 1 * np.isnan(parts.values), parts.slice, len(own.size))
+    undefined = undefined[:, own.places]
+    if own.reader.plan.schema.resampling:
+        noun = own.reader.plan.schema.resampling[-1]
+        text = f"Undefined: in {{:,}} of the {noun}s, {cause}."
+    else:
+        text = f"The mean leaves out {{:,}} of the units, in which {cause}."
+    return note_where(undefined > 0, text, undefined)

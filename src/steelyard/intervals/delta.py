@@ -1,0 +1,180 @@
+"""Formulas on sums: the delta method, with the formula's gradient from central differences."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from steelyard._typing import Array
+from steelyard.intervals.base import Method, Uncertainty
+from steelyard.intervals.formulas import Spread
+from steelyard.intervals.from_spread import Tail, for_pair, for_value
+from steelyard.tallies.base import AnySpec
+from steelyard.tallies.counts import CountsSpec, PrevalenceSpec
+from steelyard.tallies.moments import MomentsSpec
+from steelyard.tallies.products import MOST_TERMS, Products, ProductsSpec
+from steelyard.tallies.scope import GIVEN
+from steelyard.tallies.sums import SumsSpec
+from steelyard.tallies.terms import (
+    Change,
+    MomentTerms,
+    MultilabelTerms,
+    PrevalenceTerms,
+    SumTerms,
+    Terms,
+)
+
+if TYPE_CHECKING:
+    from steelyard.estimation.estimator import Estimator
+    from steelyard.metrics.parse import MetricCall
+    from steelyard.plan import Plan
+
+_STEP = 0.02
+"""Of each sum's standard error: far above rounding, and far below any curvature."""
+
+
+class Delta(Method):
+    def applies(self, plan: Plan, call: MetricCall) -> bool:
+        smooth = plan.rows_are_independent and call.metric.interval == "jackknife"
+        return smooth and products_spec(plan, call, plan.schema.models[0]) is not None
+
+    def suffices(self, plan: Plan, call: MetricCall) -> bool:
+        return plan.pairs_all_models
+
+    def tallies(self, plan: Plan, call: MetricCall, model: str) -> Iterable[AnySpec]:
+        return filter(None, [products_spec(plan, call, model)])
+
+    def paired_tallies(self, plan: Plan, call: MetricCall, model: str) -> Iterable[AnySpec]:
+        return filter(None, [products_spec(plan, call, model, models=2)])
+
+    def of_value(self, own: Estimator) -> Uncertainty | None:
+        if (found := linearised(own)) is None:
+            return None
+        spread, rows = _spread(own, own.value, found.gradient, found.products)
+        return for_value(own, "delta", spread, rows, found.tail() if has_tail(own.call) else None)
+
+    def of_pair(self, own: Estimator, other: Estimator, sign: int) -> Uncertainty | None:
+        spec = products_spec(own.reader.plan, own.call, own.model, models=2)
+        mine, theirs, both = linearised(own), linearised(other), spec and own.view(spec, other)
+        if not (mine and theirs and both):
+            return None
+        terms = mine.products.means.shape[-1] + 1
+        a, b = mine.gradient, sign * theirs.gradient
+        parts = a[:, :1] + b[:, :1], a[:, 1:terms], b[:, 1:terms], a[:, terms:], b[:, terms:]
+        value = own.value + sign * other.value
+        return for_pair(own, other, "delta", _spread(own, value, np.hstack(parts), both)[0])
+
+
+def has_tail(call: MetricCall) -> bool:
+    """Whether the metric has one limit, as a loss does, so that its terms may be very skewed."""
+    return sum(map(math.isfinite, call.metric.range)) == 1 and not call.metric.recipe.thresholded
+
+
+class _FieldRecorder:
+    """Stands in for a view, to learn which of its fields a formula reads."""
+
+    def __init__(self) -> None:
+        self.read: set[str] = set()
+        self.totals = (np.ones((1, 1, 1)),) * 2
+
+    def __getattr__(self, name: str) -> Array:
+        self.read.add(name)
+        return np.ones((1, 1, 1))
+
+
+def products_spec(plan: Plan, call: MetricCall, model: str, models: int = 1) -> ProductsSpec | None:
+    """None unless the metric's value is a formula on a moderate number of sums."""
+    pairs = zip(call.metric.recipes, plan.specs(call, model), strict=True)
+    specs = [spec for recipe, spec in pairs if not recipe.for_trivial]
+    columns = len(plan.config.columns) or 1
+    outputs = columns if plan.family.has_outputs else 1
+    parts: list[Terms[Any]] = []
+    count = 0
+    for spec in specs:
+        if isinstance(spec, MomentsSpec):
+            recorder = _FieldRecorder()
+            with np.errstate(all="ignore"):
+                call.metric.function(*[recorder] * len(specs), **call.keywords)
+            fields = recorder.read | ({"truth_spread"} if call.average == "weighted" else set())
+            parts.insert(0, moments := MomentTerms.behind(spec, fields, outputs))
+            count += len(moments.variables) * outputs
+        elif isinstance(spec, SumsSpec):
+            parts.append(SumTerms(spec))
+            count += spec.terms.count * (1 if call.is_ranked else outputs)
+        elif isinstance(spec, PrevalenceSpec):
+            parts.append(PrevalenceTerms(spec))
+            count += 2 * columns
+        elif isinstance(spec, CountsSpec) and plan.family.multilabel:
+            parts.append(MultilabelTerms(spec))
+            count += 3 * columns + 1
+        else:
+            return None
+    return ProductsSpec(tuple(parts), models) if count <= MOST_TERMS else None
+
+
+@dataclass(frozen=True)
+class Linearised:
+    products: Products
+    gradient: Array
+    """(slice, entry of a row's vector, label)."""
+
+    def tail(self) -> Tail:
+        sums, terms = self.products, self.products.means.shape[-1]
+        own, squares = np.arange(1, terms + 1), sums.products[:, :1, 0]
+        slopes, weight = self.gradient[:, own], sums.totals[:, :1]
+        steps = slopes * ((sums.largest - sums.means) * squares / weight)[..., None]
+        centre = sums.products[:, own, 0] / squares
+        second = sums.products[:, own, own] / squares
+        variance = second - centre**2
+        skewness = (sums.cubes / squares - centre * (3 * second - 2 * centre**2)) / variance**1.5
+        # The term that carries most of the variance decides.
+        main = np.nan_to_num(slopes**2 * variance[..., None]).argmax(axis=1)
+        skewness = np.take_along_axis(skewness, main, axis=1)
+        heavy = (skewness > 5) & (weight / squares * weight < 100 * skewness**2)
+        return Tail(np.minimum(steps.min(axis=1), 0), np.maximum(steps.max(axis=1), 0), heavy)
+
+
+def linearised(own: Estimator) -> Linearised | None:
+    """None if the state holds no products for this metric."""
+    spec = products_spec(own.reader.plan, own.call, own.model)
+    if spec is None or (products := own.view(spec)) is None:
+        return None
+    if "linearised" not in own.memo:
+        own.memo["linearised"] = Linearised(products, _gradient(own, spec, products))
+    return own.memo["linearised"]
+
+
+def _gradient(own: Estimator, spec: ProductsSpec, sums: Products) -> Array:
+    steps = _STEP * np.sqrt(np.maximum(np.diagonal(sums.products, axis1=1, axis2=2), 0))
+    size, terms = steps.shape[1], sums.means.shape[1]
+    moves = np.concatenate([np.eye(size), -np.eye(size)]) * steps[:, None]
+    weight, pairs = moves[..., 0], moves[..., terms + 1 :]
+    views: dict[AnySpec, object] = {}
+    scope, first = own.reader.scope(own.breakdown, GIVEN), 0
+    for part in spec.parts:
+        data = own.data(part.spec)
+        last = first + part.count(data)
+        # With blocks, which another method may need, the data is first added up over them.
+        data = part.spec.without_blocks(data)
+        centred = moves[..., 1 + first : 1 + last]
+        plain = centred + weight[..., None] * sums.means[:, None, first:last]
+        moved = part.moved(data, Change(weight, centred, plain, pairs))
+        views[part.spec], first = part.spec.view(moved, scope), last
+    every = [views[each] if each in views else own.view(each) for each in own.specs]
+    values = own.reader.on_views(own.call, every).values[..., own.places]
+    change = values[:, :size] - values[:, size:]
+    return np.where(steps[..., None] == 0, 0.0, change / (2 * steps[..., None]))
+
+
+def _spread(own: Estimator, value: Array, gradient: Array, sums: Products) -> tuple[Spread, Array]:
+    rows = sums.totals[:, :1] / sums.products[:, :1, 0] * sums.totals[:, :1]
+    squares = (gradient * (sums.products @ gradient)).sum(axis=1)
+    spread = squares - (gradient * sums.totals[..., None]).sum(axis=1) ** 2 / own.size
+    # What is left when two models agree, or when a term is constant, is rounding.
+    scale = (gradient**2 * np.diagonal(sums.products, axis1=1, axis2=2)[..., None]).sum(axis=1)
+    spread = np.where(spread < 1e-13 * scale, 0.0, spread)
+    return Spread(value, np.sqrt(spread * rows / (rows - 1)), rows - 1), rows

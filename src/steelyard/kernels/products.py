@@ -1,0 +1,93 @@
+"""The sums of products behind the delta method."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from steelyard._typing import Array
+from steelyard.kernels.compiler import kernel
+
+
+@kernel(
+    writes=("anchors", "totals", "products", "cubes", "largest"),
+    cost=lambda terms, pairs, *_: 0.4 * terms.shape[1] * (len(terms) + len(pairs) + 3) ** 2,
+    reorder=True,
+)
+def sum_products(
+    terms: Array, pairs: Array, weight: Array | None, starts: Array,
+    anchors: Array, totals: Array, products: Array, cubes: Array, largest: Array,
+) -> None:  # fmt: skip
+    """Summarise each run of rows between `starts`. `terms` is (term, row).
+
+    A row's vector z holds 1, each term less its anchor, and the products of the `pairs` of those.
+    `totals` is Σ w z, `products` is the lower half of Σ w² z zᵀ, and `cubes` is Σ w² z³.
+    """
+    count = len(terms)
+    size = 1 + count + len(pairs)
+    vectors = np.empty((size, 1024))
+    for run in range(starts.size - 1):
+        for term in range(count):
+            anchors[run, term] = largest[run, term] = terms[term, starts[run]]
+        for start in range(starts[run], starts[run + 1], 1024):
+            stop = min(start + 1024, starts[run + 1])
+            length, amounts = stop - start, vectors[0]
+            for row in range(length):
+                amounts[row] = 1.0 if weight is None else weight[np.uint64(start + row)]
+            for term in range(count):
+                values, into, anchor = (
+                    terms[term, start:stop],
+                    vectors[1 + term],
+                    anchors[run, term],
+                )
+                cube, larger, most = 0.0, 0, largest[run, term]
+                for row in range(length):
+                    gap = values[row] - anchor
+                    into[row] = amounts[row] * gap
+                    cube += into[row] * into[row] * gap
+                    # Counting vectorises, where a running maximum of floats does not.
+                    larger += values[row] > most
+                cubes[run, term] += cube
+                if larger:
+                    largest[run, term] = values.max()
+            for pair in range(len(pairs)):
+                first, second = pairs[pair, 0], pairs[pair, 1]
+                values, anchor = terms[second, start:stop], anchors[run, second]
+                left, into = vectors[1 + first], vectors[1 + count + pair]
+                for row in range(length):
+                    into[row] = left[row] * (values[row] - anchor)
+            for one in range(size):
+                left, total = vectors[one], 0.0
+                for row in range(length):
+                    total += left[row]
+                totals[run, one] += total
+                for other in range(one + 1):
+                    right, total = vectors[other], 0.0
+                    for row in range(length):
+                        total += left[row] * right[row]
+                    products[run, one, other] += total
+
+
+@kernel(writes=("anchors", "totals", "products", "cubes", "largest"), cost=3.0, reorder=True)
+def sum_absolute_error_products(
+    truth: Array, predicted: Array, starts: Array,
+    anchors: Array, totals: Array, products: Array, cubes: Array, largest: Array,
+) -> None:  # fmt: skip
+    """`sum_products` of the one term |truth - predicted|, with no weights and no scratch array."""
+    for run in range(starts.size - 1):
+        left, right = truth[starts[run] : starts[run + 1]], predicted[starts[run] : starts[run + 1]]
+        anchor = abs(np.float64(left[0]) - np.float64(right[0]))
+        first = second = third = 0.0
+        most = np.int64(0)
+        for row in range(left.size):
+            error = abs(np.float64(left[row]) - np.float64(right[row]))
+            gap = error - anchor
+            first += gap
+            second += gap * gap
+            third += gap * gap * gap
+            # Floats that are not negative sort as their bits do, and that maximum vectorises.
+            most = max(most, np.float64(error).view(np.int64))
+        anchors[run, 0], cubes[run, 0] = anchor, third
+        largest[run, 0] = np.int64(most).view(np.float64)
+        totals[run, 0] = products[run, 0, 0] = left.size
+        totals[run, 1] = products[run, 1, 0] = first
+        products[run, 1, 1] = second

@@ -1,0 +1,186 @@
+"""How the terms that a formula adds up vary from row to row: the tally behind the delta method."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from steelyard._typing import Array
+from steelyard.inputs.groups import GroupIndex
+from steelyard.inputs.rows.base import Rows
+from steelyard.inputs.rows.targets import TargetRows
+from steelyard.kernels.products import sum_absolute_error_products, sum_products
+from steelyard.kernels.threads import WORTH_SHARING, parallel_for
+from steelyard.tallies.base import DenseSpec, Fields, reduce_into, zeros
+from steelyard.tallies.scope import Scope
+from steelyard.tallies.stored import Axes, Expected, Setting
+from steelyard.tallies.terms import MomentTerms, Terms
+
+MOST_TERMS = 200
+"""Of one model. The tally grows with their square, so beyond this the blocks cost less."""
+_STRETCH = 1 << 15
+"""Rows whose terms are worked out at a time, so that they stay in the core's own cache."""
+
+
+@dataclass(frozen=True)
+class Products:
+    """By slice. A row's vector z holds 1, its terms less their means, and products of those."""
+
+    means: Array
+    totals: Array
+    """Σ w z."""
+    products: Array
+    """Σ w² z zᵀ."""
+    cubes: Array
+    """Σ w² z³, for each term."""
+    largest: Array
+    """The greatest value of each term."""
+
+
+@dataclass(frozen=True)
+class ProductsSpec(DenseSpec[Rows, Products | None]):
+    """It has no blocks. Its data is empty if the rows turn out to have too many terms."""
+
+    parts: tuple[Terms[Any], ...]
+    """Only the first may have pairs."""
+    models: int = 1
+
+    kind = "products"
+
+    @property
+    def settings(self) -> dict[str, Setting]:
+        return {"of": [part.name for part in self.parts]}
+
+    def pairs(self, terms: int) -> Array:
+        """The pairs of terms whose products end a row's vector, model by model."""
+        own = np.array(self.parts[0].pairs, np.int64).reshape(-1, 2)
+        return np.concatenate([own + at * terms // self.models for at in range(self.models)])
+
+    def tally(self, rows: Rows, groups: GroupIndex) -> Fields:
+        return self._tally([rows], groups)
+
+    def joint(self, rows: Rows, other: Rows, groups: GroupIndex) -> Fields:
+        return self._tally([rows, other], groups)
+
+    def _terms(self, models: list[Rows], part: slice | Array) -> Array:
+        with np.errstate(all="ignore"):
+            each = [c.T for rows in models for t in self.parts for c in t.columns(rows, part)]
+        return (each[0] if len(each) == 1 else np.concatenate(each)).astype(np.float64, copy=False)
+
+    def _tally(self, models: list[Rows], groups: GroupIndex) -> Fields:
+        rows, count = models[0], len(self._terms(models, slice(0, 1)))
+        if count > MOST_TERMS * self.models:
+            return {}
+        pairs = self.pairs(count)
+        order, edges = (None, np.array([0, rows.size])) if groups.index is None else groups.runs
+        stretches = np.append(np.arange(0, rows.size, _STRETCH), rows.size)
+        starts = np.union1d(edges, stretches)
+        firsts = np.searchsorted(starts, stretches).tolist()
+        runs = self._empty(starts.size - 1, count)
+
+        sides = self._absolute_error_of(models) if order is None else None
+
+        def summarise(some: slice) -> None:
+            if sides:
+                own = slice(firsts[some.start], firsts[some.stop])
+                within = starts[own.start : own.stop + 1]
+                sum_absolute_error_products(*sides, within, *(each[own] for each in runs.values()))
+                return
+            for first, last in zip(firsts[some], firsts[some.start + 1 :], strict=False):
+                span = slice(starts[first], starts[last])
+                part = span if order is None else order[span]
+                weight = None if rows.weight is None else rows.weight[part]
+                within = starts[first : last + 1] - starts[first]
+                into = (array[first:last] for array in runs.values())
+                sum_products(self._terms(models, part), pairs, weight, within, *into)
+
+        threads = rows.config.threads if rows.size > WORTH_SHARING else 1
+        parallel_for(summarise, len(firsts) - 1, threads)
+        runs["products"] += np.tril(runs["products"], -1).swapaxes(1, 2)
+        mapping = np.searchsorted(edges, starts[:-1], "right") - 1
+        parts = {name: array[:, None] for name, array in runs.items()}
+        return self.roll_up(parts, mapping, groups.count)
+
+    def _absolute_error_of(self, models: list[Rows]) -> tuple[Array, Array] | None:
+        """The truth and the predictions, if the tally is MAE's and a fused kernel can read them."""
+        rows, part = models[0], self.parts[0]
+        alone = len(models) == len(self.parts) == 1 and rows.weight is None
+        if not (alone and isinstance(part, MomentTerms) and isinstance(rows, TargetRows)):
+            return None
+        plain = (a.ndim == 1 and a.dtype.kind == "f" and a.flags.c_contiguous for a in rows.raw)
+        return rows.raw if part.variables == ("|b|",) and all(plain) else None
+
+    def _empty(self, runs: int, count: int) -> Fields:
+        return {name: zeros(runs, *shape) for name, shape in self._shapes(count).items()}
+
+    def _shapes(self, count: int) -> dict[str, tuple[int, ...]]:
+        size = 1 + count + len(self.pairs(count))
+        by_term = (count,)
+        return {
+            "anchors": by_term,
+            "totals": (size,),
+            "products": (size, size),
+            "cubes": by_term,
+            "largest": by_term,
+        }
+
+    def with_blocks_moved(self, data: Fields, mask: int) -> Fields:
+        return data
+
+    def merged(self, left: Fields, right: Fields) -> Fields:
+        if not (left and right):
+            return {}
+        both = {name: np.concatenate([left[name], right[name]]) for name in left}
+        count = len(left["anchors"])
+        return self.roll_up(both, np.tile(np.arange(count), 2), count)
+
+    def roll_up(self, data: Fields, mapping: Array, count: int) -> Fields:
+        """The anchors become the means, so that no large offset cancels in the products."""
+        if not data:
+            return {}
+        anchors, totals = data["anchors"], data["totals"]
+        weight, terms = totals[..., :1], anchors.shape[-1]
+        held = weight > 0
+        with np.errstate(all="ignore"):
+            base = reduce_into(np.maximum, np.where(held, anchors, -np.inf), mapping, count)
+            base = np.where(base == -np.inf, 0.0, base)
+            above = weight * (anchors - base[mapping]) + totals[..., 1 : terms + 1]
+            total = reduce_into(np.add, weight, mapping, count)
+            means = base + reduce_into(np.add, above, mapping, count) / np.where(total, total, 1)
+            moved = self._about(data, np.where(held, anchors - means[mapping], 0.0))
+        summed = {name: reduce_into(np.add, array, mapping, count) for name, array in moved.items()}
+        largest = reduce_into(np.maximum, np.where(held, data["largest"], -np.inf), mapping, count)
+        return {"anchors": means, **summed, "largest": np.where(total > 0, largest, 0.0)}
+
+    def _about(self, data: Fields, shift: Array) -> Fields:
+        """The sums when `shift` is added to each term, which is a linear map of a row's vector."""
+        products, terms = data["products"], shift.shape[-1]
+        change = np.broadcast_to(np.eye(products.shape[-1]), products.shape).copy()
+        change[..., 1 : terms + 1, 0] = shift
+        for at, (one, other) in enumerate(self.pairs(terms).tolist(), terms + 1):
+            change[..., at, 0] = shift[..., one] * shift[..., other]
+            change[..., at, 1 + one] += shift[..., other]
+            change[..., at, 1 + other] += shift[..., one]
+        own = np.arange(1, terms + 1)
+        powers = products[..., :1, 0], products[..., own, 0], products[..., own, own]
+        added = shift * (3 * powers[2] + shift * (3 * powers[1] + shift * powers[0]))
+        return {
+            "totals": (change @ data["totals"][..., None])[..., 0],
+            "products": change @ products @ change.swapaxes(-1, -2),
+            "cubes": data["cubes"] + added,
+        }
+
+    def view(self, data: Fields, scope: Scope) -> Products | None:
+        names = ("anchors", "totals", "products", "cubes", "largest")
+        return Products(*(data[name][:, 0] for name in names)) if data else None
+
+    def check(self, data: Fields, axes: Axes) -> None:
+        if data:
+            shapes = self._shapes(data["anchors"].shape[-1])
+            if not all(axes.floats(*shape).fits(data[name]) for name, shape in shapes.items()):
+                raise ValueError("its arrays have the wrong type or shape")
+
+    def expected(self, axes: Axes) -> dict[str, Expected]:
+        raise NotImplementedError("The number of terms is known only from the data.")

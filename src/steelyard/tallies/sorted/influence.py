@@ -1,0 +1,80 @@
+"""How much each row moves ROC AUC or average precision: the source of their variance."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from steelyard._typing import Array
+from steelyard.kernels import walks
+from steelyard.kernels.ordering import ordering
+from steelyard.tallies.sorted.external_sort import Segment, SortedChunk
+
+Area = Literal["roc_auc", "average_precision"]
+
+
+@dataclass
+class InfluenceWalk:
+    """A fold over sorted chunks. A row's influence is weight × scale × (term + shift)."""
+
+    area: Area
+    totals: Array
+    """The weight of each (group, class)."""
+
+    def __post_init__(self) -> None:
+        self.carried = np.zeros((len(self.totals), 4))
+        self.sums = np.zeros((len(self.totals), 2, 3))
+
+    def add(self, chunk: SortedChunk) -> Array:
+        """Take in the next chunk, and return its rows' terms."""
+        terms, of_precision = np.empty(chunk.keys.size), self.area == "average_precision"
+        positives = self.totals[:, 1]
+        walks.write_influence_terms(*chunk.fields, positives, of_precision, self.carried, terms)
+        about = chunk.tags, chunk.squares, chunk.starts, chunk.groups
+        walks.sum_powers_by_class(terms, *about, self.sums)
+        return terms
+
+    @property
+    def effective_rows(self) -> Array:
+        """Kish's count for each (group, class)."""
+        return np.nan_to_num(self.totals / self.sums[..., 0] * self.totals)
+
+    def scale_and_shift(self, value: Array) -> tuple[Array, Array]:
+        """By (group, class), once every chunk is in. `value` is each group's area."""
+        if self.area == "roc_auc":
+            # With this correction the variance is DeLong's, where the weights are equal.
+            rows, pairs = self.effective_rows, self.totals.prod(axis=1, keepdims=True)
+            correction = np.sqrt(rows / np.where(rows > 1 + 1e-9, rows - 1, 1))
+            return -correction / pairs, (value[:, None] - 1) * self.totals[:, ::-1]
+        raised, lowered = self.carried[:, 2], self.carried[:, 3]
+        shift = np.column_stack([-lowered, raised - lowered - value])
+        return np.repeat(1 / self.totals[:, 1:], 2, axis=1), shift
+
+    def variance(self, value: Array) -> Array:
+        scale, shift = self.scale_and_shift(value)
+        squares, first, second = np.moveaxis(self.sums, -1, 0)
+        spread = second + shift * (2 * first + shift * squares)
+        # What is left of a constant is rounding.
+        spread = np.where(spread < 1e-12 * (second + shift**2 * squares), 0.0, spread)
+        return (spread * scale * scale).sum(axis=1)
+
+
+def row_influences(
+    rows: Segment, area: Area, totals: Array, value: Array
+) -> tuple[Array, InfluenceWalk]:
+    """Each row's influence on its group's area, in the rows' own order."""
+    group = np.zeros(rows.size, np.int32) if rows.groups is None else rows.groups
+    order, keys = ordering(rows.keys, rows.groups)
+    sizes = np.bincount(group)
+    present = np.flatnonzero(sizes)
+    weights = None if rows.weights is None else rows.weights.take(order)
+    starts = np.append(0, np.cumsum(sizes[present]))
+    walk, influence = InfluenceWalk(area, totals), np.empty(rows.size)
+    influence[order] = walk.add(SortedChunk(keys, rows.tags.take(order), weights, starts, present))
+    cell = 2 * group + (rows.tags & 1)
+    scale, shift = walk.scale_and_shift(value)
+    influence += shift.take(cell)
+    influence *= scale.take(cell)
+    return influence if rows.weights is None else influence * rows.weights, walk
