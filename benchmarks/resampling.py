@@ -115,14 +115,16 @@ def main() -> None:
     parser.add_argument("--replications", type=int, default=1000)
     count = parser.parse_args().replications
     print(
-        "| Equal learners | False findings | With the rows pooled | A real gap is found |\n|---|--:|--:|--:|"
+        "| Equal learners | False findings | With the rows pooled | A real gap is found |\n"
+        "|---|--:|--:|--:|"
     )
     for learner in LEARNERS:
         for folds, repeats in ((5, 1), (10, 1), (5, 10)):
             corrected, pooled = false_findings(learner, folds, repeats, count)
             power = false_findings(learner, folds, repeats, count // 4, advantage=0.4)[0]
             print(
-                f"| {learner}, {repeats} × {folds} folds | {corrected:.1%} | {pooled:.1%} | {power:.0%} |"
+                f"| {learner}, {repeats} × {folds} folds "
+                f"| {corrected:.1%} | {pooled:.1%} | {power:.0%} |"
             )
     for seeds in (3, 10):
         print(
@@ -133,8 +135,8 @@ def main() -> None:
     for models in (3, 10):
         best, ranks, size = leaderboard_rates(models, count)
         print(
-            f"\n{models} models: the best may be best in {best:.1%}, in a set of {size:.1f}. All rank "
-            f"intervals hold in {ranks:.1%}."
+            f"\n{models} models: the best may be best in {best:.1%}, in a set of {size:.1f}. "
+            f"All rank intervals hold in {ranks:.1%}."
         )
     print(f"\nA gate on 50 slices, all at the limit, fails in {gate_failures(50, count):.1%}.")
     print(

@@ -9,7 +9,7 @@ from steelyard.errors import InputError
 from steelyard.estimation.summaries import Difference, Estimate
 from steelyard.legacy import serve_old_modules as _serve_old_modules
 from steelyard.metrics.explain import explain
-from steelyard.metrics.recipes import AllRows, Mean, Ratio, Sum
+from steelyard.metrics.recipes import AllRows, Mean, Ratio, Sum, SumsOf
 from steelyard.metrics.registry import metric
 from steelyard.tallies.counts import Counts
 
@@ -29,6 +29,7 @@ __all__ = [
     "Ratio",
     "Result",
     "Sum",
+    "SumsOf",
     "ThresholdResult",
     "choose_threshold",
     "compare",

@@ -9,12 +9,12 @@ from contextlib import contextmanager
 from itertools import islice
 
 _FLAGS = {
-    "y_true": "--true",
-    "y_pred": "--pred",
-    "y_score": "--score",
-    "sample_weight": "--weight",
-    "metrics": "-m",
-    "plugins": "--plugin",
+    "y_true": "true",
+    "y_pred": "pred",
+    "y_score": "score",
+    "values": "value",
+    "sample_weight": "weight",
+    "plugins": "plugin",
 }
 _LONGEST_QUOTE = 60
 _commands: list[None] = []
@@ -56,13 +56,20 @@ def on_command_line() -> bool:
     return bool(_commands)
 
 
+def flag_of(keyword: str) -> str:
+    """The flag of a Python keyword, without its dashes."""
+    return _FLAGS.get(keyword, keyword.replace("_", "-"))
+
+
 def option(name: str, value: object = ...) -> str:
     """Spell an option as its user would type it: `missing="drop"`, or `--missing drop`."""
     if not on_command_line():
         if value is ...:
             return name
         return f"{name}={quoted(value)}"
-    flag = _FLAGS.get(name, "--" + name.replace("_", "-"))
+    if name == "header":
+        return "--no-header"
+    flag = "-m" if name == "metrics" else f"--{flag_of(name)}"
     if value is ... or value is True:
         return flag
     text = "none" if value is None else str(value)

@@ -160,7 +160,7 @@ def test_too_few_rows_for_a_requirement_give_no_threshold_and_say_so():
     )
     assert result.threshold is None
     assert result.conclusion.startswith(
-        "No threshold meets precision >= 0.99 with 95% confidence on 150 rows. By the point estimates"
+        "No threshold meets precision >= 0.99 with 95% confidence on 150 rows. By the point"
     )
 
 

@@ -181,5 +181,7 @@ def test_a_skewed_loss_and_rare_classes_are_warned_of():
     assert "very large values" in sy.evaluate(0 * errors, errors, metrics="rmse").warnings[0]
     assert not sy.evaluate(TARGETS[:, 0], FIRSTS["a"], metrics="rmse").warnings
     truth = np.arange(300) % 100
-    note = sy.evaluate(truth, truth * (np.arange(300) % 7 > 0), metrics="f1_macro").estimates[0].note
+    note = (
+        sy.evaluate(truth, truth * (np.arange(300) % 7 > 0), metrics="f1_macro").estimates[0].note
+    )
     assert "fewer than 5 rows" in note

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 from steelyard.engines.job import Progress
 from steelyard.engines.partitions import engine_of
-from steelyard.errors import InputError
+from steelyard.errors import InputError, option, quoted
 from steelyard.inputs.convert import column_names
 from steelyard.inputs.roles import ROLES, ColumnKeywords, Role
 from steelyard.plan.options import OPTIONS, Keywords, Metrics, Options, parse_options
@@ -20,13 +20,22 @@ class Arguments(Keywords, ColumnKeywords, total=False):
 
     y_score: object
     sample_weight: object
-    id: str | None
+    rank: object
+    id: str | Sequence[str] | None
+    align: str | None
+    unmatched: str | None
+    model_column: str | None
+    references: int | None
     qrels: object
+    header: bool
+    na: str | Sequence[str] | None
+    list_separator: str | None
     encoding: str | None
     separator: str | None
     decimal: str | None
     sheet: str | None
     scheduler: object
+    config: str | os.PathLike[str] | None
 
 
 @dataclass(frozen=True)
@@ -37,8 +46,17 @@ class Request:
     """The arrays, or the names of the columns, of each role that was given."""
     by: object = None
     columns: Mapping[str, object] | None = None
-    id: str | None = None
+    by_rank: bool = False
+    """Whether the scores were given as `rank`."""
+    id: str | Sequence[str] | None = None
+    align: str | None = None
+    unmatched: str | None = None
+    model_column: str | None = None
+    references: int | None = None
     qrels: object = None
+    header: bool = True
+    na: str | Sequence[str] | None = None
+    list_separator: str | None = None
     encoding: str | None = None
     separator: str | None = None
     decimal: str | None = None
@@ -49,9 +67,15 @@ class Request:
     progress: Progress | None = None
     command: str | None = None
 
+    @property
+    def joins(self) -> bool:
+        """Whether tables are set side by side, and not read one after another."""
+        return self.id is not None or self.align is not None
 
-_OWN = Arguments.__annotations__.keys() - OPTIONS.keys() - ROLES.keys()
-_OF_TABLES = ("id", "qrels", "scheduler", "encoding", "separator", "decimal", "sheet")
+
+_OWN = Arguments.__annotations__.keys() - OPTIONS.keys() - ROLES.keys() - {"rank", "config"}
+_OF_TABLES = sorted(_OWN - {"by", "columns", "header"})
+_CHOICES = {"align": ("rows",), "unmatched": ("raise", "drop")}
 
 
 def parse_request(
@@ -59,11 +83,25 @@ def parse_request(
 ) -> tuple[Request, Options]:
     """The command line adds `_terminal`: the `progress` and `command` of a `Request`."""
     arguments = dict(arguments)
-    terminal, y_score = arguments.pop("_terminal", {}), arguments.get("y_score")
+    terminal, rank = arguments.pop("_terminal", {}), arguments.pop("rank", None)
+    if rank is not None:
+        if arguments.get("y_score") is not None:
+            raise InputError(
+                f"Give the order as {option('y_score')} or {option('rank')}, not both."
+            )
+        if arguments.get("query") is None and arguments.get("qrels") is None:
+            raise InputError(f"{option('rank')} needs {option('query')} or {option('qrels')}.")
+        arguments["y_score"] = rank
+    y_score = arguments.get("y_score")
     # Scores are never text, so text there names columns.
     named = terminal or names_columns(y_score) or isinstance(y_pred, str)
+    named = named or names_columns(arguments.get("values"))
     # As in scikit-learn, the truth and the predictions may come first.
-    if data is not None and not named:
+    if (
+        data is not None
+        and not named
+        and not (y_true is None and y_pred is None and y_score is None)
+    ):
         if y_true is None and y_pred is not None and not _is_table(data, None, y_pred):
             data, y_true = None, data
         elif y_pred is None and not _is_table(data, y_true, y_score, arguments.get("qrels")):
@@ -75,14 +113,51 @@ def parse_request(
     arguments |= {"y_true": y_true, "y_pred": y_pred}
     roles = {role: arguments.pop(name, None) for name, role in ROLES.items()}
     roles = {role: value for role, value in roles.items() if value is not None}
-    own = {name: value for name, value in arguments.items() if name in _OWN}
+    own = {name: value for name, value in arguments.items() if name in _OWN and value is not None}
     options = {name: value for name, value in arguments.items() if name not in _OWN}
-    if data is None and (stray := [name for name in _OF_TABLES if own.get(name) is not None]):
-        raise InputError(f"{stray[0]} needs a table, as the first argument.")
-    if data is not None and own.get("columns") is not None:
-        raise InputError("columns is for arrays. A table's own columns are read by their names.")
+    _check_reading(data, own)
     checked = parse_options(metrics, {"confidence": 0.95, "plots": True, **options})
-    return Request(data, roles, **own, **terminal), checked
+    request = Request(data, roles, by_rank=rank is not None, **own, **terminal)
+    if checked.possible_tasks == {"text"} and data is not None and not roles:
+        return _of_segments(request), checked
+    if request.references is not None:
+        raise InputError(f"{option('references')} is for text files of one segment a line.")
+    return request, checked
+
+
+def _of_segments(request: Request) -> Request:
+    """Files with no columns: each line is a segment, and the references come first."""
+    files, references = request.table, request.references or 1
+    if not isinstance(files, list | tuple | Mapping) or not 0 < references < len(files):
+        raise InputError(
+            "Give a file of references and then a file for each model, with one segment on each "
+            f"line; or name a table's columns with {option('y_true')} and {option('y_pred')}."
+        )
+    roles = {Role.TRUTH: "1", Role.PREDICTION: "1"}
+    return replace(request, roles=roles, header=False, align="rows", apart=True)
+
+
+def _check_reading(data: object, own: Mapping[str, object]) -> None:
+    if data is None and (stray := [name for name in _OF_TABLES if name in own]):
+        raise InputError(f"{stray[0]} needs a table, as the first argument.")
+    if data is not None and "columns" in own:
+        raise InputError("columns is for arrays. A table's own columns are read by their names.")
+    for name, choices in _CHOICES.items():
+        if own.get(name, choices[0]) not in choices:
+            raise InputError(
+                f"{option(name)} must be {' or '.join(choices)}, not {quoted(own[name])}."
+            )
+    if "align" in own and (other := own.keys() & {"id", "qrels"}):
+        raise InputError(
+            f"{option('align')} and {option(other.pop())} are two ways to join. Give one."
+        )
+    for name in own.keys() & {"unmatched", "model_column"}:
+        if "id" not in own:
+            raise InputError(
+                f"{option(name)} needs {option('id')}, the column that names each row."
+            )
+    if own.get("list_separator") == "" or not isinstance(own.get("list_separator", ","), str):
+        raise InputError(f"{option('list_separator')} is a character, such as a space or a bar.")
 
 
 def _is_table(data: Any, y_true: Any = None, y_score: object = None, qrels: object = None) -> bool:

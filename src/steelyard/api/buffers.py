@@ -84,6 +84,12 @@ def buffer_after(columns: RawBatch, state: State, earlier: HostBuffer | None) ->
     plan = state.plan
     if plan is None or not 0 < len(columns) <= _SMALL or state.position == len(columns):
         return None
+    if (
+        columns.positions
+        or plan.options.ignore is not None
+        or state.facts[ALL_MODELS, Fact.SOFT_LABELS]
+    ):
+        return None
     schema = plan.schema
     plain = schema.roles <= _BUFFERED and schema.models == (ONLY_MODEL,)
     simple = isinstance(plan.family, Classification | Regression) and not schema.by

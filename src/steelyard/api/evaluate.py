@@ -8,10 +8,12 @@ from typing import Unpack
 from steelyard.api.arguments import Arguments, parse_request
 from steelyard.api.result import Result
 from steelyard.api.run import run
+from steelyard.api.settings import with_settings
 from steelyard.errors import InputError, on_command_line, option
 from steelyard.plan.options import Metrics
 
 
+@with_settings
 def evaluate(
     data: object = None,
     y_true: object = None,
@@ -37,6 +39,7 @@ def evaluate(
     return Result(run(*parse_request(data, y_true, y_pred, metrics, arguments)).summary())
 
 
+@with_settings
 def compare(
     data: object = None,
     y_true: object = None,
@@ -60,6 +63,6 @@ def compare(
         raise InputError(
             f"A comparison needs two models or more. Give them as in {several}, and so for "
             f"{option('y_pred')}; or a file for each, and the column that joins them as "
-            f"{option('id')}."
+            f"{option('id')}, or {option('align', 'rows')} if their rows are in the same order."
         )
     return Result(summary)

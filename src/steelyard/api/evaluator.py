@@ -67,7 +67,7 @@ class Evaluator:
             plain = not columns or all(value is None for value in columns.values())
             if not (buffer and plain and buffer.admit((y_true, y_pred, y_score, sample_weight))):
                 named = {"y_score": y_score, "sample_weight": sample_weight, **columns}
-                self._add(from_arrays(y_true, y_pred, **named))
+                self._add(from_arrays(y_true, y_pred, self._held[0].options, **named))
 
     def step(
         self,
@@ -79,7 +79,8 @@ class Evaluator:
         **columns: Unpack[ColumnKeywords],
     ) -> Result:
         """Add a batch as `update` does, and return the result of that batch alone."""
-        batch = from_arrays(y_true, y_pred, y_score=y_score, sample_weight=sample_weight, **columns)
+        named = {"y_score": y_score, "sample_weight": sample_weight, **columns}
+        batch = from_arrays(y_true, y_pred, self._held[0].options, **named)
         with self._lock:
             before = self._held, self._marked
             own = self._add(batch)
@@ -97,6 +98,12 @@ class Evaluator:
             self._held = (state, buffer_after(columns, state, self._held[1]))
             self._marked = True
         return own
+
+    def _add_state(self, own: State) -> None:
+        """Add the next rows of this stream, which something else has tallied."""
+        with self._lock:
+            self._held = (self._current().merged(own if self._marked else own.as_shard()), None)
+            self._marked = True
 
     def _current(self) -> State:
         """The state with the staged rows in it."""

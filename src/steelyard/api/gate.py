@@ -11,6 +11,7 @@ from steelyard.api.checks import check_requirement
 from steelyard.api.requirements import parse_requirements
 from steelyard.api.result import GateResult
 from steelyard.api.run import run
+from steelyard.api.settings import with_settings
 from steelyard.errors import InputError, counted, option
 from steelyard.estimation.conclusions import join_words
 from steelyard.estimation.rounding import rounded_up
@@ -18,6 +19,7 @@ from steelyard.estimation.summaries import Check, Summary, slice_name
 from steelyard.plan.options import Metrics
 
 
+@with_settings
 def gate(
     data: object = None,
     y_true: object = None,

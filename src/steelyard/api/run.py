@@ -1,112 +1,128 @@
-"""One pass over a request's data, started again if a late row overturns how it was being read."""
+"""One pass over a request's data, started again if the rows overturn how they were being read."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import TypeVar
 
 from steelyard.api.arguments import Request
-from steelyard.api.tables import check_engine, column_kinds, open_request, resolve_roles
-from steelyard.engines import dask, spark
+from steelyard.api.first_passes import find_labels, with_quantile_edges
+from steelyard.api.sources import Source, open_source
+from steelyard.api.tables import check_engine
+from steelyard.engines import dask
 from steelyard.engines.forks import with_polars
-from steelyard.engines.job import Job
-from steelyard.engines.partitions import Selection, engine_of
+from steelyard.engines.partitions import engine_of
+from steelyard.errors import InputError
 from steelyard.estimation.summaries import Summary
 from steelyard.estimation.summarize import summarize
-from steelyard.inputs.labels import NotLabels
-from steelyard.inputs.raw_batch import from_arrays
-from steelyard.inputs.roles import Role
+from steelyard.inputs.dates import DATE_ORDERS, DateOrderError
+from steelyard.inputs.labels import LabelsNeeded, NotLabels
 from steelyard.io import Reading, Reread
 from steelyard.io.files import keeping_pipes
 from steelyard.plan.options import Options
 from steelyard.state import State
 
+Found = TypeVar("Found")
+
 
 @dataclass(frozen=True)
 class Evaluation:
     state: State
-    request: Request
+    command: str | None
     inputs: tuple[str, ...] = ()
     assumptions: tuple[str, ...] = ()
-    """About how the files were read."""
+    warnings: tuple[str, ...] = ()
+    """Like the assumptions, these are about how the files were read."""
 
     def summary(self) -> Summary:
         found = summarize(self.state)
-        assumptions = (*found.assumptions, *self.assumptions)
         return replace(
-            found, assumptions=assumptions, inputs=self.inputs, command=self.request.command
+            found,
+            assumptions=(*found.assumptions, *self.assumptions),
+            warnings=(*self.warnings, *found.warnings),
+            inputs=self.inputs,
+            command=self.command,
         )
 
 
 def run(request: Request, options: Options) -> Evaluation:
+    return with_source(request, options, partial(evaluate_source, request, options))
+
+
+def with_source(request: Request, options: Options, work: Callable[[Source], Found]) -> Found:
+    """Open the request's rows for some work, and again if a late cell changes a column's type."""
     if request.table is None:
-        arrays = {role.value: request.roles.get(role) for role in Role}
-        columns = from_arrays(**arrays, by=request.by, columns=request.columns)
-        return Evaluation(
-            _attempted(lambda each: State(each).tally_batches([columns]), options, typed=True),
-            request,
-        )
+        return work(open_source(request, options, Reading(), None))
     if engine_of(request.table) or request.scheduler is not None:
-        return _read(request, options)
-    return with_polars(partial(_read, request, options))
+        return _with_table(request, options, work)
+    return with_polars(partial(_with_table, request, options, work))
 
 
 @keeping_pipes()
-def _read(request: Request, options: Options) -> Evaluation:
-    reading = Reading(
-        request.encoding, request.separator, request.decimal, request.sheet, options.memory_limit,
-        labels=frozenset(map(str, {*options.labels, options.pos_label} - {None})),
-    )  # fmt: skip
+def _with_table(request: Request, options: Options, work: Callable[[Source], Found]) -> Found:
+    reading = reading_of(request, options)
     check_engine(request)
-    over = _over_partitions if engine_of(request.table) else _over_table
     with dask.connected(request.scheduler) as client:
         while True:
             try:
-                return over(request, options, reading, client)
+                return work(open_source(request, options, reading, client))
             except Reread as again:
                 reading = again.reading
 
 
-def _over_table(request: Request, options: Options, reading: Reading, client: Any) -> Evaluation:
-    table, roles = open_request(request, options, reading)
-
-    def tally(each: Options) -> State:
-        if client:
-            return dask.tally_files(Job(each, roles), table.parts, client, request.progress)
-        return Job(each, roles).run(table.parts, request.progress)
-
-    state = _attempted(tally, options, typed=table.typed)
-    return Evaluation(state, request, tuple(table.inputs), tuple(table.assumptions))
+def reading_of(request: Request, options: Options) -> Reading:
+    words = [request.na] if isinstance(request.na, str | int | float) else request.na or ()
+    return Reading(
+        request.encoding, request.separator, request.decimal, request.sheet, options.memory_limit,
+        labels=frozenset(map(str, {*options.labels, options.pos_label} - {None})),
+        header=request.header, na=frozenset(map(str, words)), list_separator=request.list_separator,
+    )  # fmt: skip
 
 
-def _over_partitions(
-    request: Request, options: Options, reading: Reading, client: Any
-) -> Evaluation:
-    frame, roles = request.table, resolve_roles(request, options)
-    selection = Selection(column_kinds(roles, options), reading, roles.name_of(Role.QUERY))
-
-    def tally(each: Options) -> State:
-        if engine_of(frame) == "spark":
-            return spark.tally_frame(Job(each, roles), frame, selection)
-        return dask.tally_frame(Job(each, roles), frame, selection, client, request.progress)
-
-    return Evaluation(_attempted(tally, options, typed=True), request)
-
-
-def _attempted(tally: Callable[[Options], State], options: Options, *, typed: bool) -> State:
-    """Where nothing says whether numbers are labels or amounts, all the rows decide.
-
-    In a text file they are labels unless there is a fraction. In a column of floats they are
-    amounts unless they are only 0 and 1.
-    """
-    if not {"regression", "binary"} <= options.possible_tasks:
-        return tally(options)
+def evaluate_source(request: Request, options: Options, source: Source) -> Evaluation:
+    table = source.table
     try:
-        return tally(replace(options, attempt="two labels" if typed else "labels"))
+        state = _tally(with_quantile_edges(source, options), options)
+    except InputError as error:
+        if str(error).isascii() or not table.advice:
+            raise
+        # Strange letters in a refusal often come from a wrong guess at the encoding.
+        raise type(error)(" ".join([str(error), *table.advice])) from None
+    notes = list(table.assumptions)
+    if (order := state.options.date_order) and not options.date_order:
+        notes.append(f"Dates were read as {DATE_ORDERS[order]}, the only order that fits them all.")
+    return Evaluation(
+        state, request.command, tuple(table.inputs), tuple(notes), tuple(table.warnings)
+    )
+
+
+def _tally(source: Source, options: Options) -> State:
+    """Tally the rows, settling on the way each option that only all of them can decide.
+
+    Numbers may be labels or amounts. In a text file they are labels unless there is a fraction,
+    and in a column of floats they are amounts unless they are only 0 and 1.
+    """
+    if options.attempt is None and {"regression", "binary"} <= options.possible_tasks:
+        options = replace(options, attempt="two labels" if source.table.typed else "labels")
+    try:
+        return source.tally(options)
     except NotLabels as refusal:
-        try:
-            return tally(replace(options, attempt="regression"))
-        except NotLabels:
-            raise refusal from None
+        if options.attempt in ("labels", "two labels"):
+            with suppress(NotLabels):
+                return _tally(source, replace(options, attempt="regression"))
+        raise refusal from None
+    except LabelsNeeded:
+        if not (labels := find_labels(source, options)):
+            raise
+        return _tally(source, replace(options, labels=labels))
+    except DateOrderError:
+        fitting = []
+        for order in () if options.date_order else DATE_ORDERS:
+            with suppress(DateOrderError):
+                fitting.append(_tally(source, replace(options, date_order=order)))
+        if len(fitting) != 1:
+            raise
+        return fitting[0]

@@ -12,6 +12,7 @@ from steelyard.api.arguments import Arguments, Request, parse_request
 from steelyard.api.requirements import Requirement, parse_requirements
 from steelyard.api.result import ThresholdResult
 from steelyard.api.run import Evaluation, run
+from steelyard.api.settings import with_settings
 from steelyard.api.threshold_sweep import Sweep
 from steelyard.errors import InputError, counted, option, quoted
 from steelyard.estimation.conclusions import join_words
@@ -27,6 +28,7 @@ from steelyard.plan.options import Metrics
 _ALWAYS = ("precision", "recall", "specificity", "f1", "selection_rate", "confusion_matrix")
 
 
+@with_settings
 @keeping_pipes()
 def choose_threshold(
     data: object = None,

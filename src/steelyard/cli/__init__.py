@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import signal
 import sys
 import traceback
 from collections.abc import Sequence
@@ -53,6 +54,9 @@ def _steelyard(
 
 def main(arguments: Sequence[str] | None = None) -> None:
     words = list(sys.argv[1:] if arguments is None else arguments)
+    if arguments is None:
+        # Python would otherwise end at once, and leave its temporary files behind.
+        signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         with command_line_wording():
             app(words, prog_name="steelyard", obj=words)

@@ -15,6 +15,7 @@ from typer import Option
 
 from steelyard.errors import InputError, command_line_wording, option, quoted
 from steelyard.inputs.roles import OUTPUT_ROLES, Role, Use
+from steelyard.inputs.slicers import split_crossed
 from steelyard.plan.options import OPTIONS
 
 
@@ -73,14 +74,47 @@ class Data:
     ] = None
     by: Annotated[
         list[str] | None,
-        _text("--by", "COL", "Slice the results by this column. Repeatable; A,B crosses two."),
+        _text(
+            "--by",
+            "COL",
+            "Slice the results by a column, or by quantiles(COL, 5), bins(COL, 18, 65) or "
+            "week(COL). Repeatable; A,B crosses two.",
+        ),
     ] = None
-    id: Annotated[str | None, _text("--id", "COL", "Join the files on this column.")] = None
+    rank: Annotated[
+        str | None,
+        _text("--rank", "COL", "For ranking: the order, lowest first, in place of --score."),
+    ] = None
+    id: Annotated[str | None, _text("--id", "COL", "Join the files on this column, or on A,B.")] = (
+        None
+    )
+    align: Annotated[
+        str | None,
+        _text("--align", "rows", "Pair the files row by row. The first holds the truth."),
+    ] = None
+    unmatched: Annotated[
+        str | None, _text("--unmatched", "raise|drop", "What to do with an id that a file lacks.")
+    ] = None
+    references: Annotated[
+        int | None, _text("--references", "N", "For text files: how many come first as references.")
+    ] = None
+    model_column: Annotated[
+        str | None, _text("--model-column", "COL", "In a long table, the model of each row.")
+    ] = None
     qrels: Annotated[
         str | None, _text("--qrels", "FILE", "For ranking: a file of relevance judgements.")
     ] = None
     scheduler: Annotated[
         str | None, _text("--scheduler", "ADDRESS", "Spread the files over a Dask cluster.")
+    ] = None
+    no_header: Annotated[
+        bool, Option("--no-header", help="The first row is data. Columns are named 1, 2, ...")
+    ] = False
+    na: Annotated[
+        list[str] | None, _text("--na", "WORD", "A word that means a missing value. Repeatable.")
+    ] = None
+    list_separator: Annotated[
+        str | None, _text("--list-separator", "CHAR", "Cells hold lists of labels, split at this.")
     ] = None
     encoding: Annotated[str | None, _text("--encoding", "NAME", "The encoding of text files.")] = (
         None
@@ -100,11 +134,13 @@ class Data:
         arguments = dict(vars(self))
         arguments |= arguments.pop("declared")
         files, metrics = arguments.pop("files"), arguments.pop("metric")
+        arguments |= {"header": not arguments.pop("no_header"), "na": self.na or None}
         for role in OUTPUT_ROLES:
             arguments[role] = _models(arguments.get(role)) or None
         pred, score = arguments.pop(Role.PREDICTION) or {}, arguments[Role.SCORE] or {}
+        joined = self.id is not None or self.align
         # One of each, or as many of each, are the same models. To compare, one of each are two.
-        if pred and len(pred) == len(score) and (len(pred) > 1 or not several or self.id):
+        if pred and len(pred) == len(score) and (len(pred) > 1 or not several or joined):
             arguments[Role.SCORE] = dict(zip(pred, score.values(), strict=True))
         if arguments.get("order") and not (output.report or output.save):
             raise InputError("--order is for plots. Add --report.")
@@ -118,7 +154,7 @@ class Data:
             **({"y_pred": pred} if pred else {}),
             "metrics": metrics
             and [name for each in metrics for name in re.split(r",(?![^(]*\))", each)],
-            "by": [tuple(_listed(crossed)) for crossed in self.by] if self.by else None,
+            "by": [tuple(split_crossed(each) or _listed(each)) for each in self.by or ()] or None,
             "confidence": _confidence(arguments.get("confidence") or "0.95"),
             "plots": bool(output.report or output.save),
         }

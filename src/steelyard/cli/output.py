@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import glob
+import io
 import json
 import os
 import sys
@@ -77,7 +78,7 @@ def _files(inputs: list[str]) -> Iterator[str]:
 @contextmanager
 def _progress() -> Iterator[Progress | None]:
     """A bar on a terminal, once the run has gone on for a while."""
-    if not sys.stderr.isatty():
+    if sys.stderr is None or not sys.stderr.isatty():
         yield None
         return
     started = time.monotonic()
@@ -110,7 +111,7 @@ def deliver(result: Result, output: Output) -> None:
         explained = {"explanation": result.explain().splitlines()} if output.explain else {}
         emit(json.dumps(result.to_dict() | explained, indent=1))
     elif output.format is Format.csv:
-        emit(records.as_csv(records.csv_columns(summary)))
+        emit_data(records.as_csv(records.csv_columns(summary)))
     elif output.format is Format.markdown:
         workings = (
             "".join(f"\n    {line}" for line in result.explain().splitlines())
@@ -136,7 +137,7 @@ def show_columns(columns: dict[str, list[Any]], format: Format) -> None:
         entries = [dict(zip(columns, row, strict=True)) for row in rows]
         emit(json.dumps(records.for_json(entries), indent=1))
     elif format is Format.csv:
-        emit(records.as_csv(columns))
+        emit_data(records.as_csv(columns))
     else:
         table = DisplayTable(
             "", list(columns), [list(map(_shown, row)) for row in rows], len(columns)
@@ -149,8 +150,25 @@ def _shown(value: Any) -> str | Cell:
     return Cell(rounded(value).value) if isinstance(value, float) else str(value)
 
 
+def emit_data(printed: str) -> None:
+    """Another program will read it, so it is UTF-8 unless the user chose an encoding."""
+    if isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.isatty():
+        if not os.environ.get("PYTHONIOENCODING"):
+            sys.stdout.reconfigure(encoding="utf-8")
+        try:
+            printed.encode(sys.stdout.encoding)
+        except UnicodeEncodeError as error:
+            raise InputError(
+                f"The result holds {quoted(printed[error.start : error.end])}, which "
+                f"{sys.stdout.encoding} cannot write. Set PYTHONIOENCODING=utf-8."
+            ) from None
+    emit(printed)
+
+
 def emit(printed: str) -> None:
     """A reader that has gone away, as `head` does, is no error."""
+    if sys.stdout is None:
+        return
     encoding = sys.stdout.encoding or "utf-8"
     try:
         print(printed.encode(encoding, "backslashreplace").decode(encoding), flush=True)

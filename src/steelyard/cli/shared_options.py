@@ -7,10 +7,11 @@ import inspect
 import shlex
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import fields
-from typing import Any, get_type_hints
+from typing import Annotated, Any, get_type_hints
 
 import typer
 
+from steelyard.api.settings import read_settings
 from steelyard.cli.flags import Data, Output, declared_flags
 from steelyard.cli.plugins import load_plugins
 from steelyard.errors import InputError
@@ -24,6 +25,31 @@ def _refuse_repeats(context: typer.Context) -> None:
         if each.metavar in ("COL", "A,B", "FILE") and not each.multiple and typed.count(flag) > 1:
             several = f" For several, write {flag} A,B." * (flag in ("--true", "--labels"))
             raise InputError(f"{flag} is given twice.{several}")
+
+
+def _use_settings(context: typer.Context, path: str | None) -> None:
+    """Make a file's settings the defaults of the flags, so that a flag that is typed wins."""
+    if path is None:
+        return
+    settings, defaults = read_settings(path), {}
+    for each in context.command.params:
+        if (value := settings.get(max(each.opts, key=len).removeprefix("--"))) is None:
+            continue
+        items = [str(item) for item in (value if isinstance(value, list) else [value])]
+        repeatable = each.multiple or each.nargs == -1
+        defaults[str(each.name)] = (
+            items if repeatable else value if isinstance(value, bool) else ",".join(items)
+        )
+    context.default_map = defaults
+
+
+_Config = Annotated[
+    str | None,
+    typer.Option(
+        "--config", metavar="FILE.toml", help="Defaults for any flags.", callback=_use_settings,
+        is_eager=True,
+    ),
+]  # fmt: skip
 
 
 def _flags_of(group: type) -> Iterator[inspect.Parameter]:
@@ -44,6 +70,8 @@ def with_flags(command: Callable[..., None], without: Collection[str] = ()) -> C
     groups = {name: kind for name, kind in hints.items() if kind in (Data, Output)}
     keyword = inspect.Parameter.KEYWORD_ONLY
     parameters = [inspect.Parameter("context", keyword, annotation=typer.Context)]
+    if Data in groups.values():
+        parameters.append(inspect.Parameter("config", keyword, default=None, annotation=_Config))
     for name, parameter in inspect.signature(command).parameters.items():
         if name in groups:
             parameters += [each for each in _flags_of(groups[name]) if each.name not in without]
@@ -53,6 +81,7 @@ def with_flags(command: Callable[..., None], without: Collection[str] = ()) -> C
     @functools.wraps(command)
     def spread_out(context: typer.Context, **flags: Any) -> None:
         _refuse_repeats(context)
+        flags.pop("config", None)
         for name, kind in groups.items():
             own = [each.name for each in fields(kind) if each.name in flags]
             values = {flag: flags.pop(flag) for flag in own}

@@ -8,13 +8,16 @@ from dataclasses import dataclass, field, replace
 from steelyard.errors import InputError, quoted
 from steelyard.inputs.column import Column
 from steelyard.inputs.convert import as_array, side_by_side
+from steelyard.inputs.dates import as_clock_times
 from steelyard.inputs.raw_batch import RawBatch
 from steelyard.inputs.roles import Role
 from steelyard.inputs.schema import Schema
+from steelyard.inputs.slicers import Slicer
 from steelyard.io import Chunk, Part
 from steelyard.plan import Plan
 from steelyard.plan.options import Options
 from steelyard.state import State
+from steelyard.tasks.input_forms import in_standard_form
 
 Names = tuple[str, ...]
 """One column, or several that make a matrix."""
@@ -34,6 +37,14 @@ class Roles:
     judged: bool = False
     written: Mapping[str, str] = field(default_factory=dict)
     """What a column is called in its own file, where a join has given it another key."""
+    slicers: Mapping[str, Slicer] = field(default_factory=dict)
+    """The entries of `by` that put a column into bins or periods."""
+    by_rank: bool = False
+    """Whether the scores are ranks."""
+
+    def source_of(self, name: str) -> str:
+        """The column that an entry of `by` reads."""
+        return self.slicers[name].column if name in self.slicers else name
 
     def name_of(self, role: Role) -> str | None:
         """The column of a role that has just one, or None if it was not given."""
@@ -41,6 +52,14 @@ class Roles:
 
     def columns(self, chunk: Chunk, salt: int) -> RawBatch:
         def column(*keys: str) -> Column:
+            if (
+                len(keys) == 1
+                and type(getattr(chunk.columns[keys[0]], "dtype", 0)).__name__ == "Struct"
+            ):
+                # An object that is keyed by class holds a row of scores.
+                fields = chunk.columns[keys[0]].struct.unnest()
+                parts, names = (keys[0],) * fields.width, tuple(fields.columns)
+                return Column(keys[0], as_array(fields, keys[0]), chunk.origin, parts, names=names)
             arrays = [as_array(chunk.columns[key], f"The column {quoted(key)}") for key in keys]
             if len(keys) > 1 and any(len(array.shape) > 1 for array in arrays):
                 raise InputError("A column of lists is a whole matrix: name it alone.")
@@ -53,18 +72,29 @@ class Roles:
                 names=tuple(self.written.get(key, key) for key in keys),
             )
 
-        return RawBatch(
+        def sliced(name: str) -> Column:
+            if name not in self.slicers:
+                return column(name)
+            source = self.slicers[name].column
+            times = as_clock_times(chunk.columns[source])
+            own = column(source) if times is None else Column(source, times, chunk.origin)
+            return replace(own, name=name, parts=(source,), names=())
+
+        batch = RawBatch(
             {role: column(*names) for role, names in self.shared.items()},
             {
                 role: {model: column(*names) for model, names in own.items()}
                 for role, own in self.outputs.items()
             },
-            by=tuple(tuple(map(column, crossed)) for crossed in self.by),
+            by=tuple(tuple(map(sliced, crossed)) for crossed in self.by),
             others={name: column(name) for name in self.others},
             position=chunk.position,
             salt=salt,
             judged=self.judged,
+            unmatched=chunk.unmatched,
+            slicers=self.slicers,
         )
+        return batch.by_rank() if self.by_rank else batch
 
 
 @dataclass(frozen=True)
@@ -76,8 +106,10 @@ class Job:
 
     def with_schema_of(self, part: Part) -> Job:
         """Have every part read as this one is, which is what `run` does with its first."""
-        first = next(part.chunks(), None)
-        return replace(self, schema=Schema.of(self.roles.columns(first, 0))) if first else self
+        if self.schema or not (first := next(part.chunks(), None)):
+            return self
+        columns = in_standard_form(self.roles.columns(first, 0), self.options, None)
+        return replace(self, schema=Schema.of(columns))
 
     def tally(self, chunks: Iterable[Chunk], index: int) -> State:
         """The map: one part's state. Its index salts the hash of its rows' positions."""

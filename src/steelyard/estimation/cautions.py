@@ -52,6 +52,10 @@ def cautions(own: Estimator) -> Array:
         notes.append(_naming(own, outcome.absent, "No row is {}, so the average leaves that out."))
     if metric.caution:
         notes.append(own.shown(metric.caution(outcome.subject, outcome.values, own.trivial)))
+    elif metric.trivial and metric.best == "lowest" and not own.breakdown:
+        trivial = own.shown(own.trivial)
+        text = "Worse than a predictor that ignores its inputs, which scores {:.4g}."
+        notes.append(note_where((value > trivial * (1 + 1e-9)) & (trivial > 0), text, trivial))
     return join_notes(*notes)
 
 

@@ -12,7 +12,7 @@ from steelyard.estimation.leaderboard import Leaderboard
 from steelyard.estimation.rounding import format_estimate, number
 from steelyard.estimation.summaries import Differences, Estimates, Summary, slice_name
 
-_HEADLINES = ("roc_auc", "f1", "ndcg", "rmse")
+_HEADLINES = ("roc_auc", "f1", "ndcg", "rmse", "chrf", "entity_f1")
 
 
 def conclusion(summary: Summary) -> str:
@@ -56,7 +56,7 @@ def _of_one(summary: Summary) -> str:
 
 
 def _weakest(summary: Summary, overall: Estimates) -> str:
-    sign = {"highest": 1, "lowest": -1}.get(overall.call.metric.best or "")
+    sign = {"highest": 1, "lowest": -1}.get(overall.call.best or "")
     worst = None
     for grid in summary.estimates:
         if sign and grid.by and grid.call == overall.call and len(grid.slices) > 1:
@@ -178,7 +178,7 @@ def _slices_that_disagree(grids: list[Differences], model: str, better: bool, wo
 
 def best_models(grids: list[Estimates], index: int = 0, place: int = 0) -> list[str]:
     """Of one metric's grids, the models with the best value. None, if all are alike."""
-    best = grids[0].call.metric.best
+    best = grids[0].call.best
     values = np.array([grid.value[index, place] for grid in grids])
     merit = {"highest": values, "lowest": -values, "zero": -abs(values)}.get(best or "")
     if merit is None or np.isnan(merit).all():

@@ -74,7 +74,7 @@ def _rows_needed(own: Estimator, low: Array, high: Array) -> Array:
 def _leaning(own: Estimator, baseline: Estimator, low: Array, high: Array) -> tuple[Array, Array]:
     """Which side each interval favours, and why one that excludes zero favours neither."""
     side = (low > 0).astype(int) - (high < 0)
-    best, confidence = own.call.metric.best, own.reader.plan.options.confidence
+    best, confidence = own.call.best, own.reader.plan.options.confidence
     towards: Array | int = {"highest": 1, "lowest": -1}.get(best or "", 0)
     why = "It differs, but neither direction is better."
     if best == "zero" and confidence and side.any():

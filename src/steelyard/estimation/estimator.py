@@ -12,7 +12,7 @@ from steelyard._typing import Array
 from steelyard.estimation.cautions import cautions
 from steelyard.estimation.state_reader import StateReader
 from steelyard.estimation.summaries import Estimates
-from steelyard.inputs.facts import Fact
+from steelyard.inputs.facts import ALL_MODELS, Fact
 from steelyard.inputs.groups import Slice
 from steelyard.inputs.labels import Label
 from steelyard.intervals.base import FEWEST, SMALL, Reasons, Uncertainty, first_reason
@@ -105,7 +105,9 @@ class Estimator:
         metric, counted = self.call.metric, isinstance(self.specs[0], CountsSpec)
         # Pooled, each label's own prevalence already orders the rows, so 0.5 would be wrong.
         pooled = self.call.average == "micro" and metric.tally is Curve
-        if not pooled and (metric.trivial or (counted and metric.best)):
+        # The tallies hold only the likeliest labels, not the soft ones.
+        soft = self.reader.state.facts[ALL_MODELS, Fact.SOFT_LABELS]
+        if not (pooled or soft) and (metric.trivial or (counted and metric.best)):
             return self.reader.outcome(self.call, self.model, self.breakdown, trivial=True).values
         return np.full((1, 1, 1), np.nan)
 
@@ -138,6 +140,13 @@ class Estimator:
         return counted and not (
             of_values and self.reader.state.facts[self.model, Fact.NOT_ZERO_OR_ONE]
         )
+
+    @property
+    def is_biased(self) -> bool:
+        """Whether the bias matters, as it does where each rare class or cluster adds its own."""
+        by_class = self.call.metric.recipe.thresholded or self.call.metric.recipe.on_counts
+        averaged = by_class and self.call.average in ("macro", "weighted")
+        return averaged or self.call.metric.tasks == ("clustering",)
 
     @lazy
     def trials(self) -> Array:

@@ -38,10 +38,10 @@ class Leaderboard(Section):
 def rank_models(models: list[Estimator]) -> list[Standing]:
     """For one metric on all rows, if it is one number that has a better direction."""
     call, confidence = models[0].call, models[0].reader.plan.options.confidence
-    if call.metric.best is None or call.average == "none":
+    if call.best is None or call.average == "none":
         return []
     values = np.array([each.value[0, 0] for each in models])
-    merit = {"highest": values, "lowest": -values, "zero": -abs(values)}[call.metric.best]
+    merit = {"highest": values, "lowest": -values, "zero": -abs(values)}[call.best]
     ahead = (merit[:, None] > merit) & ~np.isclose(merit[:, None], merit, rtol=1e-12, atol=0)
     ranks, count = 1 + ahead.sum(axis=0), len(models)
     beats, beats_outright = np.zeros((2, count, count), bool)

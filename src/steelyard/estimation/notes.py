@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 
 from steelyard.errors import counted, listed, option, quoted
@@ -12,6 +13,7 @@ from steelyard.inputs.labels import places_by_name
 from steelyard.inputs.roles import Role
 from steelyard.tasks import TITLES
 
+_MANY_SLICES = 30
 _OF_ALL = {
     Fact.DROPPED: ("row", "Dropped {} with a missing value."),
     Fact.UNMATCHED: ("row", "Left out {} whose id some file lacks."),
@@ -39,6 +41,8 @@ def assumptions(reader: StateReader, estimates: list[Estimates]) -> Iterator[str
         yield from _sampling(reader, estimates)
     if plan.options.detect and plan.schema.resampling:
         yield f"{option('detect')} was not used: more rows do not shrink the variation in training."
+    if ignored := reader.state.facts[ALL_MODELS, Fact.IGNORED]:
+        yield f"Left out {counted(ignored, 'position')} whose truth is {quoted(plan.options.ignore)}."
     if any(grid.bounds for grid in estimates):
         yield "Curves and quantiles are approximate. Their bounds always hold the exact value."
 
@@ -86,6 +90,8 @@ def _sampling(reader: StateReader, estimates: list[Estimates]) -> Iterator[str]:
             f"Each value is the mean over {quoted(plan.schema.name_of(Role.REPEAT))}. Its interval "
             f"allows for both the training seeds and the choice of {quoted(plan.schema.unit)}."
         )
+    elif plan.schema.numbered_units:
+        yield "Intervals take the samples along the first axis as independent, not the positions."
     elif plan.schema.unit:
         yield (
             f"Intervals take the values of {quoted(plan.schema.unit)} as independent, not the "
@@ -127,6 +133,21 @@ def warnings(reader: StateReader) -> Iterator[str]:
             if count:
                 yield ("" if alike else f"{model}: ") + text.format(_counted(count, noun, reader))
     yield from reader.plan.family.warnings(reader)
+    yield from _unbinned(reader)
+
+
+def _unbinned(reader: StateReader) -> Iterator[str]:
+    for by, breakdown in zip(reader.plan.schema.breakdowns, reader.state.breakdowns, strict=False):
+        if len(by) == 1 and len(breakdown.slices) > _MANY_SLICES:
+            fractions = (
+                re.fullmatch(r"-?\d*\.\d*[1-9]\d*", str(v)) for (v,) in breakdown.slices[:100]
+            )
+            if sum(map(bool, fractions)) > _MANY_SLICES // 2:
+                name = f"quantiles({by[0]}, 5)"
+                yield (
+                    f"Each of the {len(breakdown.slices):,} values of {quoted(by[0])} is a slice "
+                    f"of its own. To put them into bins, pass {option('by', name)}."
+                )
 
 
 def _by_slice(reader: StateReader, cause: Fact) -> str:

@@ -10,11 +10,11 @@ import numpy as np
 from steelyard._typing import Array
 from steelyard.inputs.facts import ALL_MODELS, Fact
 from steelyard.inputs.groups import Slice, slice_key, union_of_slices
-from steelyard.inputs.labels import Label, sort_labels
+from steelyard.inputs.labels import Label, label_like, places_of, sort_labels
 from steelyard.intervals.areas import AREAS
 from steelyard.metrics.compute import MetricValues, compute_metric
 from steelyard.metrics.means import mean_over_parts, mean_over_units
-from steelyard.metrics.parse import MetricCall, parse
+from steelyard.metrics.parse import MetricCall
 from steelyard.metrics.tables import ConfusionMatrix, Where
 from steelyard.plan import Key
 from steelyard.state import State
@@ -52,7 +52,11 @@ class StateReader:
         self.positive = (
             self.names.index(config.positive) if binary and config.positive is not None else None
         )
-        place = {label: index for index, label in enumerate(self.names)}
+        place = places_of(self.names)
+        background = self.plan.options.background
+        if background is not None and self.names:
+            background = label_like(background, text=isinstance(self.names[0], str))
+        self.background = None if background is None else place.get(background)
         self.declared = (
             np.array([place[label] for label in config.labels]) if config.labels and place else None
         )
@@ -99,7 +103,7 @@ class StateReader:
         return given or by_argmax or not self.state.facts[model, Fact.NOT_PROBABILITIES]
 
     def _defaults(self) -> list[MetricCall]:
-        calls = (parse(name, built_in=True) for name in self.plan.defaults(self.task))
+        calls = self.plan.default_calls(self.plan.defaults(self.task))
         return list(filter(self.state.has_tallies_for, calls))
 
     def scope(self, breakdown: int = 0, design: Array = WHOLE, bound_side: int = 0) -> Scope:
@@ -107,7 +111,9 @@ class StateReader:
         if key not in self.memo:
             rows, resources = self.state.breakdowns[breakdown].rows, self.plan.options.resources
             about = self.positive, self.declared, bound_side, self.memo, self._areas
-            self.memo[key] = Scope(rows, resources, design, *about)
+            self.memo[key] = Scope(
+                rows, resources, design, *about, self.background, self.plan.schema.dense
+            )
         return self.memo[key]
 
     @property

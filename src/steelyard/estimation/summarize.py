@@ -77,6 +77,7 @@ def _before_any_row(state: State) -> Summary:
     gone = {
         Fact.DROPPED: "had a missing value",
         Fact.UNMATCHED: "had an id that some file lacks",
+        Fact.IGNORED: "was padding",
         Fact.ZERO_WEIGHT: "had zero weight",
         Fact.UNJUDGED_QUERIES: "was of a query with no judgements",
     }

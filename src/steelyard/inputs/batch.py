@@ -9,6 +9,7 @@ import numpy as np
 
 from steelyard._lazy import lazy
 from steelyard._typing import Array
+from steelyard.inputs.axes import ignored_rows
 from steelyard.inputs.column import Column
 from steelyard.inputs.facts import Fact
 from steelyard.inputs.groups import (
@@ -70,6 +71,7 @@ class Batch:
             "others": self.columns.others,
             "position": self.columns.position,
             "salt": self.columns.salt,
+            "soft_truth": self.columns.soft_truth,
         }
 
     def breakdowns(self) -> list[GroupIndex]:
@@ -77,7 +79,7 @@ class Batch:
         shared = self._block, lambda: self._units
         groups = [GroupIndex(self.size, ((),), None, *shared)]
         for crossed in self.columns.crossings:
-            coded = encode_slices(crossed)
+            coded = encode_slices(crossed, self.columns.slicers)
             codes = self._each(crossed[0], coded.codes)
             groups.append(GroupIndex(self.size, tuple(coded.values), codes, *shared))
         return groups
@@ -122,6 +124,12 @@ def read_batch(
     if columns.unmatched is not None:
         dropped += _count_by_slice(columns, columns.unmatched, Fact.UNMATCHED)
         columns = leave_out(columns, columns.unmatched, facts, Fact.UNMATCHED)
+    if config.ignore is not None:
+        columns = leave_out(
+            columns, ignored_rows(columns.truth, config.ignore), facts, Fact.IGNORED
+        )
+    if columns.soft_truth:
+        facts[Fact.SOFT_LABELS] += len(columns)
     columns = config.family.prepare(columns, config, facts)
     if config.drop_missing:
         absent = np.zeros(len(columns), bool)
@@ -150,7 +158,7 @@ def _count_by_slice(columns: RawBatch, unwanted: Array, cause: Fact) -> DroppedR
     counts: DroppedRows = Counter()
     rows = np.flatnonzero(unwanted)
     for breakdown, crossed in enumerate(columns.by if rows.size else (), 1):
-        coded = encode_slices(tuple(column.take(rows) for column in crossed))
+        coded = encode_slices(tuple(column.take(rows) for column in crossed), columns.slicers)
         for values, count in zip(coded.values, np.bincount(coded.codes).tolist(), strict=True):
             counts[breakdown, values, cause] = count
     return counts

@@ -13,6 +13,7 @@ from steelyard._typing import Array
 from steelyard.errors import InputError, option, quoted
 from steelyard.inputs.convert import is_nested, library_of, objects_of
 from steelyard.inputs.origin import Origin
+from steelyard.inputs.score_tensor import ScoreTensor
 
 EXACT_INTEGERS = 2**53
 """Floats hold every whole number up to here."""
@@ -40,6 +41,8 @@ class Column:
     def kind(self) -> str:
         """`text`, `float`, `whole`, `list`, or `unknown` when no cell says."""
         data = self.data
+        if type(data) is ScoreTensor:
+            return "float"
         if type(data) is not np.ndarray or data.dtype.kind in "USMm":
             return "text"
         if data.dtype.kind != "O":
@@ -69,6 +72,8 @@ class Column:
     def missing(self) -> Array:
         """Which rows hold a NaN or a null."""
         data = self.data
+        if type(data) is ScoreTensor:
+            return np.isnan(data.reduced(1, softmax=False).highest)
         if type(data) is not np.ndarray:
             return data.is_null().to_numpy() if library_of(data) == "polars" else data.isna()
         if data.dtype.kind == "O":
@@ -98,6 +103,7 @@ class Column:
     def _first(self, where: Array) -> tuple[int, str, Any]:
         at = tuple(map(int, np.unravel_index(np.argmax(where), where.shape)))
         name = self.parts[at[1]] if len(at) == 2 and len(self.parts) > 1 else self.name
+        name = self.parts[0] if len(self.parts) == 1 else name
         value = self.data[at[0]]
         value = value[at[1]] if len(at) == 2 and np.ndim(value) else value
         row = self.rows + at[0] if isinstance(self.rows, int) else int(self.rows[at[0]])
@@ -105,6 +111,8 @@ class Column:
 
     def numbers(self) -> Array:
         """Its values as integers or floats, not yet checked for NaN."""
+        if type(self.data) is ScoreTensor:
+            return self.data.matrix()
         data = self.data if type(self.data) is np.ndarray else objects_of(self.data)
         if data.dtype.kind in "iuf":
             return data

@@ -43,7 +43,10 @@ def as_array(data: Any, name: str) -> Any:
         array = array[:, 0]
     if array.ndim not in (1, 2):
         shape = "is a single value" if array.ndim == 0 else f"has the shape {array.shape}"
-        raise InputError(f"{name} {shape}. Give one value, or one list of values, for each row.")
+        raise InputError(
+            f"{name} {shape}. Give one value, or one list of values, for each row.",
+            advice="For masks or tokens, pass class_axis, ignore or task." * (array.ndim > 2),
+        )
     dtype = array.dtype
     if dtype.kind == "c" or dtype.names:
         raise InputError(
@@ -85,6 +88,7 @@ def converted(data: Any, name: str) -> Any:
     library = library_of(data)
     if library == "torch":
         data = data.detach().cpu()
+        data = data if str(data.layout) == "torch.strided" else data.to_dense()
         narrow = data.is_floating_point() and data.element_size() < 4
         return (data.float() if narrow else data).numpy()
     if library == "scipy":
@@ -121,6 +125,9 @@ def converted(data: Any, name: str) -> Any:
 def _from_sequence(data: Any, name: str) -> Array:
     if len(data) and library_of(data[0]) == "torch":
         data = [converted(item, name) for item in data]
+    if len(data) and isinstance(data[0], str):
+        # An array of text would give every row the room of the longest.
+        return _objects(data)
     try:
         array = np.asarray(data)
     except ValueError:  # The rows differ in length.

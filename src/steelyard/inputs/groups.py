@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import math
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
@@ -18,6 +18,7 @@ from steelyard.errors import InputError, listed, option
 from steelyard.inputs.column import Column, is_missing
 from steelyard.inputs.factorize import Factorized, factorize, factorize_integers
 from steelyard.inputs.labels import as_label
+from steelyard.inputs.slicers import Slicer
 from steelyard.kernels.ordering import order_by_cell
 
 BLOCKS = 64
@@ -85,15 +86,16 @@ class GroupIndex:
         return replace(self, block=None)
 
 
-def encode_slices(columns: tuple[Column, ...]) -> Factorized:
+def encode_slices(columns: tuple[Column, ...], slicers: Mapping[str, Slicer]) -> Factorized:
     """Code the rows by the values of these columns together. The slices come in order."""
     names = [column.name for column in columns]
     coded = Factorized(np.zeros(len(columns[0].data), np.uint8), [()])
     for column in columns:
-        own = factorize(column)
+        slicer = slicers.get(column.name)
+        own = slicer.encode(column) if slicer else factorize(column)
         check_slice_count(len(own.values), names)
         # A float32 is named as it was typed: 0.1, not 0.10000000149.
-        narrow = type(column.data) is np.ndarray and column.data.dtype == np.float32
+        narrow = not slicer and getattr(column.data, "dtype", None) is np.dtype(np.float32)
         values = [_slice_value(float(str(np.float32(x))) if narrow else x) for x in own.values]
         if coded.values == [()]:
             coded = Factorized(own.codes, [(value,) for value in values])
@@ -111,8 +113,9 @@ def encode_slices(columns: tuple[Column, ...]) -> Factorized:
 def check_slice_count(count: int, names: list[str] | tuple[str, ...]) -> None:
     if count > MOST_SLICES:
         raise InputError(
-            f"Slicing by {listed(names)} gives more than {MOST_SLICES:,} slices. Group its values "
-            f"first. If it identifies users or sessions, you may mean {option('unit')}."
+            f"Slicing by {listed(names)} gives more than {MOST_SLICES:,} slices. Group its values, "
+            f"as in quantiles({names[0]}, 5) or day({names[0]}). If it identifies users or "
+            f"sessions, you may mean {option('unit')}."
         )
 
 

@@ -12,7 +12,7 @@ from steelyard._typing import Array
 from steelyard.errors import listed, option
 from steelyard.inputs.column import Column
 from steelyard.inputs.factorize import Factorized
-from steelyard.inputs.labels import Label, encode_labels, sort_labels
+from steelyard.inputs.labels import USUAL_PADDING, Label, encode_labels, places_of, sort_labels
 from steelyard.inputs.task_config import TaskConfig
 from steelyard.kernels.compiler import longest_stretch
 from steelyard.kernels.counting import count_raw_bits, count_raw_classes
@@ -56,9 +56,16 @@ class LabelEncoder:
     def _recoded(self, column: Column, coded: Factorized) -> Array:
         if self._form.one_score:
             return coded.mapped([int(label == self._form.positive) for label in coded.values], 2)
-        place = {label: code for code, label in enumerate(self.classes)}
+        place = places_of(self.classes)
         table = [place.get(label, -1) for label in coded.values]
         if -1 in table:
+            if (label := coded.values[table.index(-1)]) in USUAL_PADDING:
+                advice = f"If it marks padding, pass {option('ignore', label)}."
+                column.refuse(
+                    coded.codes == table.index(-1),
+                    "a label out of the scores' range.",
+                    advice=advice,
+                )
             column.refuse(
                 coded.codes == table.index(-1),
                 f"a label out of the scores' range: their columns stand for {listed(place)}. "

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from decimal import Decimal
+from functools import lru_cache
 from numbers import Integral, Real
 from typing import Any
 
@@ -15,10 +16,16 @@ from steelyard.inputs.factorize import Factorized, factorize
 
 Label = int | str
 MOST_LABELS = 100_000
+USUAL_PADDING = (-100, 255)
+"""What token labels and segmentation masks mostly hold where there is nothing to score."""
 
 
 class NotLabels(InputError):
     """Fractions, or too many values: with no task declared, the column may be a target."""
+
+
+class LabelsNeeded(InputError):
+    """The labels must be known from the start. A caller with all the rows can look them up."""
 
 
 def as_label(value: Any) -> Label | None:
@@ -114,3 +121,9 @@ def lookalikes(labels: Iterable[Label]) -> list[list[str]]:
         if isinstance(label, str):
             groups.setdefault("".join(label.split()).casefold(), []).append(label)
     return [group for group in groups.values() if len(group) > 1]
+
+
+@lru_cache(maxsize=4)
+def places_of(classes: tuple[Label, ...]) -> Mapping[Label, int]:
+    """Where each class stands. A vocabulary's worth is costly to index for every batch."""
+    return {label: place for place, label in enumerate(classes)}

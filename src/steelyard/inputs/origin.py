@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Protocol
 
+import numpy as np
+
 from steelyard.errors import quoted
 
 
@@ -35,3 +37,20 @@ class InMemory:
 
     def locate(self, row: int) -> tuple[str | None, int | None]:
         return None, self.start + row
+
+
+@dataclass(frozen=True)
+class InTensor:
+    """Arrays of several axes, whose positions were laid out as rows."""
+
+    shape: tuple[int, ...]
+
+    def cell(self, column: str, row: int) -> str:
+        position = ", ".join(map(str, np.unravel_index(row, self.shape)))
+        return f"Position [{position}]: {column}"
+
+    def missing(self, column: str, row: int) -> str:
+        return "is missing (NaN or null)"
+
+    def locate(self, row: int) -> tuple[str | None, int | None]:
+        return None, row

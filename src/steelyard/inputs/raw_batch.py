@@ -4,21 +4,28 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
 from steelyard._typing import Array
 from steelyard.errors import InputError, counted, listed, option
+from steelyard.inputs.axes import Positions
 from steelyard.inputs.column import Column, taken_rows
 from steelyard.inputs.convert import as_array, column_names, library_of
+from steelyard.inputs.dates import as_clock_times
 from steelyard.inputs.origin import InMemory
 from steelyard.inputs.roles import RESAMPLING_ROLES, ROLES, Role, Use
+from steelyard.inputs.slicers import Slicer, looks_like_slicer, parse_slicer
+
+if TYPE_CHECKING:
+    from steelyard.plan.options import Options
 
 ONLY_MODEL = "model"
 """The name of a model that was given none."""
 
 _ARRAYS = InMemory()
+_OF_NUMBERS = ("bins", "quantiles")
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,6 +46,16 @@ class RawBatch:
     """Relevance comes from separate judgements: NaN is unjudged, and a NaN score unretrieved."""
     unmatched: Array | None = None
     """Which rows some joined file lacks. They are counted, and left out before any check."""
+    slicers: Mapping[str, Slicer] = field(default_factory=dict)
+    """The columns of `by` that are to be put into bins or periods, by name."""
+    label_lists: bool = False
+    """Each row lists its labels, where a multilabel matrix would mark them with 0 and 1."""
+    positions: tuple[int, ...] = ()
+    """The shape that the rows had, if they came as arrays of several axes."""
+    numbered_units: bool = False
+    """Whether the units are such arrays' samples, which have no names of their own."""
+    soft_truth: Column | None = None
+    """The probabilities that were given as the truth. The truth then holds the likeliest labels."""
 
     def __len__(self) -> int:
         return len(self.truth.data)
@@ -101,7 +118,17 @@ class RawBatch:
             self.salt,
             self.judged,
             self.unmatched,
+            self.slicers,
+            self.label_lists,
+            self.positions,
+            self.numbered_units,
+            self.soft_truth and change(self.soft_truth),
         )
+
+    def by_rank(self) -> RawBatch:
+        """With the scores read as ranks, of which the lowest comes first."""
+        scores = {m: replace(each, data=-1.0 * each.floats()) for m, each in self.scores.items()}
+        return replace(self, outputs={**self.outputs, Role.SCORE: scores})
 
     def take(self, index: slice | Array) -> RawBatch:
         taken = self.map(lambda column: column.take(index))
@@ -122,7 +149,9 @@ def check_roles(given: Mapping[Role, object], verb: str = "Give") -> None:
         )
 
 
-def from_arrays(y_true: object, y_pred: object = None, **named: Any) -> RawBatch:
+def from_arrays(
+    y_true: object, y_pred: object = None, options: Options | None = None, /, **named: Any
+) -> RawBatch:
     """Gather the arguments of `update`, and refuse those that cannot be paired row by row."""
     by, others = named.pop("by", None), named.pop("columns", None)
     if unknown := named.keys() - ROLES.keys():
@@ -133,18 +162,22 @@ def from_arrays(y_true: object, y_pred: object = None, **named: Any) -> RawBatch
     named |= {"y_true": y_true, "y_pred": y_pred}
     given = {role: named[name] for name, role in ROLES.items() if named.get(name) is not None}
     check_roles(given)
-    column, shared, outputs = _Pairing().column, {}, {}
+    positions = Positions.of(given, options) if options else None
+    column, shared, outputs = positions.column if positions else _Pairing().column, {}, {}
     for role, data in given.items():
         if role.use is Use.OUTPUT:
             outputs[role] = _models(role.value, data, column)
         else:
             shared[role] = column(role.value, data)
     names = () if others is None else column_names(others) or others
+    slicers: dict[str, Slicer] = {}
     return RawBatch(
         shared,
         outputs,
-        _breakdowns(by, column),
+        _breakdowns(by, column, slicers),
         {name: column(name, others[name]) for name in names},
+        slicers=slicers,
+        positions=positions.shape if positions else (),
     )
 
 
@@ -183,7 +216,20 @@ def _models(role: str, data: object, column: Callable[[str, object], Column]) ->
     return {str(name): column(f"{role}[{name!r}]", array) for name, array in data.items()}
 
 
-def _breakdowns(by: Any, column: Callable[[str, object], Column]) -> tuple[tuple[Column, ...], ...]:
+def _breakdowns(
+    by: Any, column: Callable[[str, object], Column], slicers: dict[str, Slicer]
+) -> tuple[tuple[Column, ...], ...]:
+    """A key such as `bins(age, 18, 65)` or `day(ts)` also adds its slicer to `slicers`."""
+
+    def sliced(name: str, array: object) -> Column:
+        times = as_clock_times(array) if looks_like_slicer(name) else None
+        own = column(name, array if times is None else times)
+        # Values that were put into bins or periods already stay as they are.
+        numbers = times is None and own.kind in ("whole", "float")
+        if looks_like_slicer(name) and numbers == name.lower().lstrip().startswith(_OF_NUMBERS):
+            slicers[name] = cast(Slicer, parse_slicer(name))
+        return own
+
     if by is None:
         return ()
     if names := column_names(by):
@@ -196,5 +242,5 @@ def _breakdowns(by: Any, column: Callable[[str, object], Column]) -> tuple[tuple
         if isinstance(key, tuple) and len(key) != len(arrays):
             raise InputError(f"by[{key!r}] must hold {len(key)} arrays, one for each name.")
         pairs = zip(key, arrays, strict=True) if isinstance(key, tuple) else [(key, arrays)]
-        breakdowns.append(tuple(column(str(name), array) for name, array in pairs))
+        breakdowns.append(tuple(sliced(str(name), array) for name, array in pairs))
     return tuple(breakdowns)

@@ -49,6 +49,12 @@ class Role(StrEnum):
         CellKind.NUMBER,
         "A model's scores. For a column for each class: A,B,C.",
     )
+    VALUE = (
+        "values",
+        Use.OUTPUT,
+        CellKind.NUMBER,
+        "A model's own score for each row, with no truth. Repeat it for each model.",
+    )
     WEIGHT = "sample_weight", Use.OPTIONAL, CellKind.NUMBER, "Each row's sampling weight."
     UNIT = (
         "unit",
@@ -62,6 +68,12 @@ class Role(StrEnum):
         Use.NAMED,
         CellKind.KEY,
         "Each row's repeat of a cross-validation, or its training seed.",
+    )
+    SCALE = (
+        "scale",
+        Use.PRESENT,
+        CellKind.NUMBER,
+        "For mase and rmsse: each row's typical error of a naive forecast.",
     )
     QUERY = "query", Use.PRESENT, CellKind.KEY, "For ranking: the query."
     ITEM = "item", Use.PRESENT, CellKind.ITEM, "For ranking: the item."
@@ -82,7 +94,9 @@ RESAMPLING_ROLES = (Role.REPEAT, Role.FOLD)
 class ColumnKeywords(TypedDict, total=False):
     """For type checkers: the keywords beyond the truth, predictions, scores and weights."""
 
+    values: object
     unit: object
+    scale: object
     fold: object
     repeat: object
     query: object

@@ -9,6 +9,7 @@ from steelyard._lazy import lazy
 from steelyard.inputs.column import Column
 from steelyard.inputs.raw_batch import RawBatch
 from steelyard.inputs.roles import RESAMPLING_ROLES, Role, Use
+from steelyard.inputs.slicers import Bins, Periods, declared_order, number_text
 
 
 @dataclass(frozen=True)
@@ -34,9 +35,20 @@ class Schema:
     outputs: Mapping[Role, ModelColumns]
     by: tuple[tuple[str, ...], ...] = ()
     judged: bool = False
+    label_lists: bool = False
+    dense: bool = field(default=False, compare=False)
+    """Whether the rows are the positions of arrays with several axes."""
+    numbered_units: bool = False
+    edges: tuple[tuple[str, tuple[float, ...]], ...] = ()
+    """Each column of `by` that is put into bins, with the edges of those."""
+    periods: tuple[str, ...] = ()
+    """The columns of `by` that are put into periods."""
+    orders: tuple[tuple[str, tuple[str, ...]], ...] = field(default=(), compare=False)
+    """Each column of `by` whose values have a declared order, with those values."""
 
     @staticmethod
     def of(columns: RawBatch) -> Schema:
+        slicers, by = columns.slicers.items(), (each for own in columns.by for each in own)
         return Schema(
             {
                 role: _column_type(role, column)
@@ -49,6 +61,16 @@ class Schema:
             },
             tuple(tuple(column.name for column in crossed) for crossed in columns.by),
             columns.judged,
+            columns.label_lists,
+            len(columns.positions) > 1,
+            columns.numbered_units,
+            tuple(
+                (name, s.edges)
+                for name, s in slicers
+                if isinstance(s, Bins) and s.edges is not None
+            ),
+            tuple(name for name, slicer in slicers if isinstance(slicer, Periods)),
+            tuple((each.name, order) for each in by if (order := declared_order(each))),
         )
 
     @property
@@ -114,7 +136,8 @@ class Schema:
                 parts[role] = role in self.shared
             else:
                 parts[role] = self.shared.get(role)
-        return {**parts, "by": self.by, "judged": self.judged}
+        edges = "; ".join(f"{name} at {', '.join(map(number_text, at))}" for name, at in self.edges)
+        return {**parts, "by": self.by, "judged": self.judged, "the edges of the bins": edges}
 
 
 def _column_type(role: Role, column: Column) -> ColumnType:

@@ -1,4 +1,4 @@
-"""Slicers, which put a column's values into ordered groups: bins, periods or ordered categories.
+"""Slicers, which put a column's values into ordered groups: bins or periods.
 
 In `by`, a slicer is spelled like a call, such as `bins(age, 18, 65)` or `week(ts)`.
 """
@@ -19,7 +19,7 @@ from steelyard._typing import Array
 from steelyard.errors import InputError, option, quoted
 from steelyard.inputs.column import Column
 from steelyard.inputs.convert import library_of
-from steelyard.inputs.dates import encode_times
+from steelyard.inputs.dates import Resolution, encode_times
 from steelyard.inputs.factorize import Factorized, factorize_integers
 
 Period = Literal["hour", "day", "week", "month", "year"]
@@ -46,7 +46,7 @@ class Bins:
         ends = map(number_text, (-math.inf, *(self.edges or ()), math.inf))
         return [f"[{low}, {high})" for low, high in pairwise(ends)]
 
-    def encode(self, column: Column, date_order: str | None = None) -> Factorized:
+    def encode(self, column: Column) -> Factorized:
         if self.edges is None:
             raise InputError(
                 f"The edges of {column.name} depend on all the rows, which a stream does not have "
@@ -75,9 +75,11 @@ class Periods:
 
     column: str
     period: Period
+    date_order: str | None = None
 
-    def encode(self, column: Column, date_order: str | None = None) -> Factorized:
-        hours = encode_times(column, "day" if self.period == "week" else self.period, date_order)
+    def encode(self, column: Column) -> Factorized:
+        resolution: Resolution = "day" if self.period == "week" else self.period
+        hours = encode_times(column, resolution, self.date_order)
         known = np.array([hour or 0 for hour in hours.values], np.int64)
         names = self.names_of(self.numbers_of(known.astype("M8[h]")))
         pairs = zip(hours.values, names, strict=True)
@@ -98,31 +100,22 @@ class Periods:
         return {"hour": "M8[h]", "month": "M8[M]", "year": "M8[Y]"}.get(self.period, "M8[D]")
 
 
-@dataclass(frozen=True)
-class Categories:
-    """The declared order of a column's own values."""
-
-    column: str
-    names: tuple[str, ...]
+Slicer = Bins | Periods
 
 
-Slicer = Bins | Periods | Categories
-
-
-def ordered_categories(column: Column) -> Categories | None:
-    """The order of an ordered pandas category or a Polars enum."""
+def declared_order(column: Column) -> tuple[str, ...]:
+    """The values of an ordered pandas category or a Polars enum, in their order."""
     dtype, library = getattr(column.data, "dtype", None), library_of(column.data)
     enum = library == "polars" and type(dtype).__name__ == "Enum"
-    if enum or (library == "pandas" and getattr(dtype, "ordered", False)):
-        return Categories(column.name, tuple(map(str, dtype.categories)))  # type: ignore[union-attr]
-    return None
+    ordered = enum or (library == "pandas" and getattr(dtype, "ordered", False))
+    return tuple(map(str, getattr(dtype, "categories", ()))) if ordered else ()
 
 
 def looks_like_slicer(name: str) -> bool:
     return bool(_CALL.fullmatch(name))
 
 
-def parse_slicer(spelling: str) -> Bins | Periods | None:
+def parse_slicer(spelling: str) -> Slicer | None:
     """The slicer that an entry of `by` spells, or None if it is not spelled like one."""
     if not (call := _CALL.fullmatch(spelling)):
         return None

@@ -34,6 +34,8 @@ class TaskConfig:
     approximate: bool = False
     sure_of_ids: bool = False
     """The task was declared top k, so no matrix of the truth can be one of relevance."""
+    ignore: float | str | None = field(default=None, compare=False)
+    """The truth's value for padding."""
     threads: int = field(default=1, compare=False)
     """How many threads a kernel may use when it reads a whole batch in place."""
 
@@ -49,5 +51,6 @@ class TaskConfig:
             seed=options.seed,
             min_relevance=options.min_relevance,
             approximate=options.approximate,
+            ignore=options.ignore,
             threads=options.resources.threads,
         )

@@ -83,6 +83,10 @@ def replicates(own: Estimator) -> Array:
 
 def block_spread(own: Estimator, value: Array, replicates: Array) -> Spread:
     spread = _DESIGNS[own.call.metric.interval][1](value, replicates, own.rows)
+    if own.is_biased and own.reader.plan.repairs_intervals:
+        filled = (own.rows > 0)[..., None]
+        excess = np.where(filled, replicates - value[:, None], 0.0).sum(axis=1)
+        spread = replace(spread, bias=excess * spread.df / (spread.df + 1))
     if not own.reader.plan.schema.unit:
         return spread
     # A few large units make the variance less certain than the count of blocks suggests.

@@ -81,10 +81,19 @@ def _spread(cells: Cells, models: list[Estimator], signs: list[int]) -> tuple[Sp
     spread = sums.second - sums.first**2 / size
     spread = np.where(spread < 1e-12 * sums.second, 0.0, spread)
     variance = spread * (rows / (rows - 1) if weighted else (size - 1) / size)
-    # Only a mean over classes has a bias that matters: each rare class adds its own.
-    biased = own.call.average in ("macro", "weighted") and not weighted
     value = np.sum([sign * model.value for model, sign in zip(models, signs, strict=True)], axis=0)
-    bias = -sums.first * (size - 1) / size if biased else 0.0
+    bias: Array | float = 0.0
+    if own.is_biased and not weighted:
+        bias = -sums.first * (size - 1) / size
+    elif own.is_biased:
+        # The formula's curvature over a typical row's weight, times each cell's variance.
+        typical = (squares / own.weight)[:, 0]
+        for at, (model, sign) in enumerate(zip(models, signs, strict=True)):
+            bend = influences[at] - sign * _influence(model, cells, at, typical, growth[:, 0])
+            bias += (
+                np.bincount(cells.slice, cells.squares * bend, len(size))[:, None]
+                / typical[:, None]
+            )
     return Spread(value, np.sqrt(variance), rows - 1, bias), rows
 
 

@@ -11,10 +11,11 @@ from typing import TYPE_CHECKING
 from steelyard.io.table import Chunk, Part, Reading, Reread, Table, own_key
 
 if TYPE_CHECKING:
-    from steelyard.io.join.by_id import join_by_id
+    from steelyard.io.join.by_id import first_repeat, join_by_id, join_long_table
+    from steelyard.io.join.by_position import join_by_position
     from steelyard.io.join.queries import whole_queries
     from steelyard.io.join.runs import open_runs
-    from steelyard.io.open import list_columns, open_table
+    from steelyard.io.open import has_column, list_columns, open_table
 
 __all__ = [
     "Chunk",
@@ -22,7 +23,11 @@ __all__ = [
     "Reading",
     "Reread",
     "Table",
+    "first_repeat",
+    "has_column",
     "join_by_id",
+    "join_by_position",
+    "join_long_table",
     "list_columns",
     "open_runs",
     "open_table",
@@ -31,7 +36,11 @@ __all__ = [
 ]
 
 _MODULES = {
+    "first_repeat": "join.by_id",
+    "has_column": "open",
     "join_by_id": "join.by_id",
+    "join_by_position": "join.by_position",
+    "join_long_table": "join.by_id",
     "list_columns": "open",
     "open_runs": "join.runs",
     "open_table": "open",

@@ -10,6 +10,7 @@ import polars as pl
 
 from steelyard._typing import Array
 from steelyard.inputs.column import EXACT_INTEGERS, is_missing
+from steelyard.inputs.convert import converted, library_of
 from steelyard.io.typed.plain_types import to_plain
 
 
@@ -48,6 +49,8 @@ def may_be_rounded(column: pl.Series) -> bool:
 
 def as_series(column: Any) -> pl.Series:
     """Take any array or series into Polars."""
+    if library_of(column) == "torch":
+        column = converted(column, "A column")
     if hasattr(column, "iloc"):
         try:
             column = pl.from_pandas(column)

@@ -75,6 +75,20 @@ def open_tables(
     ]
 
 
+def has_column(data: object, name: str, others: Mapping[str, CellKind], reading: Reading) -> bool:
+    """Whether a table has a column of that name. Some of the `others` help to find its header."""
+    kinds = {**others, name: CellKind.KEY}
+    try:
+        return (
+            name
+            in _open_draft(data, RequestedColumns(kinds, frozenset(others)), reading, 0)
+            .parts[0]
+            .kinds
+        )
+    except InputError:
+        return False
+
+
 def list_columns(data: object, wanted: Mapping[str, CellKind], reading: Reading) -> list[str]:
     """Name the columns of numbers, text and dates in a table. Those `wanted` find its header."""
     request = RequestedColumns(wanted)

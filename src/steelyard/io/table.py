@@ -23,6 +23,8 @@ class Chunk:
     """The first row's position in its part, or each row's if they were regrouped."""
     done: float = 0.0
     """The share of the part that has been read once this chunk is, for the progress bar."""
+    unmatched: NDArray[np.bool_] | None = None
+    """The rows that some joined file lacks. Only their slices mean anything."""
 
 
 class Part(Protocol):

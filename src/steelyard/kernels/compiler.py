@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import pickle
 import sys
 from collections.abc import Callable
 from types import FunctionType
@@ -92,7 +93,8 @@ class Kernel(Generic[Arguments, Returned]):
         }
         try:
             return numba.njit(signature, cache=True, **settings)(loop)
-        except (RuntimeError, OSError):  # There is nowhere to write a cache.
+        except (RuntimeError, OSError, EOFError, pickle.UnpicklingError):
+            # There is nowhere to write a cache, or a crash has left it damaged.
             return numba.njit(signature, **settings)(loop)
 
 

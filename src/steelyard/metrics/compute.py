@@ -101,7 +101,7 @@ def _by_class(call: MetricCall, view: Any) -> bool:
 def _subject(call: MetricCall, view: Any, scope: Scope) -> Any:
     if not isinstance(view, ClassCounts):
         return view
-    counts, wants_counts = view.each, call.metric.tally is Counts
+    counts, wants_counts = view.each, call.metric.tally is Counts or call.metric.recipe.on_counts
     if call.average is None and not wants_counts:
         return view
     if call.average is None:
@@ -175,14 +175,25 @@ def _weights(
     if not isinstance(view, ClassCounts):
         return 1.0, None
     counts = view.each
-    chosen = (counts.actual + counts.fp > 0) | multilabel
-    if scope.declared is not None:
-        chosen = _declared(chosen.shape[-1], scope)
-    return chosen * (counts.actual if call.average == "weighted" else 1.0), None
+    present = (counts.actual + counts.fp > 0) | (multilabel and not scope.skips_absent)
+    chosen, absent = _declared(present.shape[-1], scope), None
+    # Segmentation's own names follow its own rule, where scikit-learn's count such a label as 0.
+    if scope.skips_absent or call.spelling.lower().startswith(("iou", "dice")):
+        absent = None if scope.declared is None else chosen & ~present
+        chosen = chosen & present
+    elif scope.declared is None:
+        chosen = chosen & present
+    return chosen * (counts.actual if call.average == "weighted" else 1.0), absent
 
 
 def _declared(width: int, scope: Scope) -> Array:
-    return np.isin(np.arange(width), range(width) if scope.declared is None else scope.declared)
+    """The labels that count in an average."""
+    chosen = np.full(width, scope.declared is None)
+    if scope.declared is not None:
+        chosen[scope.declared[scope.declared < width]] = True
+    if scope.background is not None and width > 1:
+        chosen[scope.background] = False
+    return chosen
 
 
 def _over_samples(call: MetricCall, sums: Sums, zero_division: float | None) -> MetricValues:

@@ -8,6 +8,7 @@ import numpy as np
 
 from steelyard._typing import Array
 from steelyard.errors import InputError
+from steelyard.inputs.rows.forecasts import QuantileRows
 from steelyard.inputs.rows.targets import TargetRows
 from steelyard.metrics.arithmetic import ratio
 from steelyard.metrics.recipes import Mean, quantiles_of, sums_of
@@ -36,15 +37,15 @@ def _tilted_loss(error: Array, alpha: float) -> Array:
 
 
 @stored_as("pinball")
-def _pinball(rows: TargetRows, *, alpha: float = 0.5) -> Array:
-    return _tilted_loss(rows.error, alpha)
+def _pinball(rows: TargetRows | QuantileRows, *, alpha: float = 0.5) -> Array:
+    return rows.pinball() if isinstance(rows, QuantileRows) else _tilted_loss(rows.error, alpha)
 
 
 @metric(
     tally=sums_of(_pinball),
     best=LOWEST,
     range=FROM_ZERO,
-    tasks=_TASK,
+    tasks=(_TASK, "forecast"),
     aliases=("pinball_loss", "mean_pinball_loss", "quantile_loss"),
     formula="mean of alpha × shortfall + (1 - alpha) × excess",
     misleads="Values for different alphas do not compare.",
@@ -53,7 +54,10 @@ def _pinball(rows: TargetRows, *, alpha: float = 0.5) -> Array:
     limits={"alpha": UNIT},
 )
 def pinball(losses: Sums, *, alpha: float = 0.5) -> Array:
-    """The loss for predicting the alpha quantile: too low and too high cost differently."""
+    """The loss for predicting the alpha quantile: too low and too high cost differently.
+
+    For a forecast of several quantiles it is the mean over them, each at its own level.
+    """
     return losses.mean
 
 

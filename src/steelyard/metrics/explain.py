@@ -37,6 +37,11 @@ _FAMILIES = {
     "Classification, as matrices and curves": ("tables",),
     "Regression": ("regression", "deviances", "correlations"),
     "Top k and ranking": ("ranking",),
+    "Scores with no truth": ("values",),
+    "Text": ("text",),
+    "Entities in tagged sequences": ("entities",),
+    "Clustering": ("clustering",),
+    "Forecasts": ("forecasts",),
 }
 
 

@@ -6,7 +6,7 @@ import difflib
 import math
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
 
@@ -14,7 +14,7 @@ from steelyard._lazy import lazy
 from steelyard.errors import InputError, listed, on_command_line, quoted
 from steelyard.metrics import registry
 from steelyard.metrics.recipes import LABELLED, RANKED
-from steelyard.metrics.registry import AVERAGE_SUFFIXES, LONGEST_NAME, Declaration
+from steelyard.metrics.registry import AVERAGE_SUFFIXES, LONGEST_NAME, Best, Declaration
 
 _NAME = re.compile(r"\s*(\w+)\s*(?:@\s*(\w+))?\s*(?:\((.*)\))?\s*", re.DOTALL)
 _MOST_K = 10**9
@@ -32,6 +32,16 @@ class MetricCall:
     threshold: float | None = None
     arguments: tuple[tuple[str, Any], ...] = ()
     """A value for each of the metric's parameters."""
+    lower_is_better: bool = False
+    """For a metric of values whose meaning only the user knows."""
+
+    @property
+    def best(self) -> Best | None:
+        return "lowest" if self.lower_is_better and self.metric.best else self.metric.best
+
+    def reversed(self) -> MetricCall:
+        plain = self.lower_is_better or not self.metric.built_in
+        return self if plain else replace(self, lower_is_better=True)
 
     @property
     def keywords(self) -> dict[str, Any]:
@@ -46,7 +56,7 @@ class MetricCall:
     def tasks(self) -> frozenset[str]:
         tasks = set(self.metric.tasks)
         # Each label is a binary problem, and a classifier's scores rank its classes.
-        if self.average and self.metric.recipe.thresholded:
+        if self.average not in (None, "unit") and self.metric.recipe.thresholded:
             tasks.add("multilabel")
         return frozenset(tasks | set(LABELLED) if "topk" in tasks else tasks)
 
@@ -81,6 +91,13 @@ def parse(asked: MetricName | MetricCall, *, built_in: bool = False) -> MetricCa
             )
         asked, built_in = declared.name, declared.built_in
     return _parsed(asked, built_in, registry.edition())
+
+
+def for_text(call: MetricCall) -> MetricCall:
+    """`exact_match` is an alias of `subset_accuracy` for labels, but for text it is SQuAD's."""
+    if call.spelling.lower() == "exact_match" and call.metric.name == "subset_accuracy":
+        return replace(parse("normalized_exact_match", built_in=True), spelling=call.spelling)
+    return call
 
 
 @lru_cache(maxsize=1024)

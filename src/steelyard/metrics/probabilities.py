@@ -17,7 +17,7 @@ from steelyard.tallies.sums import Bins, Sums
 
 def _one_of_many(rows: ScoredRows) -> bool:
     """Whether each row holds a score for each class, of which one is true."""
-    return rows.raw_score.ndim > rows.truth.ndim
+    return rows.need("y_score").width > 1 and rows.truth.ndim == 1
 
 
 def _own_class(matrix: Array, rows: ScoredRows) -> Array:
@@ -36,6 +36,11 @@ def _distribution(rows: ScoredRows) -> Array:
 
 @stored_as("log_loss")
 def _log_loss(rows: ScoredRows) -> Array:
+    if rows.soft_truth:
+        return _soft_log_loss(rows, rows.soft_truth.floats())
+    if isinstance(rows, ClassRows) and (reduced := rows.softmax) and reduced.log_total is not None:
+        own = rows.tensor.of_classes(rows.truth)
+        return reduced.highest.astype(np.float64) - own + reduced.log_total
     if rows.config.logits:
         # Logits give the loss exactly, where a probability would have rounded to 0 or 1.
         if _one_of_many(rows):
@@ -48,12 +53,28 @@ def _log_loss(rows: ScoredRows) -> Array:
     return -np.log(np.clip(given, EPSILON, 1 - EPSILON))
 
 
+def _soft_log_loss(rows: ScoredRows, truth: Array) -> Array:
+    if truth.ndim == 1:
+        truth = np.column_stack([1 - truth.astype(np.float64), truth])
+    if not rows.config.logits:
+        given = (
+            _distribution(rows) if _one_of_many(rows) else abs([1, 0] - rows.probabilities[:, None])
+        )
+        logs = np.log(np.clip(given, EPSILON, 1 - EPSILON))
+    elif _one_of_many(rows):
+        logs = rows.log_probabilities
+    else:
+        logs = -np.logaddexp(0, rows.y_score[:, None] * [1, -1])
+    return -np.where(truth > 0, truth * logs, 0.0).sum(axis=1)
+
+
 @stored_as("brier")
 def _brier(rows: ScoredRows) -> Array:
+    soft = rows.soft_truth.floats() if rows.soft_truth else None
     if not _one_of_many(rows):
-        return (rows.probabilities - rows.truth) ** 2
-    errors = _distribution(rows).copy()
-    errors[np.arange(rows.size), rows.truth] -= 1
+        return (rows.probabilities - (rows.truth if soft is None else soft)) ** 2
+    errors = _distribution(rows) - (0.0 if soft is None else soft)
+    errors[np.arange(rows.size), rows.truth] -= soft is None
     return np.einsum("ij,ij->i", errors, errors) / (2 if errors.shape[1] == 2 else 1)
 
 
@@ -77,10 +98,29 @@ def _brier_of_prevalence(_: Sums, shares: Array) -> Array:
     beside=("normalized_entropy", "brier", "calibration_error"),
     elsewhere=elsewhere("log_loss, which clips at the epsilon of the scores' own type"),
     trivial=lambda _, shares: _entropy(shares),
+    takes_soft_labels=True,
 )
 def log_loss(losses: Sums, shares: Array) -> Array:
     """How surprised the model is by the truth, on average."""
     return losses.mean
+
+
+@metric(
+    tally=(sums_of(_log_loss, scores=True), TrivialPrevalence),
+    best=LOWEST,
+    range=(1.0, np.inf),
+    tasks=LABELLED[:2],
+    aliases="ppl",
+    formula="exp(log_loss)",
+    misleads="It is per token, so models with different tokenisers do not compare. For a causal "
+    "language model, the truth at each position must be the next token.",
+    beside=("log_loss", "accuracy"),
+    trivial=lambda _, shares: np.exp(_entropy(shares)),
+    takes_soft_labels=True,
+)
+def perplexity(losses: Sums, shares: Array) -> Array:
+    """Among how many equally likely classes a guess would be as unsure as the model is."""
+    return np.exp(losses.mean)
 
 
 @metric(
@@ -113,6 +153,7 @@ def normalized_entropy(losses: Sums, shares: Array) -> Array:
     beside=("log_loss", "calibration_error"),
     elsewhere=elsewhere("brier_score_loss"),
     trivial=_brier_of_prevalence,
+    takes_soft_labels=True,
 )
 def brier(losses: Sums, shares: Array) -> Array:
     """The mean squared error of the probabilities."""

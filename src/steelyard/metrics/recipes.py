@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -25,7 +26,7 @@ from steelyard.tallies.moments import Covariance, Moments, MomentsSpec
 from steelyard.tallies.rows import JointRows, RowsSpec
 from steelyard.tallies.sorted.curves import Curve
 from steelyard.tallies.sorted.specs import ScoresSpec, Streams, ValuesSpec
-from steelyard.tallies.sums import Bins, BinsSpec, LargestSpec, RowFunction, SumsSpec
+from steelyard.tallies.sums import Bins, BinsSpec, LargestSpec, RowFunction, Sums, SumsSpec
 from steelyard.tasks import TITLES
 
 if TYPE_CHECKING:
@@ -66,6 +67,8 @@ class Recipe:
     memory: str = "constant"
     for_trivial: bool = False
     """Whether only the trivial predictor's value depends on this tally, and not the model's."""
+    on_counts: bool = False
+    """Whether the formula reads one label's `Counts`, though the tally is not that class."""
     by_unit: bool = False
     """Whether the formula is always worked out for each unit, as `average=unit` asks."""
 
@@ -94,13 +97,21 @@ def naming_metric_in_errors(call: MetricCall) -> Iterator[None]:
 
 
 def _own_terms(call: MetricCall, count: int, rows: Rows) -> Any:
+    recipe = call.metric.recipe
     with naming_metric_in_errors(call):
-        terms = call.metric.function(rows, **call.keywords)
+        if isinstance(recipe, SumsOf):
+            names = inspect.signature(recipe.terms).parameters
+            terms = recipe.terms(
+                rows, **{key: value for key, value in call.arguments if key in names}
+            )
+        else:
+            terms = call.metric.function(rows, **call.keywords)
         if call.metric.built_in:
             return terms
         terms = terms if isinstance(terms, tuple) else (terms,)
         if len(terms) != count:
-            raise InputError(f"It must return {'two arrays' if count == 2 else 'one array'}.")
+            wanted = {1: "one array", 2: "two arrays"}.get(count, f"{count} arrays")
+            raise InputError(f"It must return {wanted}.")
         terms = tuple(np.asarray(term, np.float64) for term in terms)
         for term in terms:
             if term.shape not in ((rows.size,), (rows.size, len(rows.config.columns) or 1)):
@@ -108,7 +119,9 @@ def _own_terms(call: MetricCall, count: int, rows: Rows) -> Any:
                     f"It must return one value for each row, not the shape {term.shape}."
                 )
             if (wrong := ~np.isfinite(term).reshape(rows.size, -1).all(axis=1)).any():
-                rows.truth_column.refuse(wrong, "and the metric's value there is NaN or infinite.")
+                rows.truth_column.refuse(
+                    np.asarray(wrong), "and the metric's value there is NaN or infinite."
+                )
         return terms
 
 
@@ -143,7 +156,7 @@ def _own(call: MetricCall, count: int = 1) -> RowFunction:
     return _row_function(name, call.keywords, call, partial(_own_terms, call, count), count)
 
 
-def _named(function: Callable[..., object], call: MetricCall, count: int = 1) -> RowFunction:
+def named_terms(function: Callable[..., object], call: MetricCall, count: int = 1) -> RowFunction:
     """A row function beside the formula. It takes those of the call's arguments that it names."""
     code = function.__code__
     names = code.co_varnames[code.co_argcount : code.co_argcount + code.co_kwonlyargcount]
@@ -194,6 +207,8 @@ def _confusion(call: MetricCall, setting: Setting) -> AnySpec:
 
 
 def _all_rows(call: MetricCall, setting: Setting) -> AnySpec:
+    if setting.config.family.scores_are_values:
+        return RowsSpec(("values",), call.metric.columns)
     reads = ("y_true", *["y_pred"] * setting.predicts, *["y_score"] * setting.scores)
     return RowsSpec(reads, call.metric.columns)
 
@@ -211,8 +226,46 @@ Ratio = replace(
     Mean, spec=lambda call, _: SumsSpec(_own(call, 2)), finish=lambda _, sums: ratio(*sums.totals)
 )
 """The function returns two values for each row. This is the ratio of their weighted sums."""
-AllRows = Recipe(_all_rows, (*LABELLED, "regression"), finish=over_subsets, memory=_KEPT)
+AllRows = Recipe(
+    _all_rows,
+    (*LABELLED, "regression", "values", "text", "clustering"),
+    finish=over_subsets,
+    memory=_KEPT,
+)
 """The function gets all the rows of a slice at once, and returns a number."""
+
+
+class SumsOf(Recipe):
+    """A formula over the weighted sums of several values of each row.
+
+        def overlap(rows):
+            return np.minimum(rows.y_true, rows.y_pred), rows.y_true, rows.y_pred
+
+        @metric(tally=SumsOf(overlap), best="highest")
+        def similarity(shared, actual, predicted):
+            return 2 * shared / (actual + predicted)
+
+    The formula takes one sum for each array that the function of the rows returns.
+    """
+
+    __module__ = "steelyard"  # Pickles name it by this.
+    terms: Callable[..., object]
+
+    def __init__(self, terms: Callable[..., object]) -> None:
+        super().__init__(_several_sums, averages=_BY_OUTPUT, finish=_on_several_sums)
+        object.__setattr__(self, "terms", terms)
+
+    def __reduce__(self) -> tuple[object, ...]:  # type: ignore[override]
+        return SumsOf, (self.terms,)
+
+
+def _several_sums(call: MetricCall, setting: Setting) -> AnySpec:
+    return SumsSpec(_own(call, call.metric.function.__code__.co_argcount))
+
+
+def _on_several_sums(call: MetricCall, sums: Sums) -> Array:
+    return call.metric.function(*(total.copy() for total in sums.totals), **call.keywords)
+
 
 Largest = replace(Mean, spec=lambda call, _: LargestSpec(_own(call)), finish=lambda _, view: view)
 ScoreMean = replace(Mean, scores=True)
@@ -234,7 +287,10 @@ Probabilities = replace(LogOdds, spec=lambda *_: ScoresSpec("probability"))
 def sums_of(function: Callable[..., object], *, scores: bool = False, count: int = 1) -> Recipe:
     """For a formula on the sums of a row function."""
     return Recipe(
-        lambda call, _: SumsSpec(_named(function, call, count)), TASKS, _BY_OUTPUT, scores=scores
+        lambda call, _: SumsSpec(named_terms(function, call, count)),
+        TASKS,
+        _BY_OUTPUT,
+        scores=scores,
     )
 
 
@@ -243,7 +299,7 @@ def quantiles_of(function: Callable[..., object], *, exact: bool = False) -> Rec
 
     def spec(call: MetricCall, setting: Setting) -> AnySpec:
         approximate = setting.config.approximate and not exact
-        return ValuesSpec(_named(function, call), approximate=approximate)
+        return ValuesSpec(named_terms(function, call), approximate=approximate)
 
     return Recipe(spec, ("regression",), _BY_OUTPUT, memory=_SORTED)
 

@@ -40,6 +40,8 @@ class BuiltInFields(TypedDict, total=False):
     fill: float
     table: bool
     range_note: str
+    takes_soft_labels: bool
+    signature: Callable[..., str] | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,6 +77,10 @@ class Declaration:
     """What a label counts in an average where it is undefined."""
     table: bool = False
     """Its value is a matrix or a curve, not a number."""
+    signature: Callable[..., str] | None = None
+    """For a text metric: from its options, the settings that a published score should state."""
+    takes_soft_labels: bool = False
+    """Whether the truth may be probabilities."""
     range_note: str = ""
     """Its range in words, where that is narrower on sound input than `range` must allow for."""
 

@@ -25,7 +25,7 @@ class Subset:
         return self._rows.size
 
     def __getattr__(self, name: str) -> Array:
-        if name not in ("y_true", "y_pred", "y_score"):
+        if name not in ("y_true", "y_pred", "y_score", "values"):
             raise AttributeError(name)
         if name not in self._columns:
             cut = f" To cut scores, pass {option('threshold', 0.5)}." * (name == "y_pred")

@@ -21,6 +21,7 @@ _TITLES = {
     "fp": "False positives",
     "g_mean": "G-mean",
     "map": "Mean average precision",
+    "normalized_exact_match": "Exact match",
     "pearson": "Pearson correlation",
     "pr_curve": "Precision-recall curve",
     "r_precision": "R-precision",

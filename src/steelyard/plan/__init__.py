@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import product
@@ -108,13 +108,16 @@ class Plan:
     def defaults(self, task: str) -> tuple[str, ...]:
         return self.family.default_metrics(self, task)
 
+    def default_calls(self, names: Iterable[str]) -> tuple[MetricCall, ...]:
+        return self.options.settled(tuple(parse(name, built_in=True) for name in names))
+
     def _checked_calls(self) -> tuple[MetricCall, ...]:
         tasks = () if self.options.calls else self.family.possible_titles(self)
         names = dict.fromkeys(name for task in tasks for name in self.defaults(task))
-        calls = self.options.calls or tuple(parse(name, built_in=True) for name in names)
+        calls = self.options.calls or self.default_calls(names)
         unscored = [model for model in self.schema.models if model not in dict(self.schema.scores)]
         for call in calls if len(tasks) < 2 else ():
-            if unscored and (call.metric.recipe.scores or call.threshold is not None):
+            if unscored and self.family.needs_scores(call):
                 whose = f" for {listed(unscored)}" if len(self.schema.models) > 1 else ""
                 raise InputError(
                     f"{call.spelling} needs scores, not predicted labels. Pass "
@@ -126,6 +129,9 @@ class Plan:
                     f"Name their column with {option('unit')}."
                 )
             self.family.check_metric(call, self)
+            if not call.tasks & self.family.titles.keys():
+                title = " or ".join(self.family.titles)
+                raise InputError(f"{call.purpose}, but the task is {title}.")
         return calls
 
     def specs(self, call: MetricCall, model: str) -> list[AnySpec]:

@@ -11,10 +11,11 @@ from typing import Any, Literal, TypedDict, TypeVar
 
 from steelyard._lazy import lazy
 from steelyard.errors import InputError, listed, option, quoted
+from steelyard.inputs.dates import DATE_ORDERS
 from steelyard.inputs.labels import Label, as_label, sort_labels
 from steelyard.inputs.roles import ROLES
 from steelyard.kernels.threads import default_threads
-from steelyard.metrics.parse import MetricCall, MetricName, parse
+from steelyard.metrics.parse import MetricCall, MetricName, for_text, parse
 from steelyard.tallies.base import Resources
 from steelyard.tasks import TITLES
 
@@ -79,6 +80,26 @@ def _labels(name: str, values: object) -> tuple[Label, ...]:
     if len(sort_labels(labels)) < len(labels):
         raise InputError(f"{option(name)} lists a label twice: {listed(labels)}.")
     return labels
+
+
+def _padding(name: str, value: object) -> float | str:
+    if not isinstance(value, str | Real):
+        raise _refuse(name, value, "a number or a label")
+    try:
+        number = float(value)
+    except ValueError:
+        return str(value)
+    return int(number) if number.is_integer() else number
+
+
+def _levels(name: str, values: object) -> tuple[float, ...]:
+    try:
+        levels = tuple(map(float, values if isinstance(values, Iterable) else [values]))  # type: ignore[arg-type]
+    except (TypeError, ValueError):
+        levels = ()
+    if not levels or not all(0 < each < 1 for each in levels) or len(set(levels)) < len(levels):
+        raise _refuse(name, values, "different levels between 0 and 1, such as 0.1, 0.5 and 0.9")
+    return levels
 
 
 def _column(name: str, value: object) -> str:
@@ -198,6 +219,29 @@ class Options:
             float, "N", "For ranking: the lowest grade that counts as relevant.",
         ),
     )  # fmt: skip
+    class_axis: int | None = _option(None, OptionInfo(_whole(-32, 32), must_match=False))
+    ignore: float | str | None = _option(
+        None,
+        OptionInfo(
+            _padding, str, "VALUE", "A value of the truth that marks padding, such as -100."
+        ),
+    )
+    background: Label | None = _option(
+        None, OptionInfo(_label, str, "LABEL", "A label to leave out of averages over labels.")
+    )
+    quantiles: tuple[float, ...] = _option(
+        (), OptionInfo(_levels, list, "A,B", "For a forecast: the level of each predicted column.")
+    )
+    lower_is_better: bool = _option(
+        False, OptionInfo(_flag, bool, help="Lower values of --value are better.")
+    )
+    date_order: str | None = _option(
+        None,
+        OptionInfo(
+            _one_of(*DATE_ORDERS), str, "dmy|mdy|ymd", "How to read a date such as 03/04/2013.",
+            must_match=False,
+        ),
+    )  # fmt: skip
     plots: bool = _option(False, OptionInfo(_flag, must_match=False))
     order: str | None = _option(
         None,
@@ -207,6 +251,17 @@ class Options:
     """How to read numbers that could be labels or amounts, for a caller that can start again."""
     intervals_from: Literal["rows", "blocks", "nothing"] = "rows"
     """A state of the first release has only blocks. Merged with a newer one, it has neither."""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "calls", self.settled(self.calls))
+
+    def settled(self, calls: tuple[MetricCall, ...]) -> tuple[MetricCall, ...]:
+        """The calls with the meaning that the other options give them."""
+        if self.task == "text" or any(call.metric.tasks == ("text",) for call in calls):
+            calls = tuple(map(for_text, calls))
+        if self.lower_is_better:
+            calls = tuple(call.reversed() if "values" in call.tasks else call for call in calls)
+        return calls
 
     @property
     def resources(self) -> Resources:
@@ -221,7 +276,8 @@ class Options:
     @lazy
     def possible_tasks(self) -> set[str]:
         """The tasks that the `task` option and the metrics leave open."""
-        return _possible_tasks(self.task, self.calls)
+        tasks = _possible_tasks(self.task, self.calls)
+        return tasks if self.quantiles or tasks == {"forecast"} else tasks - {"forecast"}
 
     def difference(self, other: Options) -> str | None:
         """Why tallies made with the other options would not merge with ours, in words."""
@@ -264,6 +320,12 @@ class Keywords(TypedDict, total=False):
     memory_limit: int | str | None
     threads: int | None
     min_relevance: float | None
+    class_axis: int | None
+    ignore: float | str | None
+    background: object
+    quantiles: Iterable[float] | None
+    lower_is_better: bool
+    date_order: str | None
     plots: bool
     order: str | None
 
@@ -282,8 +344,9 @@ def parse_options(metrics: Metrics, given: Mapping[str, object]) -> Options:
     calls = {call.spelling: call for call in map(parse, () if asked is None else asked)}
     if metrics is not None and not calls:
         raise InputError(f"{option('metrics')} is empty. Leave it out to get the usual ones.")
-    _possible_tasks(values.get("task"), tuple(calls.values()))
-    return Options(tuple(calls.values()), **values)
+    options = Options(tuple(calls.values()), **values)
+    _possible_tasks(options.task, options.calls)
+    return options
 
 
 def _possible_tasks(task: str | None, calls: tuple[MetricCall, ...]) -> set[str]:

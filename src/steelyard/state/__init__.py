@@ -27,6 +27,7 @@ from steelyard.state.breakdown import Breakdown
 from steelyard.tallies.compaction import compact
 from steelyard.tallies.sorted.incremental_auc import IncrementalAUC
 from steelyard.tallies.sorted.store import BUFFER_SHARE, SortedStore
+from steelyard.tasks.input_forms import in_standard_form
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,8 @@ class State:
 
         def pieces() -> Iterator[tuple[Plan, RawBatch]]:
             nonlocal plan
-            for columns in filter(len, batches):
+            for given in filter(len, batches):
+                columns = in_standard_form(given, self.options, plan.schema if plan else None)
                 schema = Schema.of(columns)
                 plan = plan or Plan(self.options, schema)
                 check_columns(plan, schema, columns)
@@ -124,10 +126,18 @@ class State:
         by more than chance wherever the rows follow a pattern, such as the hours of a day.
         """
         plan = other.plan
-        by_position = plan and plan.blocks and not plan.schema.roles & {Role.UNIT, Role.QUERY}
-        if plan and by_position and self.position:
-            mask = int(blocks_of(hash_words(np.array([self.position], np.uint64), seed=1))[0])
-            other = other._with_blocks_moved(plan, mask)
+        named = (
+            plan and plan.schema.roles & {Role.UNIT, Role.QUERY} and not plan.schema.numbered_units
+        )
+        if not plan or named or not self.position:
+            return self.merged(other)
+        mask = int(blocks_of(hash_words(np.array([self.position], np.uint64), seed=1))[0])
+        other = other._with_blocks_moved(plan, mask)
+        if plan.schema.numbered_units:
+            renamed = (
+                breakdown.with_units_renamed(each, self.position) for each in other.breakdowns
+            )
+            other = replace(other, breakdowns=tuple(renamed))
         return self.merged(other)
 
     def _merged_across_releases(self, other: State) -> State:

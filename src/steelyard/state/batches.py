@@ -16,6 +16,7 @@ from steelyard.state.breakdown import Breakdown, memory_error_for
 from steelyard.tallies.base import TooLarge
 
 _IN_PLACE_ROWS = 1 << 24
+_REDUCED_ROWS = 1 << 22
 _LEAST_CELLS = 1 << 18
 
 
@@ -33,7 +34,7 @@ def check_columns(plan: Plan, schema: Schema, columns: RawBatch) -> None:
 
 def split(columns: RawBatch, plan: Plan) -> Iterator[RawBatch]:
     """Cut a batch into pieces for the threads. Their size must not depend on the thread count."""
-    rows, most = len(columns), plan.family.piece_rows(columns)
+    rows, most = len(columns), plan.family.piece_rows(columns, plan.config)
     width = max(column.width for column in (columns.truth, *columns.model_columns()))
     count = 1
     if most is not None:
@@ -43,6 +44,8 @@ def split(columns: RawBatch, plan: Plan) -> Iterator[RawBatch]:
     if count > 1 and not filtered and plan.family.reads_in_place(columns, plan):
         # Each piece costs a fraction of a millisecond in Python, and these kernels share out rows.
         count = -(-rows // _IN_PLACE_ROWS)
+    if count > 1 and columns.scores and plan.family.reduces_scores(columns, plan):
+        count = -(-rows // _REDUCED_ROWS)
     if count < 2:
         yield columns
         return

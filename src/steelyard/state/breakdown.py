@@ -70,6 +70,13 @@ def with_blocks_moved(plan: Plan, breakdown: Breakdown, mask: int) -> Breakdown:
     return Breakdown(breakdown.slices, move_blocks(breakdown.rows, mask), tallies)
 
 
+def with_units_renamed(breakdown: Breakdown, salt: int) -> Breakdown:
+    tallies = {
+        key: key.spec.with_units_renamed(data, salt) for key, data in breakdown.tallies.items()
+    }
+    return Breakdown(breakdown.slices, breakdown.rows, tallies)
+
+
 def merge(
     plan: Plan,
     by: tuple[str, ...],

@@ -12,7 +12,7 @@ from steelyard.errors import InputError, option, quoted
 from steelyard.inputs.roles import ROLES, Role, Use
 from steelyard.inputs.schema import ColumnType, Schema
 from steelyard.metrics import registry
-from steelyard.metrics.parse import MetricCall, parse
+from steelyard.metrics.parse import MetricCall, for_text, parse
 from steelyard.plan import Plan
 from steelyard.plan.options import OPTIONS, Options, parse_options
 from steelyard.state import State
@@ -143,6 +143,7 @@ def _restore_metric(saved: Manifest) -> MetricCall:
             "Declare the metric first: import the file that does, or name that file with --plugin."
         )
     call = parse(saved["spelling"], built_in=not saved["custom"])
+    call = call if call.metric.name == saved["name"] else for_text(call)
     now = _describe_metric(call)
     # A parameter that was added since has its default, as the spelling does not mention it.
     now["arguments"] = {
@@ -172,6 +173,9 @@ def restore_plan(data: Manifest, options: Options) -> Plan:
         or not all(data["by"])
     ):
         raise Damaged(f"its models, or its columns of {option('by')}, are empty or repeated")
+    pairs = (*data["edges"], *data["orders"])
+    if any(list(map(type, pair)) != [str, list] for pair in pairs):
+        raise Damaged("its bins or orders are not pairs of a name and a list")
     schema = Schema(shared, outputs, **_restore_fields(Schema, data))
     _check_size(len(options.calls), len(schema.models))
     plan = Plan(options, schema)

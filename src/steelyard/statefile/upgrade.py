@@ -92,4 +92,6 @@ def _data_from_version_1(data: Manifest) -> Manifest:
         "outputs": {role: models for role, models in outputs.items() if models},
         "by": data["by"],
         "judged": data["judged"],
+        **dict.fromkeys(("label_lists", "dense", "numbered_units"), False),
+        **{name: [] for name in ("edges", "periods", "orders")},
     }

@@ -79,6 +79,10 @@ class TallySpec(ABC, Generic[RowsT, DataT, ViewT]):
         """Move block b to `b ^ mask`. Data that has no blocks goes into the block `mask`."""
         return data
 
+    def with_units_renamed(self, data: DataT, salt: int) -> DataT:
+        """Give its units names that no other shard's have."""
+        return data
+
     @abstractmethod
     def reindexed(self, data: DataT, reindex: Reindex) -> DataT: ...
 

@@ -8,7 +8,7 @@ from typing import Generic
 import numpy as np
 
 from steelyard._typing import Array
-from steelyard.inputs.groups import GroupIndex, blocks_of
+from steelyard.inputs.groups import GroupIndex, blocks_of, hash_words
 from steelyard.inputs.rows.base import Rows
 from steelyard.tallies.base import DenseSpec, Fields, Reindex, RowsT, ViewT
 from steelyard.tallies.scope import WHOLE, Scope
@@ -45,8 +45,14 @@ def _amounts(columns: Fields) -> Fields:
     return {name: array for name, array in columns.items() if not name.startswith(KEY)}
 
 
+class _ByUnit(SparseSpec[RowsT, ViewT]):
+    def with_units_renamed(self, data: Pieces, salt: int) -> Pieces:
+        renamed = ({**piece, _UNIT: hash_words(piece[_UNIT].copy(), salt)} for piece in data)
+        return tuple(map(self.grouped, renamed))
+
+
 @dataclass(frozen=True)
-class PerUnitSpec(SparseSpec[RowsT, PerUnit[ViewT]]):
+class PerUnitSpec(_ByUnit[RowsT, PerUnit[ViewT]]):
     inner: DenseSpec[RowsT, ViewT]
 
     kind = "per unit"
@@ -72,7 +78,9 @@ class PerUnitSpec(SparseSpec[RowsT, PerUnit[ViewT]]):
 
     def view(self, data: Pieces, scope: Scope) -> PerUnit[ViewT]:
         columns = self.joined(data)
-        own = replace(scope, rows=np.ones((columns[SLICE].size, 1), int), design=WHOLE)
+        own = replace(
+            scope, rows=np.ones((columns[SLICE].size, 1), int), design=WHOLE, skips_absent=True
+        )
         view = self.inner.view(_amounts(columns), own)
         return PerUnit(view, own, columns[SLICE], columns[_BLOCK])
 
@@ -82,7 +90,7 @@ class PerUnitSpec(SparseSpec[RowsT, PerUnit[ViewT]]):
 
 
 @dataclass(frozen=True)
-class UnitCountSpec(SparseSpec[Rows, Array]):
+class UnitCountSpec(_ByUnit[Rows, Array]):
     """How many units each slice has."""
 
     kind = "units"

@@ -41,6 +41,10 @@ class Scope:
     """Sorts and folds that the views of one computation share."""
     areas: tuple[Area, ...] = ()
     """The areas under a curve whose variance will be asked for, so that one walk serves all."""
+    background: int | None = None
+    """The place of a label that averages leave out."""
+    skips_absent: bool = False
+    """Whether averages leave out a declared label that is neither true nor predicted."""
 
     @property
     def whole(self) -> bool:
@@ -54,7 +58,7 @@ class Scope:
             return array.sum(axis=1, keepdims=True, dtype=np.float64)
         blocks_last = np.moveaxis(array, 1, -1)
         summed = blocks_last.reshape(-1, BLOCKS).astype(np.float64, copy=False) @ self.design
-        return np.moveaxis(summed.reshape(*blocks_last.shape[:-1], -1), -1, 1)
+        return np.moveaxis(summed.reshape(*blocks_last.shape[:-1], self.design.shape[1]), -1, 1)
 
     def scaled(self, array: Array) -> Array:
         """As `held`, but grown to the size of the whole slice, so that totals compare too."""

@@ -11,15 +11,25 @@ from steelyard.inputs.schema import Schema
 from steelyard.inputs.task_config import TaskConfig
 from steelyard.tasks.base import Task
 from steelyard.tasks.classification import Classification
+from steelyard.tasks.clustering import Clustering
+from steelyard.tasks.forecast import Forecast
 from steelyard.tasks.multilabel import Multilabel
 from steelyard.tasks.ranking import Ranking
 from steelyard.tasks.regression import Regression
+from steelyard.tasks.tags import Tags
+from steelyard.tasks.text import Text
 from steelyard.tasks.topk import TopK
+from steelyard.tasks.values import Values
 
 if TYPE_CHECKING:
     from steelyard.plan.options import Options
 
 TASKS: tuple[Task, ...] = (
+    Values(),
+    Text(),
+    Tags(),
+    Clustering(),
+    Forecast(),
     Ranking(),
     TopK(),
     Regression(),
@@ -78,7 +88,9 @@ def _check_options(task: Task, options: Options, schema: Schema) -> None:
     if options.task in Classification.titles and task.multilabel:
         raise InputError(
             f"With {option('task', options.task)}, {true} is one label for each row, but it has "
-            "several. If it is one-hot, pass the place of each row's 1."
+            f"several. If it is one-hot, pass {option('task', 'multiclass')}."
         )
+    if options.lower_is_better and not task.scores_are_values:
+        raise InputError(f"{option('lower_is_better')} is for {option('values')}.")
     if options.min_relevance is not None and Role.QUERY not in task.roles:
         raise InputError(f"{option('min_relevance')} is for ranking, with {option('query')}.")

@@ -70,6 +70,10 @@ class Task(ABC):
         """Refuse a metric that these columns cannot give."""
         return
 
+    def needs_scores(self, call: MetricCall) -> bool:
+        """Whether a model that gives only predictions cannot serve this metric."""
+        return call.metric.recipe.scores or call.threshold is not None
+
     @abstractmethod
     def default_metrics(self, plan: Plan, task: str) -> tuple[str, ...]:
         """The metrics to compute when none is named. `task` is one of `titles`."""
@@ -92,10 +96,14 @@ class Task(ABC):
     def read(self, batch: Batch, known: tuple[Label, ...]) -> None:
         """Check the batch, and set its `models`. `known` holds the labels of earlier batches."""
 
-    def piece_rows(self, columns: RawBatch) -> int | None:
+    def piece_rows(self, columns: RawBatch, config: TaskConfig) -> int | None:
         """How many rows to tally at a time, or None if a batch must not be split."""
         width = max(column.width for column in (columns.truth, *columns.model_columns()))
-        return max(PIECE_CELLS // width, 1)
+        return max(PIECE_CELLS // max(width, len(config.columns)), 1)
+
+    def reduces_scores(self, columns: RawBatch, plan: Plan) -> bool:
+        """Whether each row's scores are only reduced to a few numbers, where they lie."""
+        return False
 
     def reads_in_place(self, columns: RawBatch, plan: Plan) -> bool:
         """Whether its tallies need no scratch arrays, so that a large batch can stay whole."""

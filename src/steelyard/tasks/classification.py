@@ -14,15 +14,16 @@ import numpy as np
 
 from steelyard.errors import InputError, listed, option, quoted
 from steelyard.inputs.batch import Batch
+from steelyard.inputs.column_labels import label_named_by
 from steelyard.inputs.facts import Fact
 from steelyard.inputs.label_encoder import LabelEncoder, countable
 from steelyard.inputs.labels import (
     MOST_LABELS,
+    USUAL_PADDING,
     Label,
     NotLabels,
     has_usual_positive,
     label_like,
-    lookalikes,
     places_by_name,
     sort_labels,
     too_many_labels,
@@ -31,13 +32,15 @@ from steelyard.inputs.raw_batch import RawBatch
 from steelyard.inputs.roles import Role
 from steelyard.inputs.rows.classes import ClassRows
 from steelyard.inputs.schema import Schema
+from steelyard.inputs.score_tensor import ScoreTensor
 from steelyard.inputs.task_config import TaskConfig
 from steelyard.tallies.base import AnySpec
 from steelyard.tallies.counts import ConfusionSpec, CountsSpec
 from steelyard.tallies.rows import SampleSpec
 from steelyard.tallies.sums import BinsSpec
 from steelyard.tasks import class_scores
-from steelyard.tasks.base import Task, check_same_shape
+from steelyard.tasks.base import PIECE_CELLS, Task, check_same_shape
+from steelyard.tasks.label_warnings import count_confident_scores, label_warnings
 from steelyard.tasks.regression import Regression
 
 if TYPE_CHECKING:
@@ -54,6 +57,7 @@ _OF_LABELS = {
         *("precision_macro", "recall_macro", "f1_macro", "mcc"),
     ),
 }
+_OF_SOFTMAX = ("log_loss", "perplexity", "calibration_error")
 _OF_SCORES = {
     "binary": ("roc_auc", "average_precision", "log_loss", "brier"),
     "multiclass": ("log_loss", "brier"),
@@ -138,6 +142,28 @@ class Classification(Task):
                 classes=encoder.classes,
                 labels=met,
             )
+            if config.one_score and not config.logits:
+                count_confident_scores(batch.models[model])
+
+    def piece_rows(self, columns: RawBatch, config: TaskConfig) -> int:
+        width = max(column.width for column in (columns.truth, *columns.model_columns()))
+        return max(PIECE_CELLS // width, 1)
+
+    def reduces_scores(self, columns: RawBatch, plan: Plan) -> bool:
+        config, data = plan.config, [column.data for column in columns.scores.values()]
+        arrays = [each.scores if type(each) is ScoreTensor else each for each in data]
+        if len(config.columns) < 3 or not all(
+            type(a) is np.ndarray and a.flags.c_contiguous for a in arrays
+        ):
+            return False
+        logits = (
+            config.logits and not columns.soft_truth and all(a.dtype == np.float32 for a in arrays)
+        )
+        return (logits or not plan.options.plots) and all(
+            call.metric.built_in
+            and (call.metric.recipe.thresholded or (logits and call.metric.name in _OF_SOFTMAX))
+            for call in plan.calls
+        )
 
     def reads_in_place(self, columns: RawBatch, plan: Plan) -> bool:
         arrays = [column.data for column in (columns.truth, *columns.predictions.values())]
@@ -149,7 +175,15 @@ class Classification(Task):
         return only_counts or (len(arrays) == 2 and max(each[:256].max() for each in arrays) <= 1)
 
     def check_labels(self, plan: Plan, labels: tuple[Label, ...]) -> None:
-        config, options, every = plan.config, plan.options, _all_labels(plan.config, labels)
+        config, options = plan.config, plan.options
+        if (
+            len(config.columns) > 2
+            and options.task != "binary"
+            and not any(c.is_binary for c in options.calls)
+        ):
+            # The score columns bound the labels, and there may be a vocabulary's worth of them.
+            return
+        every = _all_labels(config, labels)
         if len(labels) > MOST_LABELS:
             raise too_many_labels(option("y_true"))
         if (
@@ -220,6 +254,8 @@ class Classification(Task):
                 "No label is the positive one, so both are averaged. Name it with "
                 f"{option('pos_label')}."
             )
+        if plan.options.background is not None:
+            yield f"Averages over the labels leave out {quoted(plan.options.background)}."
         if config.columns:
             named = all(
                 places_by_name(each.names, config.columns) for _, each in plan.schema.scores
@@ -231,11 +267,7 @@ class Classification(Task):
 
     def warnings(self, reader: StateReader) -> Iterator[str]:
         labels, declared = reader.state.labels, set(reader.plan.config.labels)
-        if groups := lookalikes(labels):
-            yield (
-                "Some labels differ only in case or spaces, and count as different: "
-                f"{listed(groups[0])}."
-            )
+        yield from label_warnings(reader)
         if declared and (others := [label for label in labels if label not in declared]):
             yield (
                 f"{option('labels')} lacks {listed(others)}, which averages and the confusion "
@@ -246,14 +278,22 @@ class Classification(Task):
 def _intended_positive(options: Options, schema: Schema, *, one_score: bool) -> Label | None:
     """The label that will be the positive one, if the labels turn out to allow it."""
     text = schema.truth.kind == "text"
+    names = {name for _, score in schema.scores for name in score.names} if one_score else set()
+    spelled = {label_like(label, text=text) for label in map(label_named_by, names) if label}
     if options.pos_label is not None:
-        positive = label_like(options.pos_label, text=text)
+        spelled.add(label_like(options.pos_label, text=text))
+    if len(spelled) > 1:
+        raise InputError(
+            f"The score column {listed(sorted(names))} and {option('pos_label')} must be about the "
+            f"same label, but they name {listed(sorted(spelled, key=str))}."
+        )
+    if spelled:
+        (positive,) = spelled
         if isinstance(positive, str) and not text and schema.truth.kind != "unknown":
             raise InputError(
                 f"{option('pos_label', positive)} is a string, but the labels are numbers."
             )
         return positive
-    names = {name for _, score in schema.scores for name in score.names} if one_score else set()
     named = label_like(names.pop(), text=text) if len(names) == 1 else None
     if named in (0, -1):
         raise InputError(
@@ -272,6 +312,8 @@ def _positive_is_named(plan: Plan) -> bool:
 
 
 def _has_positive(plan: Plan, met: tuple[Label, ...]) -> bool:
+    if len(plan.config.columns) > 2:
+        return False
     config, labels = plan.config, _all_labels(plan.config, met)
     if _positive_is_named(plan) or (config.one_score and plan.schema.scores[0][1].names == ("1",)):
         return len({*labels, config.positive}) <= 2
@@ -283,7 +325,15 @@ def _refuse_third_label(plan: Plan, binary: MetricCall | None, labels: list[Labe
     if binary:
         what, advice = binary.spelling, _averaged_instead(binary)
     elif plan.config.one_score:
-        what, advice = "One score column", f"Give {option('y_score')} a column for each label."
+        what, advice = (
+            "One score column",
+            (
+                f"Give {option('y_score')} a column for each label. If it is the confidence in the "
+                "predicted label, leave it out."
+            ),
+        )
+    if padding := [label for label in USUAL_PADDING if label in labels]:
+        advice = f"If {padding[0]} marks padding, pass {option('ignore', padding[0])}."
     found = f"there are {len(labels):,}: {listed(labels)}"
     raise InputError(f"{what} is for two labels, but {found}. {advice}".strip())
 

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
@@ -11,7 +13,9 @@ import numpy as np
 from steelyard.errors import InputError, option
 from steelyard.inputs.batch import Batch
 from steelyard.inputs.facts import ALL_MODELS, Fact
-from steelyard.inputs.labels import Label
+from steelyard.inputs.labels import Label, LabelsNeeded
+from steelyard.inputs.lists import list_indicators
+from steelyard.inputs.raw_batch import RawBatch
 from steelyard.inputs.roles import Role
 from steelyard.inputs.rows.classes import MultilabelRows, indicators
 from steelyard.inputs.schema import Schema
@@ -39,11 +43,13 @@ class Multilabel(Task):
         return super().matches(options, schema) or bool(labelled and is_matrix(schema.truth))
 
     def configure(self, options: Options, schema: Schema) -> TaskConfig:
+        if schema.label_lists:
+            return replace(TaskConfig.of(self, options), columns=_listed_labels(options, schema))
         if schema.truth.kind == "list":
             raise InputError(
                 f"The rows of {option('y_true')} differ in length. Lists of class ids go with "
                 "top-k metrics, such as precision@5, and a score for each class in "
-                f"{option('y_score')}."
+                f"{option('y_score')}. For lists of labels, pass {option('task', 'multilabel')}."
             )
         check_same_shape(schema.truth, schema.predictions + schema.scores)
         columns = name_outputs(self, schema.truth, options.labels)
@@ -66,10 +72,16 @@ class Multilabel(Task):
         of_scores = ("roc_auc_macro", "average_precision_macro")
         return of_labels + of_scores * class_scores.all_scored(plan.schema)
 
+    def prepare(self, columns: RawBatch, config: TaskConfig, facts: Counter[Fact]) -> RawBatch:
+        if columns.label_lists and columns.scores:
+            return class_scores.order_score_columns(columns, config.columns)
+        return columns
+
     def read(self, batch: Batch, known: tuple[Label, ...]) -> None:
         columns, batch.classes = batch.columns, batch.config.columns
         sides = (columns.truth, *columns.predictions.values())
-        bits = {id(column): indicators(column) for column in sides}
+        read = partial(list_indicators, labels=batch.classes) if columns.label_lists else indicators
+        bits = {id(column): read(column) for column in sides}
         labels_in_row = np.count_nonzero(bits[id(columns.truth)], axis=1)
         batch.facts[Fact.ONE_LABEL] += int((labels_in_row == 1).sum())
         for model in columns.models:
@@ -84,12 +96,31 @@ class Multilabel(Task):
         return [CountsSpec()]
 
     def assumptions(self, reader: StateReader) -> Iterator[str]:
-        return class_scores.describe_thresholding(reader, by_highest=False)
+        if reader.plan.schema.label_lists and not (
+            reader.plan.options.task or reader.plan.options.calls
+        ):
+            yield "Each list is a set of labels. For ranked lists, name a metric such as ndcg@10."
+        yield from class_scores.describe_thresholding(reader, by_highest=False)
 
     def warnings(self, reader: StateReader) -> Iterator[str]:
         state, assumed = reader.state, not reader.plan.options.task and len(reader.names) > 1
         if assumed and state.facts[ALL_MODELS, Fact.ONE_LABEL] == state.breakdowns[0].rows.sum():
             yield (
                 "Every row has exactly one label, yet each column was scored apart. If "
-                f"{option('y_true')} is one-hot, pass the place of each row's 1."
+                f"{option('y_true')} is one-hot, pass {option('task', 'multiclass')}."
             )
+
+
+def _listed_labels(options: Options, schema: Schema) -> tuple[Label, ...]:
+    """The labels that lists may hold: those declared, or else those of the score columns."""
+    for _, score in schema.scores:
+        labels = options.labels or score.names or tuple(range(score.width))
+        if len(labels) != score.width:
+            raise InputError(f"{option('labels')} must name each of the {score} of scores.")
+        return labels
+    if not options.labels:
+        raise LabelsNeeded(
+            "Lists of labels can be streamed only if all the labels are known from the start. "
+            f"List them in {option('labels')}."
+        )
+    return options.labels

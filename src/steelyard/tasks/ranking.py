@@ -76,7 +76,7 @@ class Ranking(Task):
         for model in columns.models:
             batch.models[model] = QueryRows(**batch.fields(model), queries=queries)
 
-    def piece_rows(self, columns: RawBatch) -> None:
+    def piece_rows(self, columns: RawBatch, config: TaskConfig) -> None:
         """A query's rows must stay together."""
 
     def detail_tallies(self, spec: AnySpec) -> list[AnySpec]:
@@ -97,7 +97,18 @@ class Ranking(Task):
             yield f"Among tied scores, {rule}."
 
     def warnings(self, reader: StateReader) -> Iterator[str]:
-        schema = reader.plan.schema
+        schema, queries = reader.plan.schema, reader.state.breakdowns[0].rows.sum()
+        for model, column in schema.scores:
+            if reader.state.facts[model, Fact.LIKE_RANKS] == queries:
+                yield (
+                    f"In every query, the scores of {quoted(model)} count 1, 2, 3, as ranks do. "
+                    f"The highest was put first. If they are ranks, pass them as {option('rank')}."
+                )
+            elif any("distance" in name.lower() for name in column.names):
+                yield (
+                    f"The highest {quoted(column.names[0])} was put first. If the lowest is best, "
+                    f"pass it as {option('rank')}."
+                )
         for model in schema.models if schema.judged else ():
             if not reader.state.facts[model, Fact.JUDGED_RESULTS]:
                 yield (

@@ -18,6 +18,17 @@ from steelyard.compat.sklearn.classification import (
     matthews_corrcoef,
     zero_one_loss,
 )
+from steelyard.compat.sklearn.clustering import (
+    adjusted_mutual_info_score,
+    adjusted_rand_score,
+    completeness_score,
+    fowlkes_mallows_score,
+    homogeneity_completeness_v_measure,
+    homogeneity_score,
+    normalized_mutual_info_score,
+    rand_score,
+    v_measure_score,
+)
 from steelyard.compat.sklearn.curves import (
     confusion_matrix_at_thresholds,
     det_curve,
@@ -79,6 +90,8 @@ from steelyard.compat.sklearn.validation import undefined_category as _undefined
 
 __all__ = [
     "accuracy_score",
+    "adjusted_mutual_info_score",
+    "adjusted_rand_score",
     "auc",
     "average_precision_score",
     "balanced_accuracy_score",
@@ -86,6 +99,7 @@ __all__ = [
     "class_likelihood_ratios",
     "classification_report",
     "cohen_kappa_score",
+    "completeness_score",
     "confusion_matrix",
     "confusion_matrix_at_thresholds",
     "coverage_error",
@@ -99,8 +113,11 @@ __all__ = [
     "explained_variance_score",
     "f1_score",
     "fbeta_score",
+    "fowlkes_mallows_score",
     "hamming_loss",
     "hinge_loss",
+    "homogeneity_completeness_v_measure",
+    "homogeneity_score",
     "jaccard_score",
     "label_ranking_average_precision_score",
     "label_ranking_loss",
@@ -119,16 +136,19 @@ __all__ = [
     "metric_at_thresholds",
     "multilabel_confusion_matrix",
     "ndcg_score",
+    "normalized_mutual_info_score",
     "precision_recall_curve",
     "precision_recall_fscore_support",
     "precision_score",
     "r2_score",
+    "rand_score",
     "recall_score",
     "roc_auc_score",
     "roc_curve",
     "root_mean_squared_error",
     "root_mean_squared_log_error",
     "top_k_accuracy_score",
+    "v_measure_score",
     "zero_one_loss",
 ]
 

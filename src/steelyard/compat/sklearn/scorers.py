@@ -41,7 +41,7 @@ def scorer(
     call = parse(metric)
     if call.metric.table or call.average == "none":
         raise InputError(f"{call.spelling} is not a single number, so it cannot be a scorer.")
-    if call.metric.best is None:
+    if call.best is None:
         raise InputError(f"No value of {call.spelling} is the best, so it cannot be a scorer.")
     made = Scorer(call, response_method, query, options)
     made.evaluator({})  # A search would turn a refusal of the options into a score of NaN.
@@ -141,7 +141,7 @@ class Scorer:
         """The metric of one batch, with its sign set so that greater is better."""
         evaluator = self.evaluator(settled)
         evaluator.update(y_true, **batch)
-        value, best = evaluator.compute()[self.call.spelling], self.call.metric.best
+        value, best = evaluator.compute()[self.call.spelling], self.call.best
         return value if best == "highest" else -value if best == "lowest" else -abs(value)
 
     def _outputs(

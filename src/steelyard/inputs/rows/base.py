@@ -40,6 +40,7 @@ class RowFields(TypedDict):
     others: Mapping[str, Column]
     position: int | Array
     salt: int
+    soft_truth: Column | None
 
 
 @dataclass
@@ -57,6 +58,7 @@ class Rows:
     others: Mapping[str, Column] = field(default_factory=dict)
     position: int | Array = 0
     salt: int = 0
+    soft_truth: Column | None = None
     """As in `RawBatch`."""
     facts: Counter[Fact] = field(default_factory=Counter)
     """Counts of what the notes will mention."""
@@ -109,6 +111,13 @@ class Rows:
     def y_score(self) -> Array:
         self.check_scores()
         return read_only(self.raw_score.astype(np.float64, copy=False))
+
+
+def finite_floats(column: Column) -> Array:
+    """A column's numbers as float64, refusing NaN and infinity."""
+    values = column.numbers()
+    column.extremes(values, finite=True)
+    return read_only(values.astype(np.float64, copy=False))
 
 
 def read_only(array: Array) -> Array:

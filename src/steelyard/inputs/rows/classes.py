@@ -15,10 +15,12 @@ from steelyard.inputs.facts import Fact
 from steelyard.inputs.labels import Label, NotLabels
 from steelyard.inputs.rows.base import Rows, read_only
 from steelyard.inputs.rows.ranked import Ranked, rank_matrix
+from steelyard.inputs.score_tensor import Reduced, ScoreTensor
 from steelyard.kernels.moments import EPSILON
 
 ROUNDING = 1e-3
 """How far outside [0, 1] a probability may be rounded."""
+_MANY_LOGITS = 1 << 16
 
 
 @dataclass(kw_only=True)
@@ -161,12 +163,46 @@ class ClassRows(ScoredRows):
             names = (others[0] if others else 0 if positive == 1 else positive, positive)
         return read_only(np.array(names)[codes])
 
+    @lazy
+    def tensor(self) -> ScoreTensor:
+        """A score for each class, where they lie."""
+        data = self.need("y_score").data
+        return data if type(data) is ScoreTensor else ScoreTensor.of(self.raw_score, 1)
+
+    @lazy
+    def softmax(self) -> Reduced | None:
+        """For many float32 logits. Others are few or precise, and take the float64 way."""
+        column = self.need("y_score")
+        if not self.config.logits or column.width < 2 or self.size * column.width < _MANY_LOGITS:
+            return None
+        if self.tensor.scores.dtype != np.float32:
+            return None
+        reduced = self.tensor.reduced(self.config.threads, softmax=True)
+        if not np.isfinite(reduced.highest).all():
+            self.check_logits()
+        return reduced
+
+    @lazy
+    def highest(self) -> Reduced:
+        reduced = vars(self).get("softmax") or self.tensor.reduced(
+            self.config.threads, softmax=False
+        )
+        if np.isnan(reduced.highest).any():
+            self.check_scores()
+        return reduced
+
+    @property
+    def highest_probability(self) -> Array:
+        if (reduced := self.softmax) and reduced.log_total is not None:
+            return np.exp(-reduced.log_total)
+        return self.probabilities.max(axis=1)
+
     def _decide(self, threshold: float | None) -> Array:
-        if self.raw_score.ndim == 1:
+        if self.need("y_score").width == 1 and self.raw_score.ndim == 1:
             return self._cut(self.raw_score, threshold)
-        self.check_scores()
         if threshold is None:
-            return self.raw_score.argmax(axis=1).astype(self.truth.dtype)
+            return self.highest.place.astype(self.truth.dtype)
+        self.check_scores()
         flagged = self._cut(self.positive_score, threshold)
         return flagged if self.positive_code else 1 - flagged
 

@@ -144,10 +144,21 @@ class QueryRows(Rows):
         queries = self.queries
         relevant = queries.count(queries.relevant)
         self.facts[Fact.NOTHING_RELEVANT] += int((relevant == 0).sum())
+        self.facts[Fact.LIKE_RANKS] += self._count_like_ranks()
         self.facts[Fact.NO_RESULTS] += int((self.retrieved == 0).sum())
         self.facts[Fact.JUDGED_RESULTS] += int((queries.grade[self._results[0]] >= 0).sum())
         hits, graded = self._items(queries.relevant), self._items(queries.grade > 0)
         return Ranked(hits, relevant, graded, queries.ideal)
+
+    def _count_like_ranks(self) -> int:
+        """The queries whose scores count up one by one from 0 or 1, or that have none."""
+        rows, query, _ = self._results
+        if (self.raw_score[rows[:64]] % 1).any():
+            return int((self.retrieved == 0).sum())
+        from_last = self._starts[query + 1] - 1 - np.arange(rows.size)
+        lowest = self.raw_score[rows[self._starts[query + 1] - 1]]
+        other = (self.raw_score[rows] != lowest + from_last) | ((lowest != 0) & (lowest != 1))
+        return self.size - np.unique(query[other]).size if rows.size > self.size else 0
 
     @property
     def retrieved(self) -> Array:

@@ -8,8 +8,10 @@ import numpy as np
 
 from steelyard._lazy import lazy
 from steelyard._typing import Array
+from steelyard.errors import InputError, option
 from steelyard.inputs.column import Column, fits_floats
-from steelyard.inputs.rows.base import Rows, read_only
+from steelyard.inputs.roles import Role
+from steelyard.inputs.rows.base import Rows, finite_floats, read_only
 
 
 @dataclass
@@ -48,6 +50,19 @@ class TargetRows(Rows):
         if self.beyond_floats:
             return read_only(exact_difference(*self.raw))
         return read_only(self.y_true - self.y_pred)
+
+    @lazy
+    def scale(self) -> Array:
+        """What `mase` and `rmsse` divide each row's error by, in the shape of the truth."""
+        if Role.SCALE not in self.columns:
+            raise InputError(
+                f"A scaled error needs {option('scale')}: for each row, the typical error of a "
+                "naive forecast on the history of its series."
+            )
+        scale = finite_floats(column := self.columns[Role.SCALE])
+        if (wrong := scale <= 0).any():
+            column.refuse(wrong, "but a scale must be above 0. Leave out series that are constant.")
+        return scale.reshape(self.size, *(-1,) * (self.raw[0].ndim - 1))
 
     def require_exact(self) -> None:
         """For a metric of how the values differ from row to row, which rounding would erase."""

@@ -1,179 +1,166 @@
-"""One file per model, joined on a column of row ids."""
+"""One table for each model, or one long table of them all, joined on the ids of the rows."""
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, replace
+from itertools import islice
 
 import polars as pl
 
-from steelyard.errors import InputError, counted, listed, quoted
+from steelyard.errors import InputError, listed, option, quoted
 from steelyard.inputs.cell_kinds import CellKind
-from steelyard.io.column_names import RequestedColumns
-from steelyard.io.columns import differing, for_chunk
+from steelyard.io.columns import as_series, as_text
 from steelyard.io.join.buckets import KEY, may_repeat, regroup
-from steelyard.io.join.row_numbers import ROW, Numbering, Regrouped, RowTrace
-from steelyard.io.open import combine, open_table, open_tables, refuse_absent
-from steelyard.io.table import Chunk, Reading, Table, own_key
+from steelyard.io.join.mismatches import KEY_SEPARATOR, Mismatches
+from steelyard.io.join.row_numbers import Numbering
+from steelyard.io.join.side_by_side import SideBySide, open_side_by_side
+from steelyard.io.open import combine, open_table
+from steelyard.io.table import Chunk, Reading, Table
 
-_EXAMPLES = 3
-
-
-@dataclass
-class _Fault:
-    """The ids that are wrong in one way."""
-
-    count: int = 0
-    examples: list[str] = field(default_factory=list)
-    detail: str = ""
+MOST_MODELS = 1000
 
 
 @dataclass(frozen=True)
 class _Joined:
-    tables: Mapping[str, Table]
-    id_column: str
-    shared: Sequence[str]
-    own: Sequence[str]
+    sides: SideBySide
+    ids: Sequence[str]
     memory_limit: int
+    drop_unmatched: bool
+    model_column: str | None = None
+    """If it is given, the sides are one table, and this says whose each row is."""
 
     def chunks(self) -> Iterator[Chunk]:
-        numberings = [Numbering(table) for table in self.tables.values()]
+        tables, faults = list(self.sides.tables.values()), Mismatches()
+        numberings = [Numbering(table) for table in (tables[:1] if self.model_column else tables)]
         streams = [self._frames(numbering) for numbering in numberings]
-        faults: dict[str, _Fault] = {}
+        numberings *= len(tables) if self.model_column else 1
         for frames, done in regroup(streams, self.memory_limit):
+            if self.model_column:
+                whose = as_text(frames[0][numberings[0].name(self.model_column)])
+                frames = [frames[0].filter(whose == model) for model in self.sides.tables]
             aligned = self._aligned(frames, faults)
             if aligned is not None:
-                self._compare(aligned, numberings, faults)
+                self.sides.compare(aligned, numberings, faults)
             # After a fault the reading goes on, only to count them all.
             if aligned is not None and not faults:
-                yield self._chunk(aligned, numberings, done)
+                yield self.sides.chunk(aligned, numberings, done)
         if faults:
-            raise _refusal(self.id_column, faults)
+            raise self._refusal(faults)
 
     def _frames(self, numbering: Numbering) -> Iterator[pl.DataFrame]:
-        spare = [] if self.id_column in (*self.shared, *self.own) else [self.id_column]
-        for frame in numbering.frames(self.id_column, filled=[self.id_column]):
-            yield frame.drop(map(numbering.name, spare))
+        used = (*self.sides.shared, *self.sides.own)
+        spare = [numbering.name(column) for column in self.ids if column not in used]
+        for frame in numbering.frames(
+            *self.ids, filled=[*self.ids, *filter(None, [self.model_column])]
+        ):
+            yield frame.drop(spare)
 
-    def _aligned(
-        self, frames: list[pl.DataFrame], faults: dict[str, _Fault]
-    ) -> list[pl.DataFrame] | None:
+    def _aligned(self, frames: list[pl.DataFrame], faults: Mismatches) -> list[pl.DataFrame] | None:
         """Put every file's rows in the first file's order. None if the ids do not allow it."""
-        names = self._names()
-        repeating = False
+        names, repeating = self.sides.names, False
         for name, frame in zip(names, frames, strict=True):
             if may_repeat(frame[KEY].hash()):
                 ids = frame[KEY].filter(frame[KEY].is_duplicated()).unique()
-                repeating |= _note(faults, f"repeated in {name}", ids) is not None
+                repeating |= faults.note(f"repeated in {name}", ids) is not None
+        if self.drop_unmatched and not repeating:
+            every = pl.concat(frame.select(KEY) for frame in frames).unique(maintain_order=True)
+            return [every.join(each, on=KEY, how="left", maintain_order="left") for each in frames]
         first = frames[0]
         aligned = [first]
         for name, frame in zip(names[1:], frames[1:], strict=True):
             matched = frame
             if not repeating and not first[KEY].equals(frame[KEY]):
                 matched = first.select(KEY).join(frame, on=KEY, maintain_order="left")
-            if repeating or not len(first) == len(matched) == len(frame):
-                _note(faults, f"in {names[0]} but not in {name}", _absent(first, frame))
-                _note(faults, f"in {name} but not in {names[0]}", _absent(frame, first))
+            if not self.drop_unmatched and (
+                repeating or not len(first) == len(matched) == len(frame)
+            ):
+                faults.note(f"in {names[0]} but not in {name}", _absent(first, frame))
+                faults.note(f"in {name} but not in {names[0]}", _absent(frame, first))
             aligned.append(matched)
         return None if repeating or any(len(frame) != len(first) for frame in aligned) else aligned
 
-    def _compare(
-        self, frames: list[pl.DataFrame], numberings: list[Numbering], faults: dict[str, _Fault]
-    ) -> None:
-        files = list(zip(self._names(), frames, numberings, strict=True))
-        for column in self.shared:
-            (name, frame, numbering), *others = (f for f in files if column in f[2].table.columns)
-            ours = frame[numbering.name(column)]
-            for other_name, other, other_numbering in others:
-                theirs = other[other_numbering.name(column)]
-                rows = differing(ours, theirs).arg_true()
-                what = f"given different values of {quoted(column)} by {name} and {other_name}"
-                fault = _note(faults, what, frame[KEY].gather(rows))
-                if fault and not fault.detail:
-                    here = numbering.place(frame[ROW][rows[0]])
-                    there = other_numbering.place(other[ROW][rows[0]])
-                    fault.detail = (
-                        f" {here} has {_shown(ours[rows[0]])}, "
-                        f"and {there} has {_shown(theirs[rows[0]])}."
-                    )
-
-    def _chunk(self, frames: list[pl.DataFrame], numberings: list[Numbering], done: float) -> Chunk:
-        columns: dict[str, Any] = {}
-        traces = []
-        for model, frame, numbering in zip(self.tables, frames, numberings, strict=True):
-            names = {own_key(model, column): column for column in self.own}
-            names |= {column: column for column in self.shared if column not in columns}
-            names = {key: name for key, name in names.items() if name in numbering.table.columns}
-            columns |= {key: for_chunk(frame[numbering.name(name)]) for key, name in names.items()}
-            traces.append(RowTrace(numbering, frame[ROW], names))
-        return Chunk(columns, Regrouped(traces), frames[0][ROW].to_numpy(), done)
-
-    def _names(self) -> list[str]:
-        return [
-            table.inputs[0] if len(table.inputs) == 1 else f"the table of {quoted(model)}"
-            for model, table in self.tables.items()
-        ]
+    def _refusal(self, faults: Mismatches) -> InputError:
+        advice = ""
+        if any(what.startswith("repeated") for what in faults):
+            both = option("id", f"{self.ids[0]},other")
+            advice += (
+                f" If a second column tells such rows apart, pass {both}"
+                f"; or name it as {option('repeat')}, if it numbers seeds or repeats."
+            )
+        if any(what.startswith("in ") for what in faults):
+            advice += (
+                f" To leave out the ids that a file lacks, pass {option('unmatched', 'drop')}."
+            )
+        return InputError(
+            f"The files cannot be joined on column {listed(self.ids)}. {faults.described()} "
+            f"Models are compared on the same rows, so each file must hold each row once.{advice}"
+        )
 
 
 def join_by_id(
-    files: Mapping[str, Any],
-    id_column: str,
+    files: Mapping[str, object],
+    ids: Sequence[str] | str,
     shared: Mapping[str, CellKind],
     own: Mapping[str, CellKind],
     reading: Reading,
+    *,
+    finer: Sequence[str] = (),
+    drop_unmatched: bool = False,
 ) -> Table:
-    """Join each model's table. Its `own` columns appear under `own_key(model, column)`."""
-    kinds = {id_column: CellKind.KEY, **shared, **own}
-    tables = open_tables(
-        [
-            (data, RequestedColumns(kinds, frozenset(kinds) - {id_column}))
-            for data in files.values()
-        ],
-        reading,
-    )
-    refuse_absent(shared, tables)
-    holders = Counter(column for table in tables for column in table.columns)
-    for data, table in zip(files.values(), tables, strict=True):
-        # A file with none of a model's columns must be there for a column that no other has.
-        needed = any(holders[column] == 1 for column in table.columns if column in shared)
-        lacking = own.keys() - set(table.columns)
-        if lacking and not (needed and len(lacking) == len(own) and any(holders[c] for c in own)):
-            open_table(data, own, reading)  # Its refusal lists the columns there are.
-            raise InputError(f"A table has no column {listed(lacking)} beside the id.")
-    by_model = dict(zip(files, tables, strict=True))
-    part = _Joined(by_model, id_column, list(shared), list(own), reading.memory_limit)
-    owned = [own_key(m, name) for m in files for name in own if name in by_model[m].columns]
-    return combine(tables, part, [*shared, *owned])
+    """Join each model's table. Its `own` columns appear under `own_key(model, column)`.
+
+    Those of the shared columns `finer` that every table has are part of the id too.
+    """
+    ids = [ids] if isinstance(ids, str) else list(ids)
+    sides = open_side_by_side(files, ids, shared, own, reading)
+    tables = list(sides.tables.values())
+    ids += [name for name in finer if name not in ids and all(name in t.columns for t in tables)]
+    return combine(tables, _Joined(sides, ids, reading.memory_limit, drop_unmatched), sides.columns)
 
 
-def _shown(value: object) -> str:
-    if isinstance(value, pl.Series):
-        value = value.to_list()
-    return "no value" if value is None or value != value else quoted(value)
+def join_long_table(
+    data: object,
+    model_column: str,
+    ids: Sequence[str],
+    shared: Mapping[str, CellKind],
+    own: Mapping[str, CellKind],
+    reading: Reading,
+    *,
+    drop_unmatched: bool = False,
+) -> tuple[Table, list[str]]:
+    """Set a long table's models side by side. Also name them, in order of first appearance."""
+    models: dict[str, None] = {}
+    for part in open_table(data, {model_column: CellKind.KEY}, reading).parts:
+        for chunk in part.chunks():
+            names = as_text(as_series(chunk.columns[model_column])).drop_nulls()
+            models |= dict.fromkeys(names.unique(maintain_order=True).head(MOST_MODELS + 1))
+            if len(models) > MOST_MODELS:
+                raise InputError(
+                    f"Column {quoted(model_column)} names over {MOST_MODELS:,} models."
+                )
+    keys = dict.fromkeys([*ids, model_column], CellKind.KEY)
+    table = open_table(data, {**keys, **shared, **own}, reading)
+    sides = SideBySide(dict.fromkeys(models or [""], table), list(shared), list(own))
+    part = _Joined(sides, ids, reading.memory_limit, drop_unmatched, model_column)
+    return replace(table, parts=[part], columns=sides.columns), list(sides.tables)
 
 
 def _absent(frame: pl.DataFrame, other: pl.DataFrame) -> pl.Series:
     return frame.join(other, on=KEY, how="anti")[KEY].unique()
 
 
-def _note(faults: dict[str, _Fault], what: str, ids: pl.Series) -> _Fault | None:
-    if ids.is_empty():
-        return None
-    fault = faults.setdefault(what, _Fault())
-    fault.count += len(ids)
-    fault.examples = sorted([*fault.examples, *ids.bottom_k(_EXAMPLES + 1)])[: _EXAMPLES + 1]
-    return fault
-
-
-def _refusal(id_column: str, faults: Mapping[str, _Fault]) -> InputError:
-    found = [
-        f"{counted(fault.count, 'id is', 'ids are')} {what}: "
-        f"{listed(fault.examples, _EXAMPLES)}.{fault.detail}"
-        for what, fault in sorted(faults.items())
-    ]
-    return InputError(
-        f"The files cannot be joined on column {quoted(id_column)}. {' '.join(found)} "
-        "Models are compared on the same rows, so each file must hold each row once."
-    )
+def first_repeat(data: object, ids: Sequence[str], reading: Reading, *, whole: bool) -> str | None:
+    """An id that a table holds twice: anywhere or, without `whole`, in its first chunk."""
+    try:
+        frames = Numbering(open_table(data, dict.fromkeys(ids, CellKind.KEY), reading)).frames(*ids)
+        keys = (frame.select(KEY).drop_nulls() for frame in islice(frames, None if whole else 1))
+        for (frame,), _ in regroup([keys], reading.memory_limit):
+            if may_repeat(frame[KEY].hash()):
+                for key in frame[KEY].filter(frame[KEY].is_duplicated()).head(1):
+                    return key.replace(KEY_SEPARATOR, ", ")
+    except InputError:
+        # A column that the user never named must not stop the evaluation.
+        if whole:
+            raise
+    return None

@@ -5,6 +5,7 @@ from __future__ import annotations
 from bisect import bisect_right
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import reduce
 
 import polars as pl
 
@@ -12,6 +13,7 @@ from steelyard.errors import InputError, quoted
 from steelyard.inputs.origin import Origin
 from steelyard.io.columns import as_series, as_text
 from steelyard.io.join.buckets import KEY
+from steelyard.io.join.mismatches import KEY_SEPARATOR
 from steelyard.io.table import Table
 
 ROW = "row"
@@ -22,28 +24,36 @@ class Numbering:
 
     def __init__(self, table: Table) -> None:
         self.table = table
+        self.done = 0.0
+        """The share of the table that has been read."""
         self._starts: list[int] = []
         self._origins: list[Origin] = []
 
     def name(self, column: str) -> str:
         return str(self.table.columns.index(column))
 
-    def frames(self, key: str, filled: Sequence[str] = ()) -> Iterator[pl.DataFrame]:
-        """Yield the rows with `ROW`, and `key` as text in `KEY`. Refuse gaps in those `filled`."""
+    def frames(self, *keys: str, filled: Sequence[str] = ()) -> Iterator[pl.DataFrame]:
+        """Yield the rows with `ROW`, and the `keys` as one text in `KEY`, or else the row from 1.
+
+        A gap in one of the columns `filled` is refused.
+        """
         start = 0
-        for chunk in (chunk for part in self.table.parts for chunk in part.chunks()):
-            self._starts.append(start)
-            self._origins.append(chunk.origin)
-            columns = {column: as_series(values) for column, values in chunk.columns.items()}
-            for column in filled:
-                _refuse_gaps(columns[column], column, chunk.origin)
-            if columns[key].dtype.is_nested():
-                raise InputError(f"{chunk.origin.cell(key, 0)} holds a list, not an id.")
-            end = start + len(columns[key])
-            named = {self.name(column): values for column, values in columns.items()}
-            named |= {KEY: as_text(columns[key]), ROW: pl.int_range(start, end, eager=True)}
-            yield pl.DataFrame(named)
-            start = end
+        for index, part in enumerate(self.table.parts):
+            for chunk in part.chunks():
+                self._starts.append(start)
+                self._origins.append(chunk.origin)
+                self.done = (index + chunk.done) / len(self.table.parts)
+                columns = {column: as_series(values) for column, values in chunk.columns.items()}
+                for column in filled:
+                    _refuse_gaps(columns[column], column, chunk.origin)
+                for key in (key for key in keys if columns[key].dtype.is_nested()):
+                    raise InputError(f"{chunk.origin.cell(key, 0)} holds a list, not an id.")
+                rows = pl.int_range(start, start + len(next(iter(columns.values()))), eager=True)
+                texts = [as_text(columns[key]) for key in keys] or [rows + 1]
+                named = {self.name(column): values for column, values in columns.items()}
+                named |= {KEY: reduce(lambda a, b: a + KEY_SEPARATOR + b, texts), ROW: rows}
+                yield pl.DataFrame(named)
+                start += len(rows)
 
     def cell(self, column: str, row: int) -> str:
         origin, row = self._find(row)

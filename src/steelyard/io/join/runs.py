@@ -3,25 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import polars as pl
 
-from steelyard.errors import InputError, quoted
+from steelyard.errors import InputError, listed, option, quoted
 from steelyard.inputs.cell_kinds import CellKind
-from steelyard.io.column_names import RequestedColumns
+from steelyard.io.column_names import RequestedColumns, folded
 from steelyard.io.columns import as_text, differing, for_chunk
 from steelyard.io.join.buckets import KEY, may_repeat, regroup
 from steelyard.io.join.row_numbers import ROW, Numbering, Regrouped, RowTrace
 from steelyard.io.open import combine, open_tables, refuse_absent
 from steelyard.io.table import Chunk, Reading, Table, own_key
-from steelyard.io.text.trec import QRELS, RUN
+from steelyard.io.text.trec import QRELS, RUN, Trec
 
 _ALIASES = {
     "query": ("query", "query_id", "query-id", "qid", "q_id", "topic", "user_id", "user"),
     "item": ("item", "item_id", "doc_id", "docid", "docno", "corpus-id", "pid", "doc", "document"),
-    "score": ("score", "sim", "similarity", "prediction"),
+    "score": ("score", "sim", "similarity", "prediction", "rank"),
     "relevance": ("relevance", "rel", "label", "grade", "judgement", "judgment", "score"),
 }
 _ITEM, _VALUE, _HASH = "item", "value", "hash"
@@ -36,6 +36,8 @@ class _Side:
     """Its column of scores or relevances."""
     key: str
     """What chunks call that column."""
+    by_rank: bool = False
+    """Whether the column holds ranks, of which the lowest comes first."""
 
 
 @dataclass(frozen=True)
@@ -73,17 +75,21 @@ class _Runs:
 
     def _frames(self, side: _Side, numbering: Numbering) -> Iterator[pl.DataFrame]:
         extra = [numbering.name(column) for column in self.extra if column in side.table.columns]
-        for frame in numbering.frames(self.query, filled=[self.query, self.item, side.value]):
-            values, items = frame[numbering.name(side.value)], frame[numbering.name(self.item)]
+        valued = side.value in side.table.columns
+        filled = [self.query, self.item, *[side.value] * valued]
+        for frame in numbering.frames(self.query, filled=filled):
+            items = frame[numbering.name(self.item)]
+            values = (
+                frame[numbering.name(side.value)] if valued else pl.ones(len(frame), eager=True)
+            )
             if not (values.dtype.is_numeric() or values.dtype == pl.Boolean):
                 place = numbering.cell(side.value, frame[ROW][0])
                 raise InputError(f"{place} is of type {values.dtype}, but must hold numbers.")
             # Files may differ in the width of their integers.
             whole = items.dtype.is_integer() and items.dtype != pl.UInt64
             items = items.cast(pl.Int64) if whole else as_text(items)
-            yield frame.select(
-                KEY, ROW, *extra, items.alias(_ITEM), values.cast(pl.Float64).alias(_VALUE)
-            )
+            values = values.cast(pl.Float64) * (-1 if side.by_rank else 1)
+            yield frame.select(KEY, ROW, *extra, items.alias(_ITEM), values.alias(_VALUE))
 
     def _per_query(
         self, column: str, frames: list[pl.DataFrame], numberings: list[Numbering], keys: pl.Series
@@ -121,6 +127,7 @@ def open_runs(
     item: str | None = None,
     score: str | None = None,
     relevance: str | None = None,
+    by_rank: bool = False,
     extra: Mapping[str, CellKind],
     reading: Reading,
 ) -> Table:
@@ -137,16 +144,43 @@ def open_runs(
     def request(value: str, fields: tuple[str, ...]) -> RequestedColumns:
         kinds = {query: CellKind.KEY, item: CellKind.ITEM, value: CellKind.NUMBER}
         optional = {column: kind for column, kind in extra.items() if column not in kinds}
-        return RequestedColumns(kinds | optional, frozenset(optional), aliases, fields)
+        # Judgements may only list the relevant pairs.
+        implicit = {value} if fields == QRELS and "relevance" in aliases else set()
+        return RequestedColumns(
+            kinds | optional, frozenset({*optional, *implicit}), aliases, fields, by_rank
+        )
 
     requests = [(data, request(score, RUN)) for data in runs.values()]
     tables = open_tables([*requests, (qrels, request(relevance, QRELS))], reading)
     refuse_absent(extra, tables)
     keys = [own_key(model, "score") for model in runs]
-    sides = [_Side(table, score, key) for table, key in zip(tables, keys, strict=False)]
+    ranked = [
+        by_rank or ("score" in aliases and _has_only_ranks(t, requests[0][1], score))
+        for t in tables[:-1]
+    ]
+    sides = [_Side(*each) for each in zip(tables, [score] * len(keys), keys, ranked, strict=False)]
     sides.append(_Side(tables[-1], relevance, "relevance"))
     part = _Runs(sides, query, item, list(extra), reading.memory_limit)
-    return combine(tables, part, ["query", "item", *keys, "relevance", *extra])
+    table = combine(tables, part, ["query", "item", *keys, "relevance", *extra])
+    notes = ["A run with no scores is in the order of its ranks, lowest first."] * (
+        any(ranked) and not by_rank
+    )
+    if relevance in tables[-1].columns:
+        return replace(table, assumptions=[*table.assumptions, *notes])
+    note = "The judgements have no column of relevance, so every pair that they list is relevant."
+    # Another column may well be the relevance, under a name that is not one of the usual ones.
+    if len(tables[-1].names) > len(tables[-1].columns):
+        note += f" If it is one of {listed(tables[-1].names)}, name it with {option('y_true')}."
+        return replace(table, assumptions=[*table.assumptions, *notes], warnings=[note])
+    return replace(table, assumptions=[*table.assumptions, *notes, note])
+
+
+def _has_only_ranks(run: Table, request: RequestedColumns, score: str) -> bool:
+    source = getattr(run.parts[0], "source", None)
+    if isinstance(source, Trec):
+        return source.columns[score] == "rank"
+    at = request.find(run.names).get(score)
+    return at is not None and folded(run.names[at]) == "rank"
 
 
 def _refuse_repeats(frame: pl.DataFrame, numbering: Numbering) -> None:

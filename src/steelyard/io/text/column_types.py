@@ -21,6 +21,8 @@ _JUNK = r"^(#.*[!?]|[^\p{L}\p{N}]+)$"
 """A spreadsheet's error, or a mark such as ? or -."""
 _IDS = re.compile(r"[({]?\d+([\s,;|]+\d+)+[)}]?")
 _OBJECT = r"""^\[?\{\s*("[^"]*"|'[^']*')\s*:"""
+_PLACEHOLDER = re.compile(r"\[[a-z_ ]+\]|<[a-z_ ]+>")
+"""What a harness writes for an answer that it could not parse, such as [invalid]."""
 _FEW = 3
 
 
@@ -65,7 +67,7 @@ class _Census:
         if self.numbers <= self.words and not self.fractions:
             return
         for word, refusal in self.distinct.items():
-            lone = self.words == 1 and not word.isdigit()
+            lone = self.words == 1 and not (word.isdigit() or _PLACEHOLDER.fullmatch(word))
             junk = pl.Series([word]).str.contains(_JUNK)[0]
             if word not in known and (
                 lone or junk or (self.fractions and len(self.distinct) <= _FEW)

@@ -34,7 +34,7 @@ def open_delimited(
     stated = "" if reading.separator is None else _check_separator(reading.separator)
     if not reading.header:
         return _open_without_header(lines, head, request, stated or _SEPARATORS_WITHOUT_HEADER)
-    headers: list[tuple[Any, ...]] = []
+    headers: list[tuple[tuple[int, ...], str, int, list[tuple[int, list[str]]]]] = []
     for mark in stated or _SEPARATORS:
         if mark in head or not headers:
             numbered = _first_rows(lines, head, mark)

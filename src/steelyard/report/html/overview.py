@@ -117,7 +117,7 @@ def slice_tables(summary: Summary, by: tuple[str, ...]) -> list[DisplayTable]:
     key = next((grid for grid in grids if lead and grid.call is lead.call), grids[0])
     order = worst_first(key, 0, _MOST_SLICES)
     found = [sliced(summary, by, of_differences=each, order=order) for each in (False, True)]
-    how = "Worst" if key.call.metric.best else "Lowest"
+    how = "Worst" if key.call.best else "Lowest"
     whose = f" of {model}" * (len(summary.models) > 1)
     found[0].title = f"{how} first, by the {key.call.spelling}{whose}"
     if summary.confidence:

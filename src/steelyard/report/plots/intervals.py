@@ -186,11 +186,11 @@ def _name(
     metric = shortened(metric_title(grid.call), 30) + (
         "" if label is None else f" [{shortened(label, 12)}]"
     )
-    better = BETTER[grid.call.metric.best]
+    better = BETTER[grid.call.best]
     canvas.name(
         f"{metric}{' difference' * difference} by {rows}",
         f"Bars show the {level(summary)}." * bool(summary.confidence),
-        better * (not difference or grid.call.metric.best != "zero"),
+        better * (not difference or grid.call.best != "zero"),
         some,
         x=f"Difference from {shortened(summary.models[0], 18)}" if difference else metric,
     )

@@ -27,7 +27,7 @@ def slice_values(grid: Grid, index: int) -> list[str]:
 def merit(grid: Grid, place: int) -> Array:
     """Each slice's value, turned so that higher is better."""
     value = grid.value[:, place]
-    return {"lowest": -value, "zero": -abs(value)}.get(grid.call.metric.best or "", value)
+    return {"lowest": -value, "zero": -abs(value)}.get(grid.call.best or "", value)
 
 
 def worst_first(grid: Grid, place: int, most: int) -> list[int]:

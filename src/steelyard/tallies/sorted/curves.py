@@ -280,6 +280,17 @@ class Quantiles(SortedView):
         middle = values[:, 0] / 2 + values[:, 1] / 2
         return self._by_slice(np.where(weight > 0, middle, np.nan))
 
+    def at_each(self, shares: Array) -> Array:
+        """For one group: the least value above each share of the weight, in one walk."""
+        targets, found = shares * self.weight.item(), np.full(shares.size, np.nan)
+        for steps in self.steps():
+            at = np.searchsorted(steps.fp[:, 0], targets * (1 + SLACK), "right")
+            values = values_of(steps.key)
+            found = np.where(
+                targets >= steps.fp_before[0, 0], values[np.minimum(at, values.size - 1)], found
+            )
+        return found
+
     def squares_around(self, value: Array) -> tuple[Array, Array]:
         """The sums of the squared weights at or below each slice's value, and above it."""
         limits, sums = self._by_group(value)[:, 0], np.zeros(2 * self._groups)

@@ -1,0 +1,135 @@
+"""Arrays of several axes, such as masks and token logits, laid out with a row for each position."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from steelyard._typing import Array
+from steelyard.errors import InputError, option
+from steelyard.inputs.column import Column
+from steelyard.inputs.convert import as_array, column_names, converted
+from steelyard.inputs.factorize import factorize
+from steelyard.inputs.origin import InMemory, InTensor
+from steelyard.inputs.roles import Role
+from steelyard.inputs.score_tensor import ScoreTensor
+
+if TYPE_CHECKING:
+    from steelyard.plan.options import Options
+
+Shape = tuple[int, ...]
+_ONE_EACH = {"binary", "multiclass", "regression"}
+
+
+def position_shape(
+    truth: Shape, predicted: Shape | None, scores: Shape | None, options: Options
+) -> Shape | None:
+    """The shape of the positions, or None if the arrays are rows and columns already."""
+    axis, tasks = options.class_axis, options.possible_tasks
+    if axis is not None and scores is not None:
+        if not -len(scores) <= axis < len(scores) or len(scores) < 2:
+            raise InputError(
+                f"{option('class_axis', axis)} is no class axis of the shape {scores}."
+            )
+        axis %= len(scores)
+        return None if (axis, len(scores)) == (1, 2) else scores[:axis] + scores[axis + 1 :]
+    if len(truth) < 2 or truth[1:] == (1,) or not tasks & _ONE_EACH:
+        return None
+    if scores is not None and len(scores) > len(truth) and 1 not in scores[1:2]:
+        raise InputError(
+            f"{option('y_score')} has the shape {scores}, with one axis more than "
+            f"{option('y_true')}. Name the axis of the classes, as in {option('class_axis', 1)}."
+        )
+    if options.task == "multiclass" and (scores == truth or (predicted and len(predicted) == 1)):
+        return None  # The truth is one-hot.
+    declared = options.task in ("binary", "multiclass") or options.ignore is not None
+    return truth if declared or (len(truth) > 2 and tasks == {"regression"}) else None
+
+
+@dataclass(frozen=True)
+class Positions:
+    shape: Shape
+    class_axis: int | None
+
+    @staticmethod
+    def of(given: Mapping[Role, Any], options: Options) -> Positions | None:
+        if (
+            Role.TRUTH not in given
+            or Role.QUERY in given
+            or options.possible_tasks <= {"tags", "text"}
+        ):
+            return None
+        shapes = [
+            _shape_of(given.get(role), role) for role in (Role.TRUTH, Role.PREDICTION, Role.SCORE)
+        ]
+        shape = position_shape(shapes[0] or (), shapes[1], shapes[2], options)
+        if shape is None:
+            return None
+        has_axis = shapes[2] is not None and options.class_axis is not None
+        return Positions(shape, options.class_axis if has_axis else None)
+
+    def column(self, name: str, data: object) -> Column:
+        """A value for each position or each sample; or, with the class axis, a row of them."""
+        array, size = converted(data, name), math.prod(self.shape)
+        own, origin = tuple(getattr(array, "shape", ())), InTensor(self.shape)
+        if self._fits(own):
+            return Column(name, as_array(array.reshape(size), name), origin)
+        if self.class_axis is not None and len(own) == len(self.shape) + 1:
+            axis = self.class_axis % len(own)
+            if own[:axis] + own[axis + 1 :] == self.shape:
+                return Column(name, _by_class(array, axis, name), origin)
+        if own == self.shape[:1] and not name.startswith("y_"):
+            per_sample = Column(name, as_array(array, name), InMemory())
+            return per_sample.take(np.repeat(np.arange(own[0]), size // max(own[0], 1)))
+        either = "" if name.startswith("y_") else f", or {self.shape[:1]} for one value a sample"
+        raise InputError(f"{name} has the shape {own}, but must have {self.shape}{either}.")
+
+    def _fits(self, shape: Shape) -> bool:
+        """An axis of length 1, such as a mask's channel, changes nothing."""
+        return [n for n in shape if n != 1] == [n for n in self.shape if n != 1] and len(
+            shape
+        ) >= len(self.shape)
+
+
+def _shape_of(data: Any, role: Role) -> Shape | None:
+    """Of a role's array, or of its first model's. A frame's axes are always rows and columns."""
+    data = next(iter(data.values()), None) if isinstance(data, Mapping) else data
+    if data is None or column_names(data):
+        return None if data is None else (len(data),)
+    if hasattr(data, "shape"):
+        return tuple(data.shape)
+    nested = isinstance(data, list | tuple) and data and not np.isscalar(data[0])
+    return tuple(converted(data, role).shape) if nested else (1,)
+
+
+def _by_class(array: Array, axis: int, name: str) -> Array | ScoreTensor:
+    if name.startswith(Role.SCORE) and array.dtype.kind == "f" and array.size:
+        wide = np.float32 if array.dtype.itemsize <= 4 else np.float64
+        return ScoreTensor.of(array.astype(wide, copy=False), axis)
+    return as_array(np.moveaxis(array, axis, -1).reshape(-1, array.shape[axis]), name)
+
+
+def sample_numbers(column: Column, shape: Shape, position: int) -> Column:
+    """Each row's sample, named by where it starts in the stream, so that batches do not matter."""
+    width = math.prod(shape[1:])
+    starts = position + width * np.arange(shape[0])
+    return replace(column, name="unit", data=np.repeat(starts, width), parts=(), names=())
+
+
+def ignored_rows(truth: Column, value: float | str) -> Array:
+    """Which rows have this value as their truth."""
+    data = truth.data
+    if truth.width > 1 or truth.kind == "list":
+        raise InputError(f"{option('ignore')} needs a truth of one value for each position.")
+    if value != value:
+        return truth.missing()
+    if type(data) is np.ndarray and data.dtype.kind in "biuf":
+        return np.zeros(len(data), bool) if isinstance(value, str) else data == value
+    coded = factorize(truth)
+    return np.array([each == value or str(each) == str(value) for each in coded.values], bool)[
+        coded.codes
+    ]

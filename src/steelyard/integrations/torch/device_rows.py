@@ -1,0 +1,225 @@
+"""One batch on its device: what the host's rows work out, in plain PyTorch operations.
+
+Nothing here may read a value, since that would wait for the device. So positions that do not count
+are masked rather than removed, and a bad value raises a flag rather than an error.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+import torch
+from torch import Tensor
+
+from steelyard._lazy import lazy
+from steelyard.inputs.facts import Fact
+from steelyard.inputs.rows.classes import ROUNDING
+from steelyard.inputs.task_config import TaskConfig
+from steelyard.kernels.moments import EPSILON
+
+LEAST_LABEL, LABEL_PLACES = -256, 1 << 16
+"""With no scores to bound them, labels are counted in a table of this many places."""
+_CELLS_AT_A_TIME = 1 << 26
+
+
+def widest_float(device: torch.device) -> torch.dtype:
+    return torch.float32 if device.type == "mps" else torch.float64
+
+
+@dataclass
+class DeviceRows:
+    config: TaskConfig
+    truth: Tensor
+    """One value for each position, or a row of them for several labels or outputs."""
+    predicted: Tensor | None
+    score: Tensor | None
+    """As the truth or, with a score for each class, (sample, class, position)."""
+    weight: Tensor | None
+    flags: dict[str, Tensor] = field(default_factory=dict)
+    """For each way to be wrong, whether some position is."""
+    facts: dict[Fact, Tensor] = field(default_factory=dict)
+
+    @property
+    def wide(self) -> torch.dtype:
+        return widest_float(self.truth.device)
+
+    def flag(self, problem: str, where: Tensor) -> None:
+        found = (where.reshape(len(self.counts), -1).any(dim=1) & self.counts).any()
+        self.flags[problem] = found | self.flags[problem] if problem in self.flags else found
+
+    @lazy
+    def counts(self) -> Tensor:
+        """Which positions count."""
+        counts = torch.ones(len(self.truth), dtype=torch.bool, device=self.truth.device)
+        if (ignore := self.config.ignore) is not None:
+            comparable = self.truth if self.truth.is_floating_point() else self.truth.long()
+            counts = ~comparable.isnan() if ignore != ignore else comparable != ignore
+            self.facts[Fact.IGNORED] = (~counts).sum()
+        if self.weight is not None:
+            self.facts[Fact.ZERO_WEIGHT] = (counts & (self.weight == 0)).sum()
+            counts = counts & (self.weight != 0)
+            self.facts[Fact.WEIGHTED] = (counts & (self.weight != 1)).sum()
+        return counts
+
+    @lazy
+    def amount(self) -> Tensor:
+        """Each position's weight, which is 0 where it does not count."""
+        if self.weight is None:
+            return self.counts.long()
+        self.flag(
+            "a weight is negative, infinite or NaN", ~(self.weight.isfinite() & (self.weight >= 0))
+        )
+        return torch.where(self.counts, self.weight.to(self.wide), 0)
+
+    def total(self, values: Tensor) -> Tensor:
+        """The weighted sum over the positions."""
+        shape = (-1, *(1,) * (values.ndim - 1))
+        return (torch.where(self.counts.view(shape), values, 0) * self.amount.view(shape)).sum(
+            dim=0
+        )
+
+    def count_at(self, places: Tensor, size: int, where: Tensor | None = None) -> Tensor:
+        amount = self.amount if where is None else self.amount * where
+        return amount.new_zeros(size).index_add_(0, places, amount)
+
+    # Labels.
+
+    @lazy
+    def has_classes(self) -> bool:
+        return self.score is not None and self.score.ndim == 3
+
+    @lazy
+    def span(self) -> tuple[int, int]:
+        """The least label that can be counted, and how many can."""
+        return (0, len(self.config.columns)) if self.has_classes else (LEAST_LABEL, LABEL_PLACES)
+
+    def places(self, labels: Tensor, name: str) -> Tensor:
+        least, size = self.span
+        places = labels.long() - least
+        if labels.is_floating_point():
+            self.flag(f"{name} is not a whole number", labels != labels.long())
+        problem = f"{name} is not a label from {least:,} to {least + size - 1:,}"
+        self.flag(
+            f"{problem}. If it marks padding, pass it as ignore", (places < 0) | (places >= size)
+        )
+        return places.clamp(0, size - 1)
+
+    @lazy
+    def label_places(self) -> list[Tensor]:
+        """Of the truth, and of the predictions if they were given."""
+        sides = {"y_true": self.truth, "y_pred": self.predicted}
+        return [self.places(each, name) for name, each in sides.items() if each is not None]
+
+    @lazy
+    def codes(self) -> list[Tensor]:
+        """As `label_places`, but 0 and 1 where the task has one score or several labels."""
+        if self.config.family.multilabel:
+            sides = [each for each in (self.truth, self.predicted) if each is not None]
+            for each in sides:
+                self.flag(
+                    "a multilabel matrix holds something other than 0 and 1",
+                    (each != 0) & (each != 1),
+                )
+            return [(each != 0).long() for each in sides]
+        if self.config.one_score:
+            positive = int(self.config.positive or 0) - LEAST_LABEL
+            return [(each == positive).long() for each in self.label_places]
+        return self.label_places
+
+    def decided(self, threshold: float | None) -> Tensor:
+        if threshold is None and self.predicted is not None:
+            return self.codes[1]
+        if self.has_classes:
+            return self._highest[1]
+        threshold = self.config.threshold if threshold is None else threshold
+        if threshold is None and not self.config.logits:
+            _ = self.probabilities
+        usual = 0.0 if self.config.logits else 0.5
+        return (self._one_score >= (usual if threshold is None else threshold)).long()
+
+    # Scores.
+
+    @lazy
+    def _scores(self) -> Tensor:
+        assert self.score is not None
+        return self.score
+
+    @lazy
+    def _one_score(self) -> Tensor:
+        self.flag("y_score is NaN", self._scores.isnan())
+        return self._scores.to(self.wide)
+
+    @lazy
+    def _highest(self) -> tuple[Tensor, Tensor]:
+        highest, place = (each.reshape(-1) for each in self._scores.max(dim=1))
+        self.flag("y_score is NaN", highest.isnan())
+        return highest, place
+
+    @lazy
+    def _own_score(self) -> Tensor:
+        """Of the true class, as (sample, 1, position)."""
+        return self._scores.gather(1, self.codes[0].view(len(self._scores), 1, -1))
+
+    def _by_sample(self) -> tuple[Tensor, ...]:
+        """A few samples at a time, so that no scratch tensor is as large as the scores."""
+        return self._scores.split(max(_CELLS_AT_A_TIME // max(self._scores[0].numel(), 1), 1))
+
+    @lazy
+    def probabilities(self) -> Tensor:
+        """The one score of each label or, with a score for each class, that of the true class."""
+        own = self._own_score.reshape(-1).to(self.wide) if self.has_classes else self._one_score
+        low, high = own, own
+        if self.has_classes:
+            low, high = self._scores.amin(dim=1).reshape(-1), self._highest[0]
+            total = self._scores.sum(dim=1, dtype=torch.float32).reshape(-1)
+            slack = max(10 * ROUNDING, ROUNDING * self._scores.shape[1] / 10)
+            self.facts[Fact.UNNORMALISED] = (((total - 1).abs() > slack) & self.counts).sum()
+        problem = "y_score is not a probability. If the scores are logits, pass logits=True"
+        self.flag(problem, (low < -ROUNDING) | (high > 1 + ROUNDING))
+        return own.clamp(0, 1)
+
+    def log_loss(self) -> Tensor:
+        if not self.config.logits:
+            given = (
+                self.probabilities
+                if self.has_classes
+                else (1 - self.codes[0] - self.probabilities).abs()
+            )
+            return -given.clamp(EPSILON, 1 - EPSILON).log()
+        if not self.has_classes:
+            signed = torch.where(self.codes[0] == 1, -self._one_score, self._one_score)
+            return torch.logaddexp(signed, torch.zeros_like(signed))
+        highest, working = self._highest[0], torch.promote_types(self._scores.dtype, torch.float32)
+        self.flag("a position's highest logit is infinite", highest.isinf())
+        parts = self._by_sample()
+        tops = highest.view(len(self._scores), 1, -1).to(working).split(len(parts[0]))
+        totals = [(part - top).exp_().sum(dim=1) for part, top in zip(parts, tops, strict=True)]
+        gap = highest.to(self.wide) - self._own_score.reshape(-1).to(self.wide)
+        return gap + torch.cat(totals).reshape(-1).to(self.wide).log()
+
+    def rank(self) -> Tensor:
+        """Of the true class, from 0. Ties go to the lower class."""
+        _ = self._highest
+        parts, truth = self._by_sample(), self.codes[0].view(len(self._scores), 1, -1)
+        classes = torch.arange(self._scores.shape[1], device=truth.device).view(1, -1, 1)
+        sides = zip(
+            parts, self._own_score.split(len(parts[0])), truth.split(len(parts[0])), strict=True
+        )
+        ahead = (
+            torch.where(classes < own, part >= score, part > score).sum(dim=1)
+            for part, score, own in sides
+        )
+        return torch.cat(list(ahead)).reshape(-1)
+
+    # Targets.
+
+    @lazy
+    def targets(self) -> tuple[Tensor, Tensor]:
+        """The truth and the predictions, as (position, output)."""
+        assert self.predicted is not None
+        truth, predicted = (
+            each.reshape(len(each), -1).to(self.wide) for each in (self.truth, self.predicted)
+        )
+        self.flag("y_true is NaN or infinite", ~truth.isfinite())
+        self.flag("y_pred is NaN or infinite", ~predicted.isfinite())
+        return truth, predicted
