@@ -53,9 +53,9 @@ def test_three_classifiers_ends_in_an_honest_conclusion(python, examples):
     assert numbers_after("second:", output) == [1, 0, 2, 7, 1, 0.3333]
     assert numbers_after("f1", output)[:3] == [0.4615, 0.5, 0.6667]
     words = " ".join(output.split())
-    assert "second and third tie on accuracy" in words
+    assert "second and third tie for the lead on accuracy" in words
     assert "third leads on f1" in words
-    assert "10 rows cannot settle" in words
+    assert "10 rows cannot rule out" in words
 
 
 def test_sine_regression_explains_its_mape_and_draws_a_picture(python, examples, tmp_path):

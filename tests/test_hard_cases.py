@@ -229,7 +229,7 @@ def test_an_undefined_class_counts_zero_in_a_macro_average_and_is_named():
 )
 @pytest.mark.parametrize("metric", ["mae", "huber", "hamming_loss"])
 def test_shapes_that_numpy_would_broadcast_are_refused(metric, truth, predicted):
-    with pytest.raises(sy.InputError, match=r"length|shape|single value"):
+    with pytest.raises(sy.InputError, match=r"length|shape|single value|one-hot"):
         once(metric, np.ones(truth, int), np.ones(predicted, int))
 
 

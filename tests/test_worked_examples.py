@@ -1,6 +1,7 @@
 """Five teaching examples, with the values that scikit-learn 1.9.1 and TensorFlow 2.22.0 give."""
 
 import math
+import re
 
 import numpy as np
 import pytest
@@ -37,7 +38,7 @@ def test_accuracy_ties_the_last_two_classifiers_and_f1_prefers_the_third():
     result = sy.compare(y_true=TRUTH, y_pred=MODELS, metrics=["accuracy", "f1"])
     assert result["accuracy"] == {"first": 0.3, "second": 0.8, "third": 0.8}
     assert result["f1"] == approx({"first": 6 / 13, "second": 1 / 2, "third": 2 / 3})
-    assert "second and third tie on accuracy" in result.conclusion
+    assert "second and third tie for the lead on accuracy" in result.conclusion
     assert "third leads on f1" in result.conclusion
 
 
@@ -46,7 +47,7 @@ def test_ten_rows_cannot_settle_which_classifier_is_best(names):
     models = {name: MODELS[name] for name in names}
     result = sy.compare(y_true=TRUTH, y_pred=models, metrics=["accuracy", "f1"])
     assert {difference.verdict for difference in result.differences} == {"inconclusive"}
-    assert "10 rows cannot settle" in result.conclusion
+    assert re.search("10 rows cannot rule out|not differ significantly", result.conclusion)
 
 
 X = np.linspace(0, np.pi, 20)

@@ -260,7 +260,7 @@ def test_counting_and_regression_keep_no_more_for_more_rows(metrics):
     [
         ({"metrics": ["f1", "mae"]}, "does not go with"),
         ({"metrics": []}, "empty"),
-        ({"task": "clustering"}, "task must be"),
+        ({"task": "survival"}, "task must be"),
         ({"confidence": 95}, "such as 0.95"),
         ({"labels": [1, 1.0]}, "twice"),
         ({"labels": "ab"}, "a list of labels"),

@@ -10,7 +10,7 @@ import pytest
 import steelyard as sy
 from steelyard.compat import sklearn as metrics
 from steelyard.compat.sklearn import scorer
-from steelyard.metrics import registry
+from tests.metrics.cases import TABULAR
 
 pytest.importorskip("sklearn")
 
@@ -101,7 +101,7 @@ def test_a_native_scorer_gives_what_scikit_learns_does(name, options, expected, 
 @pytest.mark.parametrize(
     "metric",
     # A reversed score has the same ks.
-    [each for each in registry.metrics() if each.built_in and each.best and each.name != "ks"],
+    [each for each in TABULAR.values() if each.best and each.name != "ks"],
     ids=lambda metric: metric.name,
 )
 def test_every_metric_with_a_best_value_prefers_the_informed_model(metric):

@@ -109,9 +109,11 @@ def test_a_bad_cell_is_refused_by_partition_and_row(client, frame, on_cluster):
 
 
 def test_a_third_label_that_only_the_merge_meets_is_refused(client, frame):
-    frame["y"] = np.repeat([0, 1, -1], 400)
+    frame["y"] = frame["same"] = np.repeat([0, 1, -1], 400)
     with pytest.raises(sy.InputError, match="f1 is for two labels"):
-        sy.evaluate(dd.from_pandas(frame, npartitions=3), "y", "y", metrics="f1", scheduler=client)
+        sy.evaluate(
+            dd.from_pandas(frame, npartitions=3), "y", "same", metrics="f1", scheduler=client
+        )
 
 
 def test_an_absent_column_is_refused_with_those_there_are(frame):
@@ -240,7 +242,13 @@ def test_a_task_that_kills_every_worker_is_a_clear_error(client, frame, monkeypa
 
     monkeypatch.setattr(client.cluster.scheduler, "allowed_failures", 0)
     with pytest.raises(sy.InputError, match=r"ended 1 worker .* memory"):
-        sy.evaluate(dd.from_pandas(frame, npartitions=1), "y", "y", metrics=fatal, scheduler=client)
+        sy.evaluate(
+            dd.from_pandas(frame.assign(p=0), npartitions=1),
+            "y",
+            "p",
+            metrics=fatal,
+            scheduler=client,
+        )
 
 
 def test_an_address_where_nothing_listens_is_refused(frame, tmp_path, monkeypatch):

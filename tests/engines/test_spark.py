@@ -85,7 +85,7 @@ def test_a_frame_with_no_rows_is_refused(parts):
 
 def test_a_streaming_frame_is_refused(session):
     with pytest.raises(sy.InputError, match="foreachBatch"):
-        sy.evaluate(session.readStream.format("rate").load(), "value", "value")
+        sy.evaluate(session.readStream.format("rate").load(), "value", "timestamp")
 
 
 def test_a_custom_metric_reaches_the_executors(parts, frame):

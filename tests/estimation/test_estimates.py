@@ -4,7 +4,7 @@ from scipy import stats
 from sklearn import metrics as sk
 
 import steelyard as sy
-from steelyard.metrics import registry
+from tests.metrics.cases import TABULAR
 
 METRICS = ["accuracy", "f1", "roc_auc", "average_precision", "log_loss", "ks"]
 
@@ -16,11 +16,8 @@ def ends(result):
 def numbers_of(task):
     return [
         each.name
-        for each in registry.metrics()
-        if each.built_in
-        and task in each.tasks
-        and not each.table
-        and ... not in each.parameters.values()
+        for each in TABULAR.values()
+        if task in each.tasks and not each.table and ... not in each.parameters.values()
     ]
 
 

@@ -19,7 +19,7 @@ from steelyard.inputs.slicers import Periods
 def periods(data, period="hour", order=None):
     times = as_clock_times(data)
     column = Column("ts", as_array(data, "ts") if times is None else times, InMemory())
-    coded = Periods("ts", period).encode(column, order)
+    coded = Periods("ts", period, order).encode(column)
     return [coded.values[code] for code in coded.codes]
 
 

@@ -39,7 +39,7 @@ WALKS = {
 
 def blocks():
     """The block of each position, from the counts of a stream that makes each row a slice."""
-    evaluator = sy.Evaluator("mae", confidence=0.95)
+    evaluator = sy.Evaluator("mae", confidence=0.95, method="jackknife")
     evaluator.update(np.zeros(SIZE), np.zeros(SIZE), by=np.arange(SIZE))
     return evaluator.compute()._summary.reader.state.breakdowns[1].rows.argmax(axis=1)
 
@@ -50,7 +50,7 @@ def blocks():
 def test_a_walk_is_right_on_each_slice_and_replicate(rng, metric, weighted, memory_limit):
     y, by = rng.integers(0, 2, (2, SIZE))
     output, weight = rng.normal(y).round(1), rng.random(SIZE) if weighted else np.ones(SIZE)
-    evaluator = sy.Evaluator(metric, confidence=0.95, memory_limit=memory_limit)
+    evaluator = sy.Evaluator(metric, confidence=0.95, method="jackknife", memory_limit=memory_limit)
     role = "y_pred" if metric == "median_absolute_error" else "y_score"
     for rows in np.array_split(np.arange(SIZE), 3):
         evaluator.update(y[rows], **{role: output[rows]}, sample_weight=weight[rows], by=by[rows])

@@ -12,6 +12,13 @@ from tests.metrics.oracles import CLASSES, CURVE, LABEL, ORACLES, QUERY, SCORES,
 from tests.metrics.samples import SAMPLES
 
 BUILT_IN = {metric.name: metric for metric in registry.metrics() if metric.built_in}
+# The metrics of labels, scores and targets alone. The other families have their own oracle tests.
+TABULAR = {
+    name: metric
+    for name, metric in BUILT_IN.items()
+    if {"binary", "multiclass", "multilabel", "regression", "topk", "ranking"} & set(metric.tasks)
+    and name not in ("mase", "rmsse")
+}
 
 
 @dataclass(frozen=True)

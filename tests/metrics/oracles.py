@@ -60,6 +60,8 @@ def mean_of(loss):
 
 def recalibrated(y, s, w, *, slope):
     x = special.logit(np.clip(s, 2.0**-52, 1 - 2.0**-52))
+    if len(set(y)) < 2:
+        return math.nan, math.nan
     if slope and (x[y == 1].min() >= x[y == 0].max() or x[y == 1].max() <= x[y == 0].min()):
         return math.nan, math.nan
     design, offset = (np.column_stack([x**0, x]), 0) if slope else (np.ones((len(x), 1)), x)
@@ -244,6 +246,7 @@ ORACLES = {
     "youden_j": (LABEL, cells(lambda tp, fp, fn, tn: tp / (tp + fn) + tn / (tn + fp) - 1)),
     "markedness": (LABEL, cells(lambda tp, fp, fn, tn: tp / (tp + fp) + tn / (tn + fn) - 1)),
     "g_mean": (LABEL, cells(lambda tp, fp, fn, tn: math.sqrt(tp / (tp + fn) * tn / (tn + fp)))),
+    "perplexity": (SCORES, lambda y, s, w: math.exp(ORACLES["log_loss"][1](y, s, w))),
     "jaccard": (LABEL, cells(lambda tp, fp, fn, tn: tp / (tp + fp + fn))),
     "prevalence": (LABEL, mean_of(lambda y, p: y)),
     "selection_rate": (LABEL, mean_of(lambda y, p: p)),

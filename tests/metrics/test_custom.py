@@ -236,7 +236,7 @@ def test_the_same_declaration_may_run_twice():
     [
         ({"tally": dict}, "tally is"),
         ({"best": "high"}, "best must be"),
-        ({"tasks": "forecast"}, "not one of"),
+        ({"tasks": "survival"}, "not one of"),
         ({"name": "net profit"}, "cannot name a metric"),
     ],
 )

@@ -9,7 +9,7 @@ import pytest
 import steelyard as sy
 from steelyard.metrics.explain import by_family
 from steelyard.metrics.parse import split
-from tests.metrics.cases import BUILT_IN
+from tests.metrics.cases import BUILT_IN, TABULAR
 from tests.metrics.samples import SAMPLES
 
 
@@ -47,7 +47,7 @@ def test_perfect_predictions_beat_real_ones_in_the_direction_that_is_declared(na
     sample = SAMPLES[name]
     metrics = {
         each.name.replace("@k", "@3"): each
-        for each in BUILT_IN.values()
+        for each in TABULAR.values()
         if sample.task in each.tasks and each.best
     }
     perfect = dict.fromkeys(sample.arguments.keys() & {"y_pred", "y_score"}, sample.y_true)

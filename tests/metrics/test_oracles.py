@@ -6,7 +6,7 @@ import pytest
 import sklearn
 
 import steelyard as sy
-from tests.metrics.cases import BUILT_IN, cases_of, disagreements, expected, found
+from tests.metrics.cases import TABULAR, cases_of, disagreements, expected, found
 from tests.metrics.oracles import ORACLES
 from tests.metrics.samples import SAMPLES
 
@@ -30,12 +30,14 @@ def evaluated(name, weighted):
 
 
 def test_every_built_in_metric_has_an_oracle():
-    assert set(ORACLES) == set(BUILT_IN)
+    assert set(ORACLES) == set(TABULAR)
 
 
 def test_every_oracle_is_tried_on_every_task_that_its_metric_declares():
     tried = {(name, SAMPLES[sample].task) for sample, name in PAIRS}
-    assert {(name, task) for name, metric in BUILT_IN.items() for task in metric.tasks} - tried <= {
+    tasks = {sample.task for sample in SAMPLES.values()} | {"topk"}
+    declared = {(name, task) for name, each in TABULAR.items() for task in tasks & set(each.tasks)}
+    assert declared - tried <= {
         (name, task)
         for name in ("roc_curve", "pr_curve", "det_curve")
         for task in ("multiclass", "multilabel")

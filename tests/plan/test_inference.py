@@ -49,8 +49,7 @@ def test_a_threshold_beside_predictions_is_refused():
 
 def test_a_one_hot_truth_is_never_scored_as_multilabel_in_silence():
     arrays = {"y_true": np.eye(3), "y_score": 0.3 + 0.1 * np.eye(3), "metrics": "accuracy"}
-    with pytest.raises(sy.InputError, match="one-hot"):
-        sy.evaluate(**arrays, task="multiclass")
+    assert sy.evaluate(**arrays, task="multiclass")["accuracy"] == 1
     assert "one-hot" in sy.evaluate(**arrays).warnings[0]
     assert "one-hot" not in str(sy.evaluate(**arrays, task="multilabel"))
 

@@ -68,10 +68,10 @@ def test_many_models_get_a_row_each():
     models = {f"m{error}": np.full(4, error + 0.5) for error in range(6)}
     result = sy.compare(y_true=np.zeros(4), y_pred=models, metrics="mae", confidence=None)
     assert rows_after(repr(result), "model")[:4] == [
-        ["model", "mae"],
-        ["m0 (baseline)", "0.5000 *"],
-        ["m1", "1.5000"],
-        ["m2", "2.5000"],
+        ["model", "rank", "mae"],
+        ["m0", "1", "0.5000"],
+        ["m1", "2", "1.5000"],
+        ["m2", "3", "2.5000"],
     ]
 
 

@@ -97,9 +97,13 @@ def _of_leaderboard(summary: Summary, board: Leaderboard) -> str:
     beaten = [
         each.metric for each in ranked if each.model == leaders[0] and each.may_be_best is False
     ]
-    return text + (
-        f" On {join_words(beaten, 3)}, another model beats {leaders[0]}." if beaten else ""
-    )
+    if beaten:
+        return f"{text} On {join_words(beaten, 3)}, another model beats {leaders[0]}."
+    for other in metrics:
+        first = [each.model for each in ranked if each.metric == other and each.rank == 1]
+        if len(first) == 1 and first != leaders:
+            return f"{text} By the point estimates, {first[0]} leads on {other}."
+    return text
 
 
 def _title(grid: Differences, place: int) -> str:

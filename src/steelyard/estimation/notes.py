@@ -42,7 +42,8 @@ def assumptions(reader: StateReader, estimates: list[Estimates]) -> Iterator[str
     if plan.options.detect and plan.schema.resampling:
         yield f"{option('detect')} was not used: more rows do not shrink the variation in training."
     if ignored := reader.state.facts[ALL_MODELS, Fact.IGNORED]:
-        yield f"Left out {counted(ignored, 'position')} whose truth is {quoted(plan.options.ignore)}."
+        marker = quoted(plan.options.ignore)
+        yield f"Left out {counted(ignored, 'position')} whose truth is {marker}."
     if any(grid.bounds for grid in estimates):
         yield "Curves and quantiles are approximate. Their bounds always hold the exact value."
 

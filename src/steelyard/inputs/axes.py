@@ -86,7 +86,9 @@ class Positions:
             per_sample = Column(name, as_array(array, name), InMemory())
             return per_sample.take(np.repeat(np.arange(own[0]), size // max(own[0], 1)))
         either = "" if name.startswith("y_") else f", or {self.shape[:1]} for one value a sample"
-        raise InputError(f"{name} has the shape {own}, but must have {self.shape}{either}.")
+        raise InputError(
+            f"{name} has the shape {own}, but to match y_true it must have {self.shape}{either}."
+        )
 
     def _fits(self, shape: Shape) -> bool:
         """An axis of length 1, such as a mask's channel, changes nothing."""

@@ -15,7 +15,7 @@ import numpy as np
 
 from steelyard._typing import Array
 from steelyard.intervals import formulas
-from steelyard.intervals.base import Reasons, Uncertainty
+from steelyard.intervals.base import FEWEST, Reasons, Uncertainty
 from steelyard.intervals.distributions import normal_critical, student_critical
 from steelyard.intervals.formulas import Spread
 from steelyard.tallies.counts import ConfusionSpec, Counts, CountsSpec
@@ -122,7 +122,8 @@ def _of_auc(own: Estimator, spread: Spread, rows: Array, confidence: float) -> t
     area, variance = (spread.value - least) / width, (spread.stderr / width) ** 2
     rare, shrink = own.rarer_class, np.ones(1)
     if own.reader.plan.schema.unit:
-        rare = np.minimum(rare, rows)
+        # With few pairs out of order the blocks show little, and the units are the evidence.
+        rare = np.where(rare * area * (1 - area) < FEWEST, np.minimum(rare, rows), rare)
         shrink = normal_critical(confidence) / student_critical(confidence, spread.df)
     errors = rare * area * (1 - area)
     # With no pair out of order, this comes to one trial for each row of the rarer class.

@@ -38,7 +38,7 @@ def _fit_logistic(curve: Curve, *, with_slope: bool) -> Array:
     # The error after a step is about the square of that step.
     tolerance = 1e-8 if curve.scope.whole else 1e-3
     for _ in range(_MOST_ITERATIONS):
-        first, second, aa, ab, bb = curve.totals(_likelihood_terms(fit), 5)
+        first, second, aa, ab, bb = np.array(curve.totals(_likelihood_terms(fit), 5)) / weight
         if with_slope:
             step = np.stack([bb * first - ab * second, aa * second - ab * first]) / (
                 aa * bb - ab**2
@@ -56,7 +56,7 @@ def _classes_overlap(curve: Curve) -> Array:
 
     def pairs(steps: Steps) -> list[Array]:
         positives, negatives = steps.tp - steps.tp_before, steps.fp - steps.fp_before
-        return [positives * steps.fp_before, negatives * steps.tp_before]
+        return [positives * (steps.fp_before > 0), negatives * (steps.tp_before > 0)]
 
     return np.minimum(*curve.totals(pairs, 2)) > 0
 
@@ -81,7 +81,7 @@ def _likelihood_terms(fit: Array) -> Callable[[Steps], list[Array]]:
 @metric(
     tally=LogOdds,
     best=None,
-    formula="b in the logistic regression logit P(positive) = a + b × logit(probability)",
+    formula="b, where logistic regression fits the true log odds by a + b × logit(probability)",
     undefined="the truth has one class, the scores are constant, or they separate the classes",
     misleads="A slope of 1 does not make a model calibrated: every probability may still be too "
     "high, or the curve bent.",
@@ -96,7 +96,7 @@ def calibration_slope(curve: Curve) -> Array:
     tally=LogOdds,
     best="zero",
     aliases="calibration_in_the_large",
-    formula="a in the logistic regression logit P(positive) = a + logit(probability)",
+    formula="a, where logistic regression fits the true log odds by a + logit(probability)",
     undefined="the truth has only one class",
     misleads="Probabilities that are too high for some rows and too low for others cancel. Some "
     "tools report the intercept of the fit whose slope is free, which differs.",

@@ -56,7 +56,7 @@ def _entity_metric(formula: str, undefined: str, seqeval: str) -> Callable[[Func
         undefined=undefined,
         misleads="An entity with one token too many counts as both a miss and a false alarm. "
         "Pooled over the types, the commonest type decides it.",
-        beside="entity_f1(average=none)",
+        beside="accuracy",
         elsewhere={"seqeval": f"{seqeval}, which gives 0 where this is undefined"},
         limits={"mode": ("default", "strict"), "scheme": ("iob2", "iobes")},
     )

@@ -38,7 +38,8 @@ def _table(labels_true: ArrayLike, labels_pred: ArrayLike) -> Contingency:
     truth, predicted = _codes("labels_true", labels_true), _codes("labels_pred", labels_pred)
     if truth.size != predicted.size:
         raise InputError(
-            f"Found input variables with inconsistent numbers of samples: {[truth.size, predicted.size]}"
+            "Found input variables with inconsistent numbers of samples: "
+            f"{[truth.size, predicted.size]}"
         )
     cell, example = group_by([truth, predicted])
     return Contingency.of(truth[example], predicted[example], 1.0 * np.bincount(cell))

@@ -78,8 +78,8 @@ class _Counts(DeviceTally):
             )
             return torch.stack([rows.total(each.long()) for each in kinds])
         size = 2 if rows.config.one_score else rows.span[1]
-        kinds = (truth, right), (predicted, ~right), (truth, ~right)
-        return torch.stack([rows.count_at(places, size, where) for places, where in kinds])
+        sides = (truth, right), (predicted, ~right), (truth, ~right)
+        return torch.stack([rows.count_at(places, size, where) for places, where in sides])
 
     def data(self, sums: Array, places: Array) -> Fields:
         counts = dict(zip(("tp", "fp", "fn", "tn"), sums[:, None, None, places], strict=False))
@@ -149,7 +149,7 @@ class _Ranks(DeviceTally):
 class _Moments(DeviceTally):
     of_error: bool
     anchors: Tensor | None = None
-    """The values of the first row. Sums about those do not cancel, however large the targets are."""
+    """The first row's values. Sums about those do not cancel, however large the targets are."""
 
     def sums(self, rows: DeviceRows) -> Tensor:
         a, predicted = rows.targets

@@ -134,8 +134,8 @@ class Metrics(torch.nn.Module):
         self._samples += size
         if self._samples > -(-self.dataset_size // ranks):
             raise InputError(
-                f"This rank has had {self._samples:,} samples, more than its share of dataset_size, "
-                f"{self.dataset_size:,}. Call reset() after each epoch."
+                f"This rank has had {self._samples:,} samples, more than its share of "
+                f"dataset_size, {self.dataset_size:,}. Call reset() after each epoch."
             )
         return given if size <= room else {name: _first(each, room) for name, each in given.items()}
 

@@ -98,7 +98,8 @@ class SumBuffer:
         flat = _flattened(given, self.plan.options)
         if not flat or _form(flat) != self.form:
             return False
-        rows = DeviceRows(self.plan.config, flat["y_true"], *map(flat.get, _ROLES[1:]))
+        predicted, score, weight = map(flat.get, _ROLES[1:])
+        rows = DeviceRows(self.plan.config, flat["y_true"], predicted, score, weight)
         found: dict[Key | Fact | None, Tensor] = {
             key: each.sums(rows) for key, each in self.tallies.items()
         }
@@ -116,7 +117,7 @@ class SumBuffer:
             self.first_updates[problem] = torch.minimum(
                 self.first_updates.get(problem, first), first
             )
-        for key, sums in {**found, **rows.facts, None: rows.counts.sum()}.items():
+        for key, sums in (*found.items(), *rows.facts.items(), (None, rows.counts.sum())):
             if key in self.sums:
                 self.sums[key].add(sums)
             else:
@@ -129,7 +130,8 @@ class SumBuffer:
         for problem in sorted(firsts, key=firsts.__getitem__)[:1]:
             if firsts[problem] < _NEVER:
                 raise InputError(
-                    f"Update {firsts[problem]:,}: {problem}. The sums hold that batch, so call reset()."
+                    f"Update {firsts[problem]:,}: {problem}. The sums hold that batch, so call "
+                    "reset()."
                 )
         sums, plan = {key: each.read() for key, each in self.sums.items()}, self.plan
         facts = Counter(
@@ -190,7 +192,7 @@ def _flattened(given: Tensors, options: Options) -> Tensors | None:
             flat[name] = each.reshape(size)
         elif name == "y_score" and truth.numel() == size and others == (positions or (size,)):
             flat[name] = each.reshape(math.prod(each.shape[:axis]), each.shape[axis], -1)
-        elif each is weight and positions and each.shape == positions[:1]:
+        elif name == "sample_weight" and positions and each.shape == positions[:1]:
             flat[name] = each[:, None].expand(-1, size // len(each)).reshape(size)
         elif each is not weight and not positions and each.ndim == 2 and each.shape == truth.shape:
             flat[name] = each
