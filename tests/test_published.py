@@ -200,3 +200,12 @@ def test_probabilities_just_above_one_are_clipped_and_counted(shared):
     assert result["log_loss"] == pytest.approx(sk.log_loss(y, score.clip(0, 1)), rel=1e-12)
     assert result["roc_auc"] == pytest.approx(sk.roc_auc_score(y, score), rel=1e-12)
     assert f"{(score > 1).sum():,} scores lay just outside" in " ".join(result.warnings)
+
+
+def test_two_translation_systems_of_which_bleu_prefers_one_and_chrf_the_other(shared):
+    folder = shared / "data" / "ted"
+    files = [folder / f"{name}.txt" for name in ("ref", "sys1", "sys2")]
+    result = sy.compare(files, metrics=list({each["metric"]: 0 for each in entries(folder)}))
+    for each in entries(folder):
+        assert result[each["metric"]][each["model"]] == pytest.approx(each["value"], rel=1e-12)
+    assert re.search("sys2 is better than sys1 on bleu.* but worse on chrf", result.conclusion)

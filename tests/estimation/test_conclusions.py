@@ -21,7 +21,7 @@ def test_ten_rows_cannot_settle_the_three_classifiers():
     result = sy.compare(y_true=truth, y_pred=CLASSIFIERS, metrics=["accuracy", "f1"])
     assert result.conclusion == (
         "second and third tie for the lead on accuracy, but 10 rows cannot rule out that first is "
-        "best."
+        "best. By the point estimates, third leads on f1."
     )
 
 

@@ -60,7 +60,7 @@ def mean_of(loss):
 
 def recalibrated(y, s, w, *, slope):
     x = special.logit(np.clip(s, 2.0**-52, 1 - 2.0**-52))
-    if len(set(y)) < 2:
+    if len(set(y)) < 2 or (slope and np.ptp(x) == 0):
         return math.nan, math.nan
     if slope and (x[y == 1].min() >= x[y == 0].max() or x[y == 1].max() <= x[y == 0].min()):
         return math.nan, math.nan

@@ -75,7 +75,7 @@ def _two_codings(reader: StateReader, model: str) -> Iterator[str]:
     least = actual.sum() * max(
         0.5 / np.count_nonzero(actual), 3 / reader.state.breakdowns[0].rows.sum()
     )
-    least = min(least, predicted.sum() / 4) if (actual * predicted).any() else 0
+    least = min(least, predicted.sum() / 4) if ((actual > 0) & (predicted > 0)).any() else 0
     names = np.array(reader.names, object)
     true_only = names[(actual > 0) & (actual >= least) & (predicted == 0)]
     predicted_only = names[(predicted > 0) & (predicted >= least) & (actual == 0)]

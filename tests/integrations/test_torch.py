@@ -1,0 +1,164 @@
+"""The device path, run on CPU tensors against the host's, and on `meta` ones, which hold no data."""
+
+import copy
+import io
+import pickle
+
+import pytest
+import torch
+from pytest import approx
+
+import steelyard as sy
+from steelyard.integrations.torch import Metrics, device_rows
+from steelyard.integrations.torch.row_buffer import RowBuffer
+from steelyard.integrations.torch.sum_buffer import SumBuffer
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+
+
+def classes(*shape, count=5, padding=None):
+    labels = torch.randint(0, count, shape)
+    return labels if padding is None else labels.masked_fill(torch.rand(shape) < 0.2, padding)
+
+
+CASES = {
+    "labels": (
+        ["accuracy", "f1_macro", "mcc", "balanced_accuracy"], {},
+        lambda: {"y_true": classes(40) - 1, "y_pred": classes(40) - 1},
+    ),
+    "binary": (
+        ["f1", "precision(threshold=0.3)", "log_loss", "accuracy"], {},
+        lambda: {"y_true": classes(40, count=2), "y_score": torch.rand(40)},
+    ),
+    "binary logits": (
+        ["recall", "log_loss", "kappa"], {"logits": True},
+        lambda: {"y_true": classes(40, count=2).float(), "y_score": torch.randn(40, 1)},
+    ),
+    "logits": (
+        ["accuracy", "f1_macro", "log_loss", "kappa"], {"logits": True},
+        lambda: {"y_true": classes(40), "y_score": torch.randn(40, 5).bfloat16()},
+    ),
+    "top k with ties": (
+        ["top_k_accuracy@2", "accuracy"], {"logits": True},
+        lambda: {"y_true": classes(40), "y_score": torch.randn(40, 5).round()},
+    ),
+    "probabilities": (
+        ["log_loss", "recall_weighted"], {},
+        lambda: {"y_true": classes(40), "y_score": torch.randn(40, 5).softmax(1)},
+    ),
+    "multilabel": (
+        ["f1_micro", "f1_macro", "accuracy", "hamming_loss"], {"task": "multilabel"},
+        lambda: {"y_true": classes(40, 3, count=2), "y_score": torch.rand(40, 3)},
+    ),
+    "masks": (
+        ["iou_macro", "accuracy"], {"class_axis": 1, "ignore": 255, "logits": True},
+        lambda: {"y_true": classes(40, 4, 3, padding=255).byte(), "y_score": torch.randn(40, 5, 4, 3)},
+    ),
+    "tokens": (
+        ["perplexity", "accuracy"], {"class_axis": -1, "ignore": -100, "logits": True},
+        lambda: {"y_true": classes(40, 6, padding=-100), "y_score": torch.randn(40, 6, 5)},
+    ),
+    "regression": (
+        ["mae", "rmse", "r2", "mape", "pearson", "explained_variance"], {},
+        lambda: {"y_true": 100 + torch.randn(40), "y_pred": 100 + torch.randn(40)},
+    ),
+    "outputs": (
+        ["mse", "r2"], {},
+        lambda: {"y_true": torch.randn(40, 3), "y_pred": torch.randn(40, 3)},
+    ),
+    "curves": (
+        ["roc_auc", "average_precision"], {},
+        lambda: {"y_true": classes(40, count=2), "y_score": torch.rand(40)},
+    ),
+}  # fmt: skip
+
+
+def batches(case, weighted):
+    torch.manual_seed(0)
+    for _ in range(4):
+        weight = (torch.rand(40) * 4).floor() / 2
+        yield CASES[case][2]() | ({"sample_weight": weight} if weighted else {})
+
+
+@pytest.mark.parametrize("wide", [torch.float64, torch.float32])
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize("case", CASES)
+def test_the_device_agrees_with_the_host(case, weighted, wide, monkeypatch):
+    monkeypatch.setattr(device_rows, "widest_float", lambda _: wide)
+    names, options, _ = CASES[case]
+    device, host = Metrics(names, on_device=True, **options), sy.Evaluator(names, **options)
+    for number, batch in enumerate(batches(case, weighted)):
+        device.update(**batch)
+        host.update(**batch)
+        assert isinstance(device._buffer, RowBuffer if case == "curves" else SumBuffer)
+        if number % 2:
+            tolerance = 1e-6 if wide is torch.float64 else 1e-4
+            assert device.compute() == approx(host.compute().to_floats(), rel=tolerance)
+    assert device.result().estimates[0].n == host.compute().estimates[0].n
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize("case", CASES)
+def test_an_update_reads_nothing_back(case, weighted):
+    names, options, _ = CASES[case]
+    metrics = Metrics(names, **options)
+    for batch in batches(case, weighted):
+        metrics.update(**{name: each.to("meta") for name, each in batch.items()})
+    with pytest.raises((NotImplementedError, RuntimeError), match="meta"):
+        metrics.compute()
+
+
+@pytest.mark.parametrize("names", ["accuracy", "roc_auc_macro"])
+@pytest.mark.parametrize(("label", "score"), [(7, 0.0), (0, torch.nan)])
+def test_a_bad_value_is_refused_when_read_with_the_update_that_held_it(names, label, score):
+    metrics = Metrics(names, on_device=True, logits=True)
+    for update in (1, 2, 3):
+        truth, logits = classes(8), torch.randn(8, 5)
+        if update == 2:
+            truth[3], logits[3, 1] = label, score
+        metrics.update(truth, y_score=logits)
+    for _ in range(2):
+        with pytest.raises(sy.InputError, match="Update 2"):
+            metrics.compute()
+    metrics.reset()
+    metrics.update(torch.arange(5), y_score=torch.eye(5))
+    assert list(metrics.compute().values()) == [1]
+
+
+def test_scores_past_the_memory_limit_move_to_the_host():
+    small, host = Metrics("roc_auc", on_device=True, memory_limit=1000), sy.Evaluator("roc_auc")
+    for batch in batches("curves", False):
+        small.update(**batch)
+        host.update(**batch)
+        assert small._buffer.size <= 1000
+    assert small.compute() == approx(host.compute().to_floats())
+
+
+@pytest.mark.parametrize("case", ["logits", "curves"])
+def test_a_checkpoint_loads_with_weights_only_and_continues(case):
+    names, options, _ = CASES[case]
+    first, second = (
+        torch.nn.ModuleDict({"m": Metrics(names, on_device=True, **options)}) for _ in "ab"
+    )
+    *earlier, last = batches(case, False)
+    for batch in earlier:
+        first.m.update(**batch)
+    torch.save(first.state_dict(), stream := io.BytesIO())
+    second.load_state_dict(torch.load(io.BytesIO(stream.getvalue()), weights_only=True))
+    twins = second.m, copy.deepcopy(first.m), pickle.loads(pickle.dumps(first.m))
+    for each in (first.m, *twins):
+        each.update(**last)
+    assert all(each.compute() == approx(first.m.compute()) for each in twins)
+
+
+def test_a_clone_starts_empty_under_its_own_prefix():
+    train = Metrics("accuracy", prefix="train/")
+    assert train(torch.tensor([0, 1]), torch.tensor([0, 0])) == {"train/accuracy": 0.5}
+    val = train.clone("val/")
+    val.update(torch.tensor([1]), torch.tensor([1]))
+    assert train.compute() | val.compute() == {"train/accuracy": 0.5, "val/accuracy": 1}
+
+
+def test_the_argument_order_of_torchmetrics_is_refused_with_the_remedy():
+    with pytest.raises(sy.InputError, match="truth comes first"):
+        Metrics("accuracy").update(torch.randn(4, 3), classes(4, count=3))
