@@ -1,5 +1,6 @@
 """Model metrics that stream, merge, explain themselves and compare models honestly."""
 
+from steelyard.api.diagnose import diagnose
 from steelyard.api.evaluate import compare, evaluate
 from steelyard.api.evaluator import Evaluator
 from steelyard.api.gate import gate
@@ -33,6 +34,7 @@ __all__ = [
     "ThresholdResult",
     "choose_threshold",
     "compare",
+    "diagnose",
     "evaluate",
     "explain",
     "gate",

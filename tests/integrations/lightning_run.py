@@ -59,9 +59,14 @@ def main(folder, processes):
             ModelCheckpoint(folder, monitor="val/accuracy", mode="max", save_last=True),
         )
         trainer = lightning.Trainer(
-            accelerator="cpu", devices=processes, strategy="ddp" if processes > 1 else "auto", max_epochs=epochs,
-            callbacks=[best], logger=False, enable_progress_bar=False,
-        )  # fmt: skip
+            accelerator="cpu",
+            devices=processes,
+            strategy="ddp" if processes > 1 else "auto",
+            max_epochs=epochs,
+            callbacks=[best],
+            logger=False,
+            enable_progress_bar=False,
+        )
         trainer.fit(model, loader, loader, ckpt_path=resumed)
         resumed = best.last_model_path
     lonely = Metrics("accuracy")
@@ -88,5 +93,5 @@ if __name__ == "__main__":
             )
             for rank in range(count)
         ]
-        sys.exit(any([each.wait() for each in ranks]))
+        sys.exit(max(abs(each.wait()) for each in ranks))
     main(place, count)

@@ -44,8 +44,13 @@ def evaluate(tmp_path, kind, labels, function, by_batch):
     tokens = torch.randint(1, 20, (21, 6))
     labels = tokens if labels is None else labels
     arguments = transformers.TrainingArguments(
-        tmp_path, per_device_eval_batch_size=4, batch_eval_metrics=by_batch, report_to=[], use_cpu=True, disable_tqdm=True
-    )  # fmt: skip
+        tmp_path,
+        per_device_eval_batch_size=4,
+        batch_eval_metrics=by_batch,
+        report_to=[],
+        use_cpu=True,
+        disable_tqdm=True,
+    )
     rows = [
         {"input_ids": each, "labels": label} for each, label in zip(tokens, labels, strict=True)
     ]

@@ -1,4 +1,4 @@
-"""The device path, run on CPU tensors against the host's, and on `meta` ones, which hold no data."""
+"""The device path, on CPU tensors against the host's, and on `meta` ones, which hold no data."""
 
 import copy
 import io
@@ -52,7 +52,9 @@ CASES = {
     ),
     "masks": (
         ["iou_macro", "accuracy"], {"class_axis": 1, "ignore": 255, "logits": True},
-        lambda: {"y_true": classes(40, 4, 3, padding=255).byte(), "y_score": torch.randn(40, 5, 4, 3)},
+        lambda: {
+            "y_true": classes(40, 4, 3, padding=255).byte(), "y_score": torch.randn(40, 5, 4, 3),
+        },
     ),
     "tokens": (
         ["perplexity", "accuracy"], {"class_axis": -1, "ignore": -100, "logits": True},

@@ -26,9 +26,13 @@ def test_masks_and_logits(dtype, axis):
     masks, logits = segmentation()
     logits, kept = logits.to(dtype), masks != 255
     found = sy.evaluate(
-        y_true=masks, y_score=logits.movedim(1, axis).contiguous(), class_axis=axis, ignore=255, logits=True,
+        y_true=masks,
+        y_score=logits.movedim(1, axis).contiguous(),
+        class_axis=axis,
+        ignore=255,
+        logits=True,
         metrics=["iou_macro", "dice_macro", "accuracy", "log_loss", "perplexity", "roc_auc_macro"],
-    )  # fmt: skip
+    )
     y, p = masks[kept], logits.argmax(1)[kept]
     loss = cross_entropy(logits.double(), masks, ignore_index=255).item()
     assert found["iou_macro"] == approx(multiclass_jaccard_index(p, y, 5).item())
@@ -47,8 +51,13 @@ def test_perplexity_over_a_large_vocabulary():
     tokens, logits = torch.randint(0, 50_257, (4, 16)), 4 * torch.randn(4, 16, 50_257)
     tokens[:, -3:] = -100
     found = sy.evaluate(
-        y_true=tokens, y_score=logits, class_axis=-1, ignore=-100, logits=True, metrics=["log_loss", "accuracy"]
-    )  # fmt: skip
+        y_true=tokens,
+        y_score=logits,
+        class_axis=-1,
+        ignore=-100,
+        logits=True,
+        metrics=["log_loss", "accuracy"],
+    )
     assert found["log_loss"] == approx(
         cross_entropy(logits.double().movedim(-1, 1), tokens).item(), abs=1e-6
     )
@@ -59,8 +68,12 @@ def test_dice_by_image_with_slices_and_weights_for_each_image():
     truth, found = rng.random((2, 8, 6, 6)) < 0.4
     each = np.array([sk.f1_score(a.ravel(), b.ravel()) for a, b in zip(truth, found, strict=True)])
     result = sy.evaluate(
-        y_true=truth, y_pred=found, task="binary", metrics="dice(average=unit)", by={"site": np.arange(8) % 2}
-    )  # fmt: skip
+        y_true=truth,
+        y_pred=found,
+        task="binary",
+        metrics="dice(average=unit)",
+        by={"site": np.arange(8) % 2},
+    )
     assert result["dice(average=unit)"] == approx(each.mean())
     assert result.estimate("dice(average=unit)", slice={"site": 1}).value == approx(
         each[1::2].mean()

@@ -14,9 +14,10 @@ from rouge_score.rouge_scorer import RougeScorer
 import steelyard as sy
 
 WORDS = [
-    *"the a an The cat cats dog sat on mat it's don't 3.14 1,000 e.g. U.S. co-op 5-6".split(),
-    *"café naïve Straße İstanbul 東京 привет 😀 &amp; &quot;x&quot; <skipped> (yes) no! ... - _".split(),
-]
+    "the", "a", "an", "The", "cat", "cats", "dog", "sat", "on", "mat", "it's", "don't", "3.14",
+    "1,000", "e.g.", "U.S.", "co-op", "5-6", "café", "naïve", "Straße", "İstanbul", "東京",
+    "привет", "😀", "&amp;", "&quot;x&quot;", "<skipped>", "(yes)", "no!", "...", "-", "_",
+]  # fmt: skip
 GAPS = [" "] * 8 + ["  ", "\t", ", ", "\u00a0", "-\n", ""]
 ROUGE = {"rouge1": "rouge1", "rouge2": "rouge2", "rouge_l": "rougeL"}
 

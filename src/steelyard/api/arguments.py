@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from steelyard.engines.job import Progress
 from steelyard.engines.partitions import engine_of
 from steelyard.errors import InputError, option, quoted
+from steelyard.inputs.cell_kinds import CellKind
 from steelyard.inputs.convert import column_names
 from steelyard.inputs.roles import ROLES, ColumnKeywords, Role
+from steelyard.inputs.slicers import Slicer
 from steelyard.plan.options import OPTIONS, Keywords, Metrics, Options, parse_options
 
 
@@ -62,6 +64,10 @@ class Request:
     decimal: str | None = None
     sheet: str | None = None
     scheduler: object = None
+    extras: Mapping[str, CellKind] = field(default_factory=dict)
+    """Columns that have no role, but are read with the others for `diagnose`."""
+    slicers: Mapping[str, Slicer] = field(default_factory=dict)
+    """Entries of `by` whose slicer is given, and not spelled in the name."""
     apart: bool = False
     """Each of several tables is a model of its own."""
     progress: Progress | None = None

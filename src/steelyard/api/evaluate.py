@@ -10,6 +10,9 @@ from steelyard.api.result import Result
 from steelyard.api.run import run
 from steelyard.api.settings import with_settings
 from steelyard.errors import InputError, on_command_line, option
+from steelyard.estimation.conclusions import of_gaps
+from steelyard.estimation.gaps import find_gaps
+from steelyard.estimation.summaries import Summary
 from steelyard.plan.options import Metrics
 
 
@@ -20,6 +23,8 @@ def evaluate(
     y_pred: object = None,
     *,
     metrics: Metrics = None,
+    gaps: bool = False,
+    against: object = None,
     **arguments: Unpack[Arguments],
 ) -> Result:
     """Work out metrics, with intervals, in one pass.
@@ -31,12 +36,16 @@ def evaluate(
     `y_true`, `y_pred`, `y_score`, `sample_weight`, `by`, `unit`, `query` and `item` name columns;
     without it they are arrays. With no `metrics`, the usual ones for the task are chosen.
 
+    `gaps=True` adds the gap between the highest and the lowest slice of `by`, and `against` that
+    between each slice and a named one.
+
     The options are `task`, `labels`, `pos_label`, `threshold`, `logits`, `zero_division`,
     `missing`, `confidence`, `method`, `seed`, `approximate`, `memory_limit`, `threads`,
     `min_relevance`, `plots` and `order`; for files `encoding`, `separator`, `decimal`, `sheet`,
     `id`, `qrels` and `scheduler`. Bad input raises `InputError`.
     """
-    return Result(run(*parse_request(data, y_true, y_pred, metrics, arguments)).summary())
+    summary = run(*parse_request(data, y_true, y_pred, metrics, arguments)).summary()
+    return Result(_with_gaps(summary, gaps, against))
 
 
 @with_settings
@@ -46,6 +55,8 @@ def compare(
     y_pred: object = None,
     *,
     metrics: Metrics = None,
+    gaps: bool = False,
+    against: object = None,
     **arguments: Unpack[Arguments],
 ) -> Result:
     """Evaluate several models on the same rows, and test each against the first.
@@ -65,4 +76,12 @@ def compare(
             f"{option('y_pred')}; or a file for each, and the column that joins them as "
             f"{option('id')}, or {option('align', 'rows')} if their rows are in the same order."
         )
-    return Result(summary)
+    return Result(_with_gaps(summary, gaps, against))
+
+
+def _with_gaps(summary: Summary, wanted: bool, against: object) -> Summary:
+    if not wanted and against is None:
+        return summary
+    gaps = find_gaps(summary, against)
+    conclusion = summary.conclusion + of_gaps(gaps, summary.confidence)
+    return replace(summary, sections=(*summary.sections, gaps), conclusion=conclusion)

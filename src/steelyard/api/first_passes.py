@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import replace
-from itertools import pairwise
 
 import numpy as np
 
@@ -13,7 +11,7 @@ from steelyard.estimation.state_reader import StateReader
 from steelyard.inputs.labels import MOST_LABELS, Label, sort_labels, too_many_labels
 from steelyard.inputs.lists import list_items
 from steelyard.inputs.raw_batch import ONLY_MODEL
-from steelyard.inputs.slicers import Bins
+from steelyard.inputs.slicers import Bins, readable_edges
 from steelyard.metrics.parse import parse
 from steelyard.plan.options import Options
 
@@ -52,21 +50,3 @@ def quantile_edges(values: Source, bins: int, options: Options) -> tuple[float, 
     reader = StateReader(state)
     view = reader.view(reader.plan.specs(median, ONLY_MODEL)[0], ONLY_MODEL)
     return readable_edges(view.at_each(np.arange(bins + 1) / bins).tolist())
-
-
-def readable_edges(quantiles: list[float]) -> tuple[float, ...]:
-    """From the least value, the inner quantiles and the greatest: edges with few digits.
-
-    An edge moves by under a hundredth of the bins beside it. Tied quantiles give one edge.
-    """
-    points = sorted(set(quantiles))
-    gaps = [high - low for low, high in pairwise(points)]
-    edges = []
-    for at, edge in enumerate(points[1:], 1):
-        if edge in quantiles[1:-1]:
-            digits = 2 - math.floor(math.log10(min(gaps[at - 1 : at + 1])))
-            edges.append(float(round(edge, digits)) + 0.0)
-    # Where most rows share the least value, it gets a bin of its own.
-    if len(points) > 1 and quantiles[1] == points[0] and not edges:
-        edges.append(points[1] if len(points) > 2 else points[0] / 2 + points[1] / 2)
-    return tuple(edges)

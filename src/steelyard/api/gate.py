@@ -8,6 +8,7 @@ from typing import Unpack
 
 from steelyard.api.arguments import Arguments, parse_request
 from steelyard.api.checks import check_requirement
+from steelyard.api.gap_checks import check_gaps
 from steelyard.api.requirements import parse_requirements
 from steelyard.api.result import GateResult
 from steelyard.api.run import run
@@ -27,14 +28,16 @@ def gate(
     *,
     require: Iterable[str] | str,
     metrics: Metrics = None,
+    against: object = None,
     **arguments: Unpack[Arguments],
 ) -> GateResult:
     """Check requirements such as "f1 >= 0.8" or "mae <= baseline + 0.05", in every slice.
 
     The outcome is "passed" when every whole interval meets its requirement, "failed" when one
     lies wholly on the wrong side or the model leaves a value undefined, and otherwise
-    "inconclusive". Of several models, all but the baseline are checked. It takes the arguments
-    of `compare`.
+    "inconclusive". Of several models, all but the baseline are checked. "gap(recall) <= 0.1"
+    and "ratio(selection_rate) >= 0.8" are between the slices, or each `against` a named one. It
+    takes the arguments of `compare`.
     """
     if not (requirements := parse_requirements(require)):
         raise InputError(f"A gate needs a requirement, such as {option('require', 'f1 >= 0.8')}.")
@@ -44,7 +47,15 @@ def gate(
     }
     options = replace(options, calls=tuple(calls.values()))
     summary = run(replace(request, apart=True), options).summary()
-    checks = tuple(check for each in requirements for check in check_requirement(each, summary))
+    checks = tuple(
+        check
+        for each in requirements
+        for check in (
+            check_gaps(each, summary, against)
+            if each.between_groups
+            else check_requirement(each, summary)
+        )
+    )
     outcomes = {check.outcome for check in checks}
     outcome = next(each for each in ("failed", "inconclusive", "passed") if each in outcomes)
     summary = replace(summary, checks=checks, outcome=outcome)

@@ -19,6 +19,7 @@ _LIMIT = re.compile(
     rf"(?P<plain>[-+]?{_NUMBER})|baseline(?: ?(?P<sign>[-+]) ?(?P<margin>{_NUMBER}))?", re.ASCII
 )
 _OPERATORS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
+_BETWEEN_GROUPS = re.compile(r"(gap|ratio) ?\((.+)\)", re.IGNORECASE)
 _LONGEST = 400
 _ROUNDING = 1e-14
 
@@ -31,6 +32,8 @@ class Requirement:
     limit: float
     relative: bool
     """It is on the difference from the baseline."""
+    between_groups: str | None = None
+    """`gap` or `ratio`, if it is on how far apart the slices are."""
 
     def holds(self, value: Any, scale: float = 0.0) -> Any:
         """A value within rounding of the limit is at it, as 0.7 - 0.8 is at -0.1.
@@ -65,6 +68,10 @@ def _parsed(text: str) -> Requirement:
             f"{quoted(text)} is not a requirement. Write a metric, one of >=, <=, > and <, and a "
             "limit, all in quotes: 'f1 >= 0.8', 'roc_auc >= baseline', 'mae <= baseline + 0.05'."
         )
+    between = _BETWEEN_GROUPS.fullmatch(parts[0].strip())
+    # A user's own metric may be called gap, and take options.
+    if between and "=" not in between[2].partition("(")[0]:
+        return _of_groups(text, between[1].lower(), parse(between[2]), parts[1], match["plain"])
     call = parse(parts[0])
     if call.metric.table:
         raise InputError(f"{call.spelling} is not a number, so nothing can be required of it.")
@@ -72,3 +79,12 @@ def _parsed(text: str) -> Requirement:
     if match["plain"] and not low <= limit <= high:
         raise InputError(f"{quoted(text)}: {call.metric.name} runs from {low:g} to {high:g}.")
     return Requirement(text, call, parts[1], limit, not match["plain"])
+
+
+def _of_groups(text: str, kind: str, call: MetricCall, sign: str, limit: str | None) -> Requirement:
+    if limit is None or call.metric.table:
+        raise InputError(
+            f"{quoted(text)}: {kind}(...) takes a metric that is a number, and a number as its "
+            "limit, as in 'gap(recall) <= 0.1' or 'ratio(selection_rate) >= 0.8'."
+        )
+    return Requirement(text, call, sign, float(limit), False, kind)

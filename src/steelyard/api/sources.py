@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -38,6 +38,10 @@ class Source(ABC):
         """The same rows, as the values of the column that this slicer reads."""
 
     @abstractmethod
+    def without_extras(self, kept: Collection[str]) -> Source:
+        """The same rows, with none of the columns that have no role but these."""
+
+    @abstractmethod
     def tally(self, options: Options) -> State: ...
 
     def batches(self) -> Iterator[RawBatch] | None:
@@ -59,6 +63,10 @@ class Arrays(Source):
     def values_of(self, slicer: str) -> Source:
         column = next(each for own in self.columns.by for each in own if each.name == slicer)
         return Arrays(RawBatch({}, {Role.VALUE: {ONLY_MODEL: column}}))
+
+    def without_extras(self, kept: Collection[str]) -> Source:
+        others = {name: each for name, each in self.columns.others.items() if name in kept}
+        return Arrays(replace(self.columns, others=others))
 
     def tally(self, options: Options) -> State:
         return State(options).tally_batches([self.columns])
@@ -84,6 +92,9 @@ class _NamedColumns(Source):
     def values_of(self, slicer: str) -> Source:
         column = (self.roles.source_of(slicer),)
         return replace(self, roles=Roles({}, {Role.VALUE: {ONLY_MODEL: column}}))
+
+    def without_extras(self, kept: Collection[str]) -> Source:
+        return replace(self, roles=replace(self.roles, extras={}))
 
 
 @dataclass(frozen=True)

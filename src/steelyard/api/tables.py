@@ -37,7 +37,9 @@ def resolve_roles(request: Request, options: Options) -> Roles:
         outputs[Role.SCORE] = dict(zip(predictions, scores.values(), strict=True))
     by = [] if request.by is None else request.by if isinstance(request.by, list) else [request.by]
     crossed = tuple(dict.fromkeys(_names("by", each) for each in by))
-    return Roles(shared, outputs, crossed, options.columns, by_rank=request.by_rank)
+    return Roles(
+        shared, outputs, crossed, options.columns, by_rank=request.by_rank, extras=request.extras
+    )
 
 
 def _names(role: str, value: Any) -> Names:
@@ -92,7 +94,7 @@ def column_kinds(roles: Roles, options: Options) -> dict[str, CellKind]:
     for name in roles.others:
         if kinds.get(name) in (None, CellKind.KEY, CellKind.ITEM):
             kinds[name] = CellKind.OTHER
-    return dict(reversed(kinds.items()))
+    return dict(reversed((dict(roles.extras) | kinds).items()))
 
 
 def check_engine(request: Request) -> None:
@@ -122,6 +124,7 @@ def with_slicers(request: Request, options: Options, reading: Reading) -> Roles:
     """The request's roles, in which `day(ts)` is a slicer unless a column has that name."""
     roles = resolve_roles(request, options)
     names = {name for crossed in roles.by for name in crossed if looks_like_slicer(name)}
+    names -= request.slicers.keys()
     if names and engine_of(request.table):
         names -= set(map(str, request.table.columns))
     elif names:
@@ -133,7 +136,7 @@ def with_slicers(request: Request, options: Options, reading: Reading) -> Roles:
     # The numbers that stand for the columns of a file with no header name no labels.
     scores = () if request.header else roles.outputs.get(Role.SCORE, {}).values()
     written = {name: f"column {name}" for names in scores if len(names) == 1 for name in names}
-    return replace(roles, slicers=slicers, written=written)
+    return replace(roles, slicers={**slicers, **request.slicers}, written=written)
 
 
 def open_request(

@@ -1,13 +1,15 @@
 from __future__ import annotations
 
 from steelyard.api.evaluate import compare
-from steelyard.cli.flags import Data, Output
+from steelyard.cli.flags import Against, Data, Gaps, Output
 from steelyard.cli.output import run
 from steelyard.cli.shared_options import with_flags
 
 
 @with_flags
-def command(data: Data, output: Output, line: str) -> None:
+def command(
+    data: Data, output: Output, line: str, gaps: Gaps = False, against: Against = None
+) -> None:
     """Say which model is better, and how surely. The first is the baseline.
 
     \b
@@ -16,4 +18,4 @@ def command(data: Data, output: Output, line: str) -> None:
       steelyard compare old.csv new.csv --id id --true label --score p
       steelyard compare bm25.run dense.run --qrels qrels.txt
     """
-    run(compare, data, output, line, several=True)
+    run(compare, data, output, line, several=True, gaps=gaps, against=against)

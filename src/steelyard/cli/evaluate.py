@@ -1,13 +1,15 @@
 from __future__ import annotations
 
 from steelyard.api.evaluate import evaluate
-from steelyard.cli.flags import Data, Output
+from steelyard.cli.flags import Against, Data, Gaps, Output
 from steelyard.cli.output import run
 from steelyard.cli.shared_options import with_flags
 
 
 @with_flags
-def command(data: Data, output: Output, line: str) -> None:
+def command(
+    data: Data, output: Output, line: str, gaps: Gaps = False, against: Against = None
+) -> None:
     """Work out a model's metrics, with intervals.
 
     \b
@@ -16,4 +18,4 @@ def command(data: Data, output: Output, line: str) -> None:
       steelyard evaluate parts/ --true price --pred guess -m mae -m r2 --by region
       steelyard evaluate run.txt --qrels qrels.txt -m ndcg@10
     """
-    run(evaluate, data, output, line)
+    run(evaluate, data, output, line, gaps=gaps, against=against)

@@ -33,6 +33,10 @@ Plugins = Annotated[
 MemoryLimit = Annotated[
     str | None, Option("--memory-limit", metavar="SIZE", help=OPTIONS["memory_limit"].help)
 ]
+Gaps = Annotated[bool, Option("--gaps", help="Show the gap between the extreme slices of --by.")]
+Against = Annotated[
+    str | None, Option("--against", metavar="VALUE", help="Measure gaps against this slice.")
+]
 Threads = Annotated[int | None, Option("--threads", metavar="N", help=OPTIONS["threads"].help)]
 
 
@@ -146,7 +150,7 @@ class Data:
             raise InputError("--order is for plots. Add --report.")
         for name, info in OPTIONS.items():
             if info.flag_type is list and arguments.get(name) is not None:
-                arguments[name] = _listed(arguments[name])
+                arguments[name] = split_names(arguments[name])
         true = arguments[Role.TRUTH]
         return arguments | {
             "data": files,
@@ -154,7 +158,8 @@ class Data:
             **({"y_pred": pred} if pred else {}),
             "metrics": metrics
             and [name for each in metrics for name in re.split(r",(?![^(]*\))", each)],
-            "by": [tuple(split_crossed(each) or _listed(each)) for each in self.by or ()] or None,
+            "by": [tuple(split_crossed(each) or split_names(each)) for each in self.by or ()]
+            or None,
             "confidence": _confidence(arguments.get("confidence") or "0.95"),
             "plots": bool(output.report or output.save),
         }
@@ -180,7 +185,7 @@ def _parameter(name: str, kind: Any, metavar: str, help: str) -> inspect.Paramet
     )
 
 
-def _listed(text: str) -> list[str]:
+def split_names(text: str) -> list[str]:
     """A name with a comma in it goes in double quotes, as in CSV."""
     try:
         return next(csv.reader([text], skipinitialspace=True)) or [text]
@@ -189,7 +194,7 @@ def _listed(text: str) -> list[str]:
 
 
 def _columns(text: str) -> str | list[str]:
-    names = _listed(text)
+    names = split_names(text)
     return names[0] if len(names) == 1 else names
 
 

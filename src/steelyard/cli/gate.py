@@ -6,7 +6,7 @@ import typer
 
 from steelyard.api.gate import gate
 from steelyard.api.requirements import parse_requirements
-from steelyard.cli.flags import Data, Output
+from steelyard.cli.flags import Against, Data, Output
 from steelyard.cli.output import run
 from steelyard.cli.shared_options import with_flags
 
@@ -21,6 +21,7 @@ def command(
     data: Data,
     output: Output,
     line: str,
+    against: Against = None,
 ) -> None:
     """Check requirements, for CI. Exit status: 0 passed, 1 failed, 3 inconclusive.
 
@@ -31,5 +32,5 @@ def command(
     """
     # Unless a baseline is spoken of, one --pred and one --score are one model, as in evaluate.
     several = any(each.relative for each in parse_requirements(require))
-    result = run(gate, data, output, line, several=several, require=require)
+    result = run(gate, data, output, line, several=several, require=require, against=against)
     raise typer.Exit(_STATUS[result.outcome])

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
 from steelyard.errors import InputError, quoted
+from steelyard.inputs.cell_kinds import CellKind
 from steelyard.inputs.column import Column
 from steelyard.inputs.convert import as_array, side_by_side
 from steelyard.inputs.dates import as_clock_times
@@ -41,6 +42,8 @@ class Roles:
     """The entries of `by` that put a column into bins or periods."""
     by_rank: bool = False
     """Whether the scores are ranks."""
+    extras: Mapping[str, CellKind] = field(default_factory=dict)
+    """Columns with no role, which come among a batch's `others`."""
 
     def source_of(self, name: str) -> str:
         """The column that an entry of `by` reads."""
@@ -80,6 +83,10 @@ class Roles:
             own = column(source) if times is None else Column(source, times, chunk.origin)
             return replace(own, name=name, parts=(source,), names=())
 
+        def extra(name: str) -> Column:
+            times = as_clock_times(chunk.columns[name])
+            return column(name) if times is None else Column(name, times, chunk.origin)
+
         batch = RawBatch(
             {role: column(*names) for role, names in self.shared.items()},
             {
@@ -87,7 +94,8 @@ class Roles:
                 for role, own in self.outputs.items()
             },
             by=tuple(tuple(map(sliced, crossed)) for crossed in self.by),
-            others={name: column(name) for name in self.others},
+            others={name: extra(name) for name in self.extras}
+            | {name: column(name) for name in self.others},
             position=chunk.position,
             salt=salt,
             judged=self.judged,

@@ -8,6 +8,7 @@ import numpy as np
 
 from steelyard._typing import Array
 from steelyard.errors import counted
+from steelyard.estimation.gaps import Gaps, surely_worse
 from steelyard.estimation.leaderboard import Leaderboard
 from steelyard.estimation.rounding import format_estimate, number
 from steelyard.estimation.summaries import Differences, Estimates, Summary, slice_name
@@ -56,22 +57,33 @@ def _of_one(summary: Summary) -> str:
 
 
 def _weakest(summary: Summary, overall: Estimates) -> str:
+    """Chance makes some slice the worst, so one is named only if another is surely better."""
     sign = {"highest": 1, "lowest": -1}.get(overall.call.best or "")
-    worst = None
-    for grid in summary.estimates:
-        if sign and grid.by and grid.call == overall.call and len(grid.slices) > 1:
-            values = np.where(
-                np.isnan(grid.low) & bool(summary.confidence), np.nan, sign * grid.value
-            )[:, 0]
-            if not np.isnan(values).all() and (
-                worst is None or np.nanmin(values) < sign * worst.value
-            ):
-                worst = grid.at(int(np.nanargmin(values)))
-    return (
-        f" It is weakest where {slice_name(worst.slice)}: {number(worst.value, digits=3)}."
-        if worst
-        else ""
-    )
+    grids = [grid for grid in summary.estimates if grid.by and grid.call == overall.call]
+    if not (sign and summary.confidence and summary.reader and grids):
+        return ""
+    level = 1 - (1 - summary.confidence) / len(grids)
+    weak = [(grid, index) for grid in grids for index in surely_worse(summary, grid, level)]
+    summary.reader.forget()
+    if not weak:
+        return ""
+    grid, index = min(weak, key=lambda each: sign * each[0].value[each[1], 0])
+    worst = grid.at(index)
+    return f" It is weakest where {slice_name(worst.slice)}: {number(worst.value, digits=3)}."
+
+
+def of_gaps(gaps: Gaps, confidence: float | None) -> str:
+    if not confidence or not gaps.gaps:
+        return ""
+    # Each interval holds by itself, so this sentence speaks of one gap and not of the family.
+    gap = gaps.gaps[0]
+    same = [each for each in gaps.gaps if (each.metric, each.by) == (gap.metric, gap.by)]
+    clear = [each for each in same if (each.low or 0) > 0 or (each.high or 0) < 0]
+    groups = " and ".join(gap.by)
+    if not clear:
+        return f" The gap in {gap.metric} by {groups} may be chance."
+    least = max(min(abs(each.low or 0), abs(each.high or np.inf)) for each in clear)
+    return f" The gap in {gap.metric} by {groups} is at least {number(least, digits=2)}."
 
 
 def _of_leaderboard(summary: Summary, board: Leaderboard) -> str:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
@@ -100,14 +100,18 @@ class Grid:
     note: Array
     """All that is said of each value: its caution, and why it has no interval."""
     caution: Array
+    order: Sequence[int] = field(default=(), kw_only=True)
+    """The slices in the order in which they are shown, if that is not their own."""
+
+    @property
+    def shown(self) -> Sequence[int]:
+        return self.order or range(len(self.slices))
 
     def named(self, index: int) -> dict[str, Any]:
         return dict(zip(self.by, self.slices[index], strict=True))
 
     def places(self) -> Iterator[tuple[int, int]]:
-        return (
-            (index, place) for index in range(len(self.slices)) for place in range(len(self.labels))
-        )
+        return ((index, place) for index in self.shown for place in range(len(self.labels)))
 
     def _interval(self, at: tuple[int, int]) -> tuple[float | None, float | None]:
         return known(self.low[at]), known(self.high[at])

@@ -13,6 +13,7 @@ from steelyard.estimation.differences import differences, judge
 from steelyard.estimation.estimator import Estimator
 from steelyard.estimation.leaderboard import Leaderboard, Standing, rank_models
 from steelyard.estimation.notes import assumptions, warnings
+from steelyard.estimation.slice_order import display_order
 from steelyard.estimation.state_reader import StateReader
 from steelyard.estimation.summaries import Differences, Estimates, Summary
 from steelyard.inputs.facts import ALL_MODELS, Fact
@@ -39,6 +40,13 @@ def summarize(state: State) -> Summary:
                 if len(models) > 2 and not breakdown:
                     standings += rank_models(every)
             reader.forget()
+            by, slices = (
+                reader.plan.schema.breakdowns[breakdown],
+                state.breakdowns[breakdown].slices,
+            )
+            order = display_order(reader.plan.schema, by, slices)
+            for grid in (*estimates, *gaps):
+                grid.order = order if grid.by == by else grid.order
         # The slices are a family of their own, so that slicing cannot blur the overall verdict.
         for family in ([grid for grid in gaps if not grid.by], [grid for grid in gaps if grid.by]):
             if family and confidence:

@@ -177,3 +177,21 @@ def split_crossed(text: str) -> list[str] | None:
     if not any(map(looks_like_slicer, entries)):
         return None
     return [each[1:-1] if each[:1] == each[-1:] == '"' else each for each in entries]
+
+
+def readable_edges(quantiles: list[float]) -> tuple[float, ...]:
+    """From the least value, the inner quantiles and the greatest: edges with few digits.
+
+    An edge moves by under a hundredth of the bins beside it. Tied quantiles give one edge.
+    """
+    points = sorted(set(quantiles))
+    gaps = [high - low for low, high in pairwise(points)]
+    edges = []
+    for at, edge in enumerate(points[1:], 1):
+        if edge in quantiles[1:-1]:
+            digits = 2 - math.floor(math.log10(min(gaps[at - 1 : at + 1])))
+            edges.append(float(round(edge, digits)) + 0.0)
+    # Where most rows share the least value, it gets a bin of its own.
+    if len(points) > 1 and quantiles[1] == points[0] and not edges:
+        edges.append(points[1] if len(points) > 2 else points[0] / 2 + points[1] / 2)
+    return tuple(edges)

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from datetime import date
+from pathlib import PurePath
 
 import numpy as np
 
@@ -13,9 +15,10 @@ from steelyard.inputs.raw_batch import ONLY_MODEL
 from steelyard.metrics.explain import AVERAGES
 from steelyard.metrics.parse import MetricCall
 from steelyard.metrics.registry import Declaration
+from steelyard.metrics.titles import metric_title
 from steelyard.plan.options import Options
 from steelyard.report.tables.rounding import counts_things, of_entry, rounded
-from steelyard.report.tables.slices import merit, sliced, worst_first
+from steelyard.report.tables.slices import lies_along_a_line, merit, sliced, worst_first
 from steelyard.report.tables.table import BETTER, DisplayTable, level
 from steelyard.tasks import TITLES
 
@@ -61,6 +64,8 @@ def _overall(summary: Summary, like: Grid) -> list[Estimates]:
 def title(summary: Summary) -> str:
     baseline, *others = summary.models
     subject = f"{join_words(others, 3)} against {baseline}" if others else baseline
+    if subject == ONLY_MODEL and summary.inputs:
+        subject = join_words((PurePath(each).name for each in summary.inputs), 2)
     unnamed = subject == ONLY_MODEL
     if summary.checks:
         return "Requirements" if unnamed else f"Requirements for {subject}"
@@ -72,7 +77,8 @@ def title(summary: Summary) -> str:
 def about(summary: Summary) -> list[str]:
     task = TITLES[summary.task] if summary.task else ""
     rows = counted(summary.n, *summary.noun)
-    return list(filter(None, [task[:1].upper() + task[1:], rows, join_words(summary.inputs, 3)]))
+    facts = [task[:1].upper() + task[1:], rows, join_words(summary.inputs, 3), str(date.today())]
+    return list(filter(None, facts))
 
 
 def cards(summary: Summary) -> list[Card]:
@@ -115,11 +121,11 @@ def slice_tables(summary: Summary, by: tuple[str, ...]) -> list[DisplayTable]:
     model, lead = featured(summary)[-1], headline(summary)
     grids = [grid for grid in summary.estimates if grid.by == by and grid.model == model]
     key = next((grid for grid in grids if lead and grid.call is lead.call), grids[0])
-    order = worst_first(key, 0, _MOST_SLICES)
+    order = None if lies_along_a_line(summary, by) else worst_first(key, 0, _MOST_SLICES)
     found = [sliced(summary, by, of_differences=each, order=order) for each in (False, True)]
     how = "Worst" if key.call.best else "Lowest"
     whose = f" of {model}" * (len(summary.models) > 1)
-    found[0].title = f"{how} first, by the {key.call.spelling}{whose}"
+    found[0].title = f"{how} first, by the {metric_title(key.call)}{whose}" if order else ""
     if summary.confidence:
         found[0].footer.insert(0, f"Brackets hold the {level(summary)}.")
     return [table for table in found if table.rows]

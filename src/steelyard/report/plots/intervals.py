@@ -13,13 +13,19 @@ from steelyard.estimation.summaries import SMALL, Differences, Estimates, Grid, 
 from steelyard.inputs.labels import Label
 from steelyard.metrics.parse import MetricCall, parse
 from steelyard.metrics.titles import metric_title
+from steelyard.report.plots.bands import draw_band, label_positions
 from steelyard.report.plots.canvas import GUIDE, RULE, Canvas, colour, dots
 from steelyard.report.plots.lettering import shortened
 from steelyard.report.plots.registry import Choices, plot_kind
 from steelyard.report.plots.subject import Models, NoPlot, Subject, checked_most, place_of
 from steelyard.report.tables.rounding import of_entry
-from steelyard.report.tables.slices import slice_values, small_give_way, worst_first
-from steelyard.report.tables.table import BETTER, level
+from steelyard.report.tables.slices import (
+    lies_along_a_line,
+    slice_values,
+    small_give_way,
+    worst_first,
+)
+from steelyard.report.tables.table import BETTER, level, metric_name
 
 
 def _models_on_page(summary: Summary, models: list[str]) -> list[Choices]:
@@ -60,9 +66,9 @@ def by_model(
 
 @plot_kind(
     "slices",
-    caption="The worst slices are at the top. A long bar means that the slice has too few rows "
-    "to say much.",
-    difference_caption="A bar that crosses the dashed line leaves that slice's winner open.",
+    caption="Slices with no order of their own are drawn worst first. A wide interval means that "
+    "the slice has too few rows to say much.",
+    difference_caption="An interval that crosses the dashed line leaves that slice's winner open.",
     on_page=None,
 )
 def by_slice(
@@ -79,6 +85,8 @@ def by_slice(
     call, models, by = _call(subject, metric), subject.models(model), _breakdown(subject, by)
     grids = _grids(subject, call, by, models, difference)
     last, place = max(grids, key=lambda grid: models.index(grid.model)), _place(grids[0], label)
+    if lies_along_a_line(subject.summary, by):
+        return _along_a_line(subject, canvas, grids, place, difference)
     order = worst_first(last, place, checked_most(most))
     small = last.n[order] < SMALL
     names = [", ".join(slice_values(last, index)) for index in order]
@@ -103,6 +111,33 @@ def by_slice(
         len(order) < total
     )
     _name(subject, canvas, last, place, " and ".join(by), difference, some)
+    return None
+
+
+def _along_a_line(
+    subject: Subject, canvas: Canvas, grids: Sequence[Grid], place: int, difference: bool
+) -> None:
+    first = grids[0]
+    known = [index for index in first.shown if first.slices[index] != (None,)]
+    if not known:
+        raise NoPlot(f"No row has a value of {first.by[0]}.")
+    x = label_positions(canvas, [first.slices[index][0] for index in known])
+    for grid in grids:
+        value, low, high = (each[known, place] for each in (grid.value, grid.low, grid.high))
+        drawn = draw_band(canvas, x, value, low, high, subject.look(grid.model))
+        if subject.compares:
+            canvas.key(drawn, grid.model)
+    if difference:
+        canvas.key(canvas.ax.axhline(0, **GUIDE), "no difference")
+    metric = metric_name(first.call, first.labels[place]).readable
+    canvas.name(
+        f"{metric}{' difference' * difference} by {first.by[0]}",
+        f"The band shows the {level(subject.summary)}." * bool(subject.summary.confidence),
+        BETTER[first.call.best],
+        "Rows with no value are left out." * (len(known) < len(first.slices)),
+        x=first.by[0],
+        y=f"Difference from {shortened(subject.summary.models[0], 18)}" if difference else metric,
+    )
 
 
 def _call(subject: Subject, metric: str | None) -> MetricCall:

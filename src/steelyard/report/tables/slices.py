@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from steelyard._typing import Array
+from steelyard.estimation.slice_order import is_ordered
 from steelyard.estimation.summaries import SMALL, Difference, Grid, Summary, slice_value
 from steelyard.report.tables.rounding import of_entry
 from steelyard.report.tables.table import ELSEWHERE, MOST_ROWS, Cell, DisplayTable, named
@@ -18,6 +19,11 @@ _MOST_COLUMNS = 30
 
 def breakdowns(summary: Summary) -> list[tuple[str, ...]]:
     return list(dict.fromkeys(grid.by for grid in summary.estimates if grid.by))
+
+
+def lies_along_a_line(summary: Summary, by: tuple[str, ...]) -> bool:
+    slices = next(grid.slices for grid in summary.estimates if grid.by == by)
+    return bool(summary.reader and is_ordered(summary.reader.plan.schema, by, slices))
 
 
 def slice_values(grid: Grid, index: int) -> list[str]:
@@ -54,7 +60,8 @@ def sliced(
     if not (grids := [grid for grid in every if grid.by == by]):
         return DisplayTable("", [], [])
     first, footer = grids[0], []
-    indexes = order or sorted(np.argsort(-first.n, kind="stable")[:MOST_ROWS].tolist())
+    largest = set(np.argsort(-first.n, kind="stable")[:MOST_ROWS].tolist())
+    indexes = order or [index for index in first.shown if index in largest]
     if len(indexes) < len(first.slices):
         which = f"{len(indexes)} {'worst' if order else 'largest'}"
         among = small_give_way(first) * bool(order)

@@ -1,0 +1,157 @@
+"""`diagnose`: where a model fails."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any, Unpack
+
+from steelyard import io
+from steelyard.api.arguments import Arguments, Request, parse_request
+from steelyard.api.joins import id_columns, tables_by_model
+from steelyard.api.result import Result
+from steelyard.api.run import evaluate_source, reading_of, with_source
+from steelyard.api.settings import with_settings
+from steelyard.api.sources import Source
+from steelyard.api.tables import column_kinds, resolve_roles
+from steelyard.diagnosis.findings import Diagnoser
+from steelyard.engines.partitions import engine_of
+from steelyard.errors import InputError, option
+from steelyard.estimation.summaries import Summary
+from steelyard.inputs.cell_kinds import CellKind
+from steelyard.inputs.convert import column_names
+from steelyard.inputs.raw_batch import RawBatch
+from steelyard.inputs.roles import Role
+from steelyard.inputs.schema import Schema
+from steelyard.io.files import keeping_pipes
+from steelyard.metrics.parse import parse
+from steelyard.plan import Plan
+from steelyard.plan.options import Metrics, Options
+from steelyard.tasks.input_forms import in_standard_form
+
+_MOST_FEATURES = 2000
+_LOSSES = {
+    "binary": "error_rate", "multiclass": "error_rate", "multilabel": "hamming_loss",
+    "regression": "mae", "values": "mean", "text": "chrf", "tags": "entity_f1", "forecast": "crps",
+    "ranking": "ndcg@10",
+}  # fmt: skip
+
+
+@with_settings
+def diagnose(
+    data: object = None,
+    y_true: object = None,
+    y_pred: object = None,
+    *,
+    features: object = None,
+    metrics: Metrics = None,
+    **arguments: Unpack[Arguments],
+) -> Result:
+    """Find the slices where a model is surely worse than on the rest, and its worst rows.
+
+        diagnose("predictions.csv", y_true="label", y_score="p").weak_slices
+
+    `features` names the columns to search, by default all the others. With arrays, it is a frame
+    or a dict of arrays. Slices are judged by the first of `metrics`, or else by the task's loss.
+    With two models it finds where the second lost to the first. It takes the arguments of
+    `compare`.
+    """
+    request, options = parse_request(data, y_true, y_pred, metrics, arguments)
+    if engine_of(data) or request.scheduler is not None:
+        raise InputError(
+            "diagnose runs on one machine. Give it the files, or a sample of the rows."
+        )
+    if options.confidence is None or request.roles.keys() & {Role.FOLD, Role.REPEAT}:
+        raise InputError(
+            f"diagnose tests rows, so it takes neither {option('confidence', None)} nor "
+            f"{option('fold')} and {option('repeat')}."
+        )
+    with keeping_pipes():
+        request, names, ids = _with_features(replace(request, apart=True), options, features)
+        if len(names) > _MOST_FEATURES:
+            raise InputError(
+                f"There are {len(names):,} columns to search, and the limit is {_MOST_FEATURES:,}. "
+                f"Name some with {option('features')}."
+            )
+        return Result(
+            with_source(request, options, partial(_diagnosed, request, options, names, ids))
+        )
+
+
+def _with_features(
+    request: Request, options: Options, features: Any
+) -> tuple[Request, list[str], list[str]]:
+    if request.table is None:
+        if features is not None and not (isinstance(features, Mapping) or column_names(features)):
+            raise InputError("With arrays, features is a frame, or a dict of arrays by name.")
+        given = (
+            {} if features is None else {n: features[n] for n in column_names(features) or features}
+        )
+        arrays = {str(name): each for name, each in given.items()}
+        return replace(request, columns={**(request.columns or {}), **arrays}), list(arrays), []
+    roles, reading = resolve_roles(request, options), reading_of(request, options)
+    kinds = column_kinds(replace(roles, by=()), options)
+    ids = id_columns(request, kinds, reading) if request.id is not None else []
+    if features is None:
+        joined = request.joins or request.qrels is not None
+        tables = tables_by_model(request.table).values() if joined else [request.table]
+        found = [name for table in tables for name in _columns_of(table, kinds, reading)]
+        taken = {name.strip().casefold() for name in (*kinds, *ids, request.model_column or "")}
+        features = [name for name in found if name.strip().casefold() not in taken]
+        features = [] if request.qrels is not None else features
+    names = list(dict.fromkeys(map(str, [features] if isinstance(features, str) else features)))
+    extras = dict.fromkeys(names, CellKind.OTHER) | dict.fromkeys(ids, CellKind.KEY)
+    return replace(request, extras=extras), names, ids
+
+
+def _columns_of(table: object, kinds: Mapping[str, CellKind], reading: io.Reading) -> list[str]:
+    """Of joined tables, each holds only some of the columns that have roles."""
+    own = {name: kind for name, kind in kinds.items() if io.has_column(table, name, {}, reading)}
+    return io.list_columns(table, own, reading)
+
+
+def _diagnosed(
+    request: Request, options: Options, names: Sequence[str], ids: Sequence[str], source: Source
+) -> Summary:
+    def batches() -> Iterator[RawBatch]:
+        return source.batches() or iter(())
+
+    plain = source.without_extras(options.columns)
+    if not options.calls and (first := next(filter(len, plain.batches() or ()), None)):
+        options = _with_usual_loss(request, options, plain, first)
+    summary = evaluate_source(request, options, plain).summary()
+    if not summary.reader:
+        return summary
+    call, schema = summary.calls[0], summary.reader.plan.schema
+    if len(summary.models) > 2:
+        raise InputError("diagnose takes one model, or a baseline and a new one.")
+    if call.best not in ("highest", "lowest") or call.average == "none" or call.metric.table:
+        raise InputError(
+            f"diagnose needs one number that is better when higher or lower, and {call.spelling} "
+            f"is not one. Put another first in {option('metrics')}."
+        )
+    if schema.dense or summary.task == "clustering":
+        raise InputError("diagnose needs a loss for each row, so it takes no tensors or clusters.")
+    found = Diagnoser(summary.reader, call, batches, names, ids).diagnosis()
+    summary.reader.forget()
+    sections = (*summary.sections, found)
+    return replace(summary, sections=sections, conclusion=found.conclusion(summary))
+
+
+def _with_usual_loss(
+    request: Request, options: Options, source: Source, first: RawBatch
+) -> Options:
+    """The task's loss. Where numbers may be labels or amounts, only all the rows can settle it."""
+    if (
+        first.predictions
+        and not first.scores
+        and {"regression", "binary"} <= options.possible_tasks
+    ):
+        bare = replace(options, confidence=None, plots=False)
+        state = evaluate_source(request, bare, source).state
+        task = state.plan.task(state.labels) if state.plan else "regression"
+    else:
+        task = Plan(options, Schema.of(in_standard_form(first, options, None))).task(())
+    name = _LOSSES.get(task, "recall@10" if task != "clustering" else "adjusted_rand")
+    return replace(options, calls=(parse(name, built_in=True),))

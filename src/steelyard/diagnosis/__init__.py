@@ -1,0 +1,1 @@
+"""Where a model fails: weak slices, and the worst rows."""
