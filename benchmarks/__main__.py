@@ -6,7 +6,19 @@ import platform
 
 from benchmarks.harness import report
 
-GROUPS = ("arrays", "inputs", "scaling", "intervals", "drop_in", "files", "large")
+GROUPS = (
+    "arrays",
+    "inputs",
+    "scaling",
+    "intervals",
+    "drop_in",
+    "files",
+    "tensors",
+    "text",
+    "slices",
+    "growth",
+    "large",
+)
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
 parser.add_argument(

@@ -4,6 +4,7 @@ from steelyard.api.diagnose import diagnose
 from steelyard.api.evaluate import compare, evaluate
 from steelyard.api.evaluator import Evaluator
 from steelyard.api.gate import gate
+from steelyard.api.monitor import monitor
 from steelyard.api.result import GateResult, Result, ThresholdResult
 from steelyard.api.threshold import choose_threshold
 from steelyard.errors import InputError
@@ -39,4 +40,5 @@ __all__ = [
     "explain",
     "gate",
     "metric",
+    "monitor",
 ]

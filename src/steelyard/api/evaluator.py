@@ -5,11 +5,14 @@ from __future__ import annotations
 import os
 import threading
 from dataclasses import replace
+from functools import reduce
+from numbers import Integral
 from typing import TYPE_CHECKING, Any, Unpack
 
 from steelyard.api.buffers import HostBuffer, buffer_after
 from steelyard.api.result import Result, build_result
-from steelyard.errors import InputError, counted
+from steelyard.api.window import Window
+from steelyard.errors import InputError, counted, quoted
 from steelyard.estimation.summarize import variables
 from steelyard.inputs.raw_batch import RawBatch, from_arrays
 from steelyard.inputs.roles import ColumnKeywords
@@ -32,19 +35,24 @@ class Evaluator:
 
     It takes the options of `evaluate`, but gives no intervals unless `confidence` is set, and
     gathers nothing for plots unless `plots` is. A refused call changes nothing. Threads may share
-    one, and it pickles.
+    one, and it pickles. With `window=N`, it covers only the last N updates.
     """
 
     __module__ = "steelyard"  # Pickles name it by this.
 
-    def __init__(self, metrics: Metrics = None, **options: Unpack[Keywords]) -> None:
-        self._start(State(parse_options(metrics, options)))
+    def __init__(
+        self, metrics: Metrics = None, *, window: int | None = None, **options: Unpack[Keywords]
+    ) -> None:
+        if window is not None and (not isinstance(window, Integral) or window < 1):
+            raise InputError(f"window must be a count of updates, not {quoted(window)}.")
+        self._start(State(parse_options(metrics, options)), Window(int(window)) if window else None)
 
-    def _start(self, state: State) -> None:
+    def _start(self, state: State, window: Window | None = None) -> None:
         # One attribute, so that an interrupt cannot come between changing the two.
         self._held: tuple[State, HostBuffer | None] = (state, None)
         self._lock = threading.Lock()
         self._incrementals: dict[Key, IncrementalAUC] = {}
+        self._window: Window | None = window
         self._marked = False
         """Whether the state holds an id for the rows that this very object was given."""
 
@@ -82,18 +90,24 @@ class Evaluator:
         named = {"y_score": y_score, "sample_weight": sample_weight, **columns}
         batch = from_arrays(y_true, y_pred, self._held[0].options, **named)
         with self._lock:
-            before = self._held, self._marked
+            before = self._held, self._marked, self._window
             own = self._add(batch)
             try:
                 return build_result(own.with_labels_of(self._held[0]))
             except InputError:
-                self._held, self._marked = before
+                self._held, self._marked, self._window = before
                 raise
 
     def _add(self, columns: RawBatch) -> State:
         state = self._current()
-        own = state.tally_batches([columns.at(state.position)])
-        if own.position:
+        own = state.tally_batches(
+            [columns.at(self._window.given if self._window else state.position)]
+        )
+        if own.position and self._window:
+            window = self._window.pushed(own)
+            total = replace(window.total, shards=state.shards or own.as_shard().shards)
+            self._held, self._window = (total, None), window
+        elif own.position:
             state = state.merged(own if self._marked else own.as_shard())
             self._held = (state, buffer_after(columns, state, self._held[1]))
             self._marked = True
@@ -124,7 +138,7 @@ class Evaluator:
         """
         if all_ranks is False:
             with self._lock:
-                state, incrementals = self._current(), self._incrementals
+                state, incrementals = self._current(), {} if self._window else self._incrementals
             return build_result(state.with_incremental_auc(incrementals))
         from steelyard.engines.torch_distributed import merge_ranks
 
@@ -138,6 +152,10 @@ class Evaluator:
         """Add the rows of another evaluator with the same metrics and options."""
         if not isinstance(other, Evaluator):
             raise InputError(f"Only an Evaluator can be merged, not {type(other).__name__}.")
+        if self._window:
+            raise InputError(
+                "A window holds its own last updates. Merge it into a plain Evaluator."
+            )
         theirs = other._snapshot()
         with self._lock:
             self._held = (self._current().merged_with_shard(theirs), None)
@@ -148,6 +166,7 @@ class Evaluator:
             options = replace(self._held[0].options, attempt=None, intervals_from="rows")
             self._held = (State(options), None)
             self._marked, self._incrementals = False, {}
+            self._window = self._window and Window(self._window.size)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a state file. An earlier file of that name stays whole until this one is."""
@@ -173,7 +192,11 @@ class Evaluator:
     def __getstate__(self) -> PickledState:
         from steelyard.statefile.pickles import pickle_state
 
-        return pickle_state(self._snapshot())
+        pickled = pickle_state(self._snapshot())
+        if window := self._window:
+            updates = [pickle_state(each)["file"] for each in window.updates]
+            pickled["window"] = window.size, window.given, updates
+        return pickled
 
     def __setstate__(self, pickled: PickledState | State) -> None:
         from steelyard.legacy.records import convert_state
@@ -182,6 +205,10 @@ class Evaluator:
         self._start(
             unpickle_state(convert_state(pickled) if isinstance(pickled, State) else pickled)
         )
+        if not isinstance(pickled, State) and "window" in pickled:
+            size, given, updates = pickled["window"]
+            states = (unpickle_state({**pickled, "file": each}) for each in updates)
+            self._window = replace(reduce(Window.pushed, states, Window(size)), given=given)
 
     def __repr__(self) -> str:
         state, buffer = self._held

@@ -352,3 +352,16 @@ class ThresholdResult(Result):
     def threshold(self) -> float | None:
         """None if no threshold meets the requirements."""
         return self._summary.threshold
+
+
+class MonitorResult(Result):
+    """Each period's estimates, and the alerts. `result["f1"]` is a dict by period."""
+
+    def __getitem__(self, metric: str) -> Any:
+        call, values = self._call(metric), {}
+        for grid in self._summary.estimates:
+            if grid.call is call and len(grid.by) == 1:
+                by_label = [dict(zip(grid.labels, row, strict=True)) for row in grid.value.tolist()]
+                pairs = zip(grid.slices, by_label, strict=True)
+                values[grid.model] = {name: own.get(None, own) for (name,), own in pairs}
+        return values if len(values) > 1 else values.popitem()[1]

@@ -11,7 +11,17 @@ from typing import Annotated
 import typer
 
 import steelyard
-from steelyard.cli import compare, diagnose, evaluate, explain, gate, merge, metrics, threshold
+from steelyard.cli import (
+    compare,
+    diagnose,
+    evaluate,
+    explain,
+    gate,
+    merge,
+    metrics,
+    monitor,
+    threshold,
+)
 from steelyard.errors import InputError, command_line_wording
 from steelyard.report.records import printable
 
@@ -24,7 +34,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-for _module in (evaluate, compare, diagnose, threshold, gate, merge, explain, metrics):
+for _module in (evaluate, compare, diagnose, monitor, threshold, gate, merge, explain, metrics):
     app.command(_module.__name__.rpartition(".")[2])(_module.command)
 
 
@@ -47,8 +57,8 @@ def _steelyard(
       steelyard evaluate predictions.csv --true label --score p
 
     \b
-    Exit status: 0 done or passed, 1 gate failed, 2 bad input or usage,
-    3 gate inconclusive.
+    Exit status: 0 done or passed, 1 gate failed or alert open, 2 bad input
+    or usage, 3 gate inconclusive.
     """
 
 

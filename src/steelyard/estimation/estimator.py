@@ -136,7 +136,7 @@ class Estimator:
     def is_share(self) -> bool:
         """Whether the value is a share of rows: each row counts 0 or 1."""
         counted = self.call.metric.trials is not None and self.call.average in (None, "none")
-        of_values = self.reader.plan.family.scores_are_values
+        of_values = self.reader.plan.family.scores_are_values and self.call.metric.name == "mean"
         return counted and not (
             of_values and self.reader.state.facts[self.model, Fact.NOT_ZERO_OR_ONE]
         )

@@ -178,7 +178,7 @@ SomeSection = TypeVar("SomeSection", bound=Section)
 @dataclass(frozen=True)
 class Summary:
     reader: StateReader | None
-    """None before any row."""
+    """None before any row, and for a monitor, which keeps no tallies of all rows."""
     task: str | None
     models: tuple[str, ...]
     calls: tuple[MetricCall, ...]
@@ -208,7 +208,8 @@ class Summary:
     @property
     def noun(self) -> tuple[str, str]:
         """What `n` counts."""
-        return self.reader.plan.family.noun if self.reader else ("row", "rows")
+        usual = ("query", "queries") if self.task == "ranking" else ("row", "rows")
+        return self.reader.plan.family.noun if self.reader else usual
 
 
 def known(value: Any) -> float | None:

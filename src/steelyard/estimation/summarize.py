@@ -31,26 +31,14 @@ def summarize(state: State) -> Summary:
     estimates: list[Estimates] = []
     gaps: list[Differences] = []
     standings: list[Standing] = []
-    with np.errstate(all="ignore"):
-        for breakdown in range(len(reader.plan.schema.breakdowns)):
-            for call in (call for call in calls if not call.metric.table):
-                every = [Estimator(reader, call, model, breakdown) for model in models]
-                estimates += [each.estimates() for each in every]
-                gaps += [differences(each, every[0]) for each in every[1:]]
-                if len(models) > 2 and not breakdown:
-                    standings += rank_models(every)
-            reader.forget()
-            by, slices = (
-                reader.plan.schema.breakdowns[breakdown],
-                state.breakdowns[breakdown].slices,
-            )
-            order = display_order(reader.plan.schema, by, slices)
-            for grid in (*estimates, *gaps):
-                grid.order = order if grid.by == by else grid.order
-        # The slices are a family of their own, so that slicing cannot blur the overall verdict.
-        for family in ([grid for grid in gaps if not grid.by], [grid for grid in gaps if grid.by]):
-            if family and confidence:
-                judge(family, confidence)
+    for breakdown in range(len(reader.plan.schema.breakdowns)):
+        own = estimate_breakdown(reader, breakdown, standings)
+        estimates += own[0]
+        gaps += own[1]
+    # The slices are a family of their own, so that slicing cannot blur the overall verdict.
+    for family in ([grid for grid in gaps if not grid.by], [grid for grid in gaps if grid.by]):
+        if family and confidence:
+            judge(family, confidence)
     summary = Summary(
         reader,
         reader.task,
@@ -65,6 +53,26 @@ def summarize(state: State) -> Summary:
         sections=(Leaderboard(tuple(standings)),) if standings else (),
     )
     return replace(summary, conclusion=conclusion(summary), state=state)
+
+
+def estimate_breakdown(
+    reader: StateReader, breakdown: int, standings: list[Standing] | None = None
+) -> tuple[list[Estimates], list[Differences]]:
+    """The differences have no verdicts yet. For all rows, it adds to `standings`."""
+    schema, estimates, gaps = reader.plan.schema, list[Estimates](), list[Differences]()
+    with np.errstate(all="ignore"):
+        for call in (call for call in reader.calls if not call.metric.table):
+            every = [Estimator(reader, call, model, breakdown) for model in schema.models]
+            estimates += [each.estimates() for each in every]
+            gaps += [differences(each, every[0]) for each in every[1:]]
+            if len(every) > 2 and not breakdown and standings is not None:
+                standings += rank_models(every)
+    reader.forget()
+    slices = reader.state.breakdowns[breakdown].slices
+    order = display_order(schema, schema.breakdowns[breakdown], slices)
+    for grid in (*estimates, *gaps):
+        grid.order = order
+    return estimates, gaps
 
 
 def point_estimates(state: State) -> dict[str, float]:

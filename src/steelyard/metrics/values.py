@@ -10,8 +10,8 @@ from steelyard._typing import Array
 from steelyard.errors import InputError
 from steelyard.inputs.roles import Role
 from steelyard.inputs.rows.values import ValueRows
-from steelyard.metrics.recipes import quantiles_of, sums_of
-from steelyard.metrics.registry import HIGHEST, UNIT, metric
+from steelyard.metrics.recipes import Mean, quantiles_of, sums_of
+from steelyard.metrics.registry import FROM_ZERO, HIGHEST, LOWEST, UNIT, metric
 from steelyard.metrics.stored_ids import stored_as
 from steelyard.tallies.sorted.curves import Quantiles
 from steelyard.tallies.sums import Sums
@@ -114,3 +114,38 @@ def pass_at_k(samples: Sums, *, k: int) -> Array:
     for drawn in range(min(k, int(count.max()))):
         all_fail *= np.maximum(count - samples.total - drawn, 0) / (count - drawn)
     return np.where(count >= k, 1 - all_fail, np.nan)
+
+
+@metric(
+    tally=Mean,
+    best=None,
+    range=UNIT,
+    tasks=_TASK,
+    formula="mean of (value ≥ threshold)",
+    misleads="It ignores how far the values lie from the threshold.",
+    beside=("mean", "quantile"),
+    trials=lambda sums: sums.weight,
+    paired=True,
+)
+def share_at_least(rows: ValueRows, *, threshold: float = 0.5) -> Array:
+    """The share of values that reach a threshold. For a model's scores, its selection rate."""
+    return rows.values >= np.float64(threshold)
+
+
+@metric(
+    tally=quantiles_of(_value),
+    best=LOWEST,
+    range=FROM_ZERO,
+    tasks=_TASK,
+    aliases="population_stability_index",
+    formula="Σ (share - reference share) × ln(share / reference share), over ten bins",
+    undefined="there are no reference periods, which only monitor has",
+    misleads="Chance alone gives about 9 / N. Scores can shift while the model stays right, and "
+    "the model can fail while they stay put.",
+    beside=("mean", "share_at_least"),
+    interval="PSI is a distance, which chance alone keeps above 0",
+)
+def psi(values: Quantiles) -> Array:
+    """The population stability index: how far the scores have moved from the reference periods'."""
+    # A formula sees one slice at a time, so `monitoring.drift` works it out from this tally.
+    return np.full(values.at(0.5).shape, np.nan)

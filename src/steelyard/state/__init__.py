@@ -117,7 +117,7 @@ class State:
             self.position + other.position,
             self.shards | other.shards,
             self.dropped + other.dropped if other.dropped else self.dropped,
-        )._within_memory()
+        ).within_memory()
 
     def merged_with_shard(self, other: State) -> State:
         """Merge a state that numbered its rows from 0 too, as this one did.
@@ -184,7 +184,7 @@ class State:
         if difference:
             raise InputError(f"These evaluations cannot be merged. They differ in {difference}.")
 
-    def _within_memory(self) -> State:
+    def within_memory(self) -> State:
         stores = [
             data
             for each in self.breakdowns

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import io
 from dataclasses import fields
-from typing import Any, TypedDict
+from typing import Any, NotRequired, TypedDict
 
 from steelyard.metrics import recipes
 from steelyard.metrics.parse import MetricCall, parse
@@ -33,6 +33,8 @@ class PickledState(TypedDict):
     file: bytes
     metrics: list[PickledCall]
     resources: dict[str, object]
+    window: NotRequired[tuple[int, int, list[bytes]]]
+    """Of an evaluator that has one: its size, the rows so far, and each update's state file."""
 
 
 def pickle_state(state: State) -> PickledState:

@@ -37,7 +37,7 @@ class Gallery:
         return self.draw_all(
             PlotRequest(kind.name, choices)
             for kind in ranked_kinds(self._summary, lambda kind: kind.position)
-            if kind.on_page
+            if kind.on_page and self._summary.reader
             for choices in kind.on_page(self._summary, self._models)
         )
 

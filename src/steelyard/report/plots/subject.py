@@ -24,13 +24,18 @@ class NoPlot(InputError):
 @dataclass(frozen=True)
 class Subject:
     summary: Summary
-    reader: StateReader
 
     @staticmethod
     def of(summary: Summary) -> Subject:
-        if summary.reader is None:
+        if not summary.n:
             raise NoPlot("There are no rows to plot.")
-        return Subject(summary, summary.reader)
+        return Subject(summary)
+
+    @property
+    def reader(self) -> StateReader:
+        if self.summary.reader is None:
+            raise NoPlot('A monitor has only the plot "over_time". Use evaluate for the others.')
+        return self.summary.reader
 
     @property
     def compares(self) -> bool:

@@ -1,0 +1,81 @@
+"""What `monitor` found besides each period's values, as plain data."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from steelyard.estimation.rounding import alike
+from steelyard.estimation.summaries import Section, slice_name
+from steelyard.inputs.labels import Label
+
+
+@dataclass(frozen=True)
+class Alert:
+    metric: str
+    model: str
+    slice: dict[str, object]
+    label: Label | None
+    period: str
+    """When it fired."""
+    since: str
+    """When the change probably began."""
+    open: bool
+    closed: str | None
+    """When the recovery was confirmed."""
+    before: float
+    after: float
+    """The mean of the periods before the change, and of the worse ones."""
+
+    def subject(self, *, with_model: bool) -> str:
+        return (
+            self.metric
+            + f" for the label {self.label}" * (self.label is not None)
+            + f" of {self.model}" * with_model
+            + f" where {slice_name(self.slice)}" * bool(self.slice)
+        )
+
+
+@dataclass(frozen=True)
+class Volume:
+    period: str
+    n: int
+    """The rows that were scored."""
+    labelled: float | None
+    """Their share of all the period's rows, if any row of any period lacks its label."""
+    low_labelled: bool
+
+
+@dataclass(frozen=True)
+class Monitoring(Section):
+    alerts: tuple[Alert, ...]
+    """The open ones first, and then the latest."""
+    periods: tuple[Volume, ...]
+    time: str
+    every: str
+    window: int
+    reference: int
+    reference_end: str | None
+    """The last period of the reference, once there are enough."""
+    watched: int
+    """How many series could raise an alert."""
+
+    def entries(self) -> dict[str, object]:
+        return {"alerts": self.alerts, "periods": self.periods}
+
+    def conclusion(self, models: int) -> str:
+        opened, last = [each for each in self.alerts if each.open], self.periods[-1].period
+        if opened:
+            first, more = opened[0], len(opened) - 1
+            before, after = alike([first.before, first.after])
+            others = f" {more:,} more {'is' if more == 1 else 'are'} open." * bool(more)
+            return (
+                f"Alert: {first.subject(with_model=models > 1)} has been worse since "
+                f"{first.since}, at {after} against {before} before.{others}"
+            )
+        if not self.watched:
+            return (
+                f"No alert can be raised yet: that takes more than {self.reference:,} "
+                f"{self.every}s with enough rows, and a metric that has a better direction."
+            )
+        closed = f" {len(self.alerts):,} came and went earlier." * bool(self.alerts)
+        return f"No alert is open on {last}.{closed}"

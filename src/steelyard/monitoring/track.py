@@ -1,0 +1,182 @@
+"""One stream's history: its tallies in instalments, and the estimates that came of them."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from steelyard.errors import InputError
+from steelyard.estimation.notes import assumptions, warnings
+from steelyard.estimation.state_reader import StateReader
+from steelyard.estimation.summaries import Differences, Estimates
+from steelyard.estimation.summarize import estimate_breakdown
+from steelyard.inputs.groups import MOST_SLICES
+from steelyard.inputs.labels import sort_labels
+from steelyard.inputs.slicers import Periods
+from steelyard.monitoring.drift import Reference, fill_in_psi, is_psi, reference_of
+from steelyard.monitoring.timeline import only_periods, updated
+from steelyard.monitoring.windows import pooled_windows
+from steelyard.state import State
+
+Grids = list[Estimates | Differences]
+
+
+@dataclass(frozen=True)
+class Schedule:
+    time: str
+    periods: Periods
+    window: int
+    reference: int
+    keep: int | None
+
+    def number(self, name: str) -> int:
+        return int(self.periods.numbers_of([name])[0])
+
+    def names(self, first: int, last: int) -> list[str]:
+        if last - first >= MOST_SLICES:
+            start, end = self.periods.names_of(np.array([first, last]))
+            raise InputError(
+                f"From {start} to {end} there are more than {MOST_SLICES:,} periods. "
+                "Look for a mistyped date, or choose longer periods."
+            )
+        return self.periods.names_of(np.arange(first, last + 1))
+
+
+@dataclass(frozen=True)
+class Instalment:
+    """The rows that one run added. They are loaded only if a later run touches their periods."""
+
+    periods: frozenset[str]
+    load: Callable[[], State]
+    member: str | None = None
+    """Where a saved monitor holds it already."""
+
+
+@dataclass(frozen=True)
+class Track:
+    template: State
+    """The plan and the labels, with no rows."""
+    instalments: tuple[Instalment, ...] = ()
+    single: Grids = field(default_factory=list)
+    """Period by period, which is what alerts read."""
+    windows: Grids = field(default_factory=list)
+    rows: Counter[str] = field(default_factory=Counter)
+    unlabelled: Counter[str] = field(default_factory=Counter)
+    references: dict[str, Reference] = field(default_factory=dict)
+    oldest: str = ""
+    """Periods before this one have been dropped."""
+    assumptions: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+
+    def added(self, new: State, schedule: Schedule) -> Track:
+        checked = self.template.merged(new)
+        unlabelled = Counter[str]()
+        for (breakdown, (name, *_), _), count in new.dropped.items():
+            unlabelled[name] += count * (breakdown == 1 and name is not None)
+        track = replace(self, unlabelled=self.unlabelled + unlabelled, warnings=())
+        if not new.breakdowns:
+            return track._trimmed(schedule)
+        own = new.breakdowns[1]
+        counts = zip(own.slices, own.rows.sum(axis=1).tolist(), strict=True)
+        rows = Counter({name: count for (name,), count in counts if name is not None})
+        template = State(checked.options, checked.plan, labels=checked.labels)
+        template = replace(template, classes=sort_labels({*self.template.classes, *new.classes}))
+        template = replace(template, classes=new.classes) if _by_column(new) else template
+        instalments = (*self.instalments, Instalment(frozenset(rows), lambda: new))
+        track = replace(track, template=template, instalments=instalments, rows=self.rows + rows)
+        track = track._estimated(set(rows), self, schedule)
+        if late := sum(count for name, count in rows.items() if name < self.oldest):
+            text = (
+                f"Left out {late:,} rows from before {self.oldest}, as those periods were dropped."
+            )
+            track = replace(track, warnings=(*track.warnings, text))
+        return track._trimmed(schedule)
+
+    def _estimated(self, touched: set[str], before: Track, schedule: Schedule) -> Track:
+        """Work out again the periods that these rows change, from their own instalments."""
+        early = sorted(self.rows)[: schedule.reference]
+        drifts = any(is_psi(each) for each in self.template.options.calls)
+        new_reference = drifts and not self.oldest and not touched.isdisjoint(early)
+        if new_reference or before.template.classes != self.template.classes:
+            touched = set(self.rows)
+        first = schedule.number(min(self.rows)) - schedule.window + 1
+        span = schedule.names(first, schedule.number(max(self.rows)))
+        marked, reach = np.isin(span, list(touched)), np.ones(schedule.window)
+        ends = np.convolve(marked, reach)[: len(span)] > 0
+        ends |= (np.array(span) > max(before.rows, default="")) & (schedule.window > 1)
+        needed = set(np.array(span)[np.convolve(ends, reach)[schedule.window - 1 :] > 0].tolist())
+        state = self._loaded(needed)
+        references = self.references
+        for call in filter(is_psi, state.options.calls) if new_reference else ():
+            models = state.plan.schema.models if state.plan else ()
+            references = {model: reference_of(state, call, model, early) for model in models}
+        reader, single = _grids(state, references)
+        windows: Grids = []
+        if schedule.window > 1:
+            pooled = _grids(pooled_windows(state, schedule.periods, schedule.window), references)[1]
+            windows = _replaced(self.windows, pooled, set(np.array(span)[ends].tolist()))
+        estimates = [grid for grid in single if isinstance(grid, Estimates)]
+        return replace(
+            self,
+            single=_replaced(self.single, single, touched),
+            windows=windows,
+            references=references,
+            assumptions=tuple(assumptions(reader, estimates)),
+            warnings=tuple(warnings(reader)),
+        )
+
+    def _loaded(self, periods: set[str]) -> State:
+        state = self.template
+        for each in self.instalments:
+            if not each.periods.isdisjoint(periods):
+                # A query's id may come again on another day.
+                own = replace(each.load(), queries=())
+                state = replace(state, classes=state.classes * bool(state.breakdowns))
+                state = state.merged_with_shard(own)
+        return state.with_classes(self.template.classes)
+
+    def _trimmed(self, schedule: Schedule) -> Track:
+        oldest = self.oldest
+        if schedule.keep and self.rows:
+            first = schedule.number(max(self.rows)) - schedule.keep + 1
+            if first > schedule.number(min(self.rows)):
+                oldest = max(oldest, schedule.names(first, first)[0])
+        if not oldest:
+            return self
+        start = schedule.number(oldest) - schedule.window + 1
+        needed = schedule.names(start, start)[0]
+        return replace(
+            self,
+            instalments=tuple(e for e in self.instalments if max(e.periods, default="") >= needed),
+            single=[only_periods(grid, oldest.__le__) for grid in self.single],
+            windows=[only_periods(grid, oldest.__le__) for grid in self.windows],
+            rows=Counter({name: n for name, n in self.rows.items() if name >= oldest}),
+            unlabelled=Counter({name: n for name, n in self.unlabelled.items() if name >= oldest}),
+            oldest=oldest,
+        )
+
+
+def _by_column(state: State) -> bool:
+    """Whether the class axis is fixed by the columns, and not by the labels that were met."""
+    return bool(state.plan and (state.plan.config.columns or state.plan.config.one_score))
+
+
+def _grids(state: State, references: dict[str, Reference]) -> tuple[StateReader, Grids]:
+    reader, grids = StateReader(state), list[Estimates | Differences]()
+    for at in range(1, len(state.breakdowns)):
+        estimates, differences = estimate_breakdown(reader, at)
+        for grid in (each for each in estimates if is_psi(each.call)):
+            fill_in_psi(grid, state, at, references[grid.model])
+        grids += [*estimates, *(each for each in differences if not is_psi(each.call))]
+    return reader, grids
+
+
+def _replaced(old: Grids, new: Grids, periods: set[str]) -> Grids:
+    known = {(type(grid), grid.call.spelling, grid.model, grid.by): grid for grid in old}
+    for grid in new:
+        key = type(grid), grid.call.spelling, grid.model, grid.by
+        known[key] = updated(known.get(key), only_periods(grid, periods.__contains__))
+    return list(known.values())
