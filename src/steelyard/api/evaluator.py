@@ -17,8 +17,9 @@ from steelyard.estimation.summarize import variables
 from steelyard.inputs.raw_batch import RawBatch, from_arrays
 from steelyard.inputs.roles import ColumnKeywords
 from steelyard.plan import Key
-from steelyard.plan.options import Keywords, Metrics, parse_options
+from steelyard.plan.options import Keywords, Metrics, Options, parse_options
 from steelyard.state import State
+from steelyard.state.running import Running
 from steelyard.tallies.sorted.incremental_auc import IncrementalAUC
 
 if TYPE_CHECKING:
@@ -49,12 +50,16 @@ class Evaluator:
 
     def _start(self, state: State, window: Window | None = None) -> None:
         # One attribute, so that an interrupt cannot come between changing the two.
-        self._held: tuple[State, HostBuffer | None] = (state, None)
+        self._held: tuple[Running, HostBuffer | None] = (Running(state), None)
         self._lock = threading.Lock()
         self._incrementals: dict[Key, IncrementalAUC] = {}
         self._window: Window | None = window
         self._marked = False
         """Whether the state holds an id for the rows that this very object was given."""
+
+    @property
+    def _options(self) -> Options:
+        return self._held[0].head.options
 
     def update(
         self,
@@ -75,7 +80,7 @@ class Evaluator:
             plain = not columns or all(value is None for value in columns.values())
             if not (buffer and plain and buffer.admit((y_true, y_pred, y_score, sample_weight))):
                 named = {"y_score": y_score, "sample_weight": sample_weight, **columns}
-                self._add(from_arrays(y_true, y_pred, self._held[0].options, **named))
+                self._add(from_arrays(y_true, y_pred, self._options, **named))
 
     def step(
         self,
@@ -88,43 +93,48 @@ class Evaluator:
     ) -> Result:
         """Add a batch as `update` does, and return the result of that batch alone."""
         named = {"y_score": y_score, "sample_weight": sample_weight, **columns}
-        batch = from_arrays(y_true, y_pred, self._held[0].options, **named)
+        batch = from_arrays(y_true, y_pred, self._options, **named)
         with self._lock:
             before = self._held, self._marked, self._window
             own = self._add(batch)
             try:
-                return build_result(own.with_labels_of(self._held[0]))
+                return build_result(own.with_labels_of(self._held[0].state))
             except InputError:
                 self._held, self._marked, self._window = before
                 raise
 
     def _add(self, columns: RawBatch) -> State:
-        state = self._current()
+        running = self._running()
+        state = running.head
         own = state.tally_batches(
             [columns.at(self._window.given if self._window else state.position)]
         )
         if own.position and self._window:
             window = self._window.pushed(own)
             total = replace(window.total, shards=state.shards or own.as_shard().shards)
-            self._held, self._window = (total, None), window
+            self._held, self._window = (Running(total), None), window
         elif own.position:
-            state = state.merged(own if self._marked else own.as_shard())
-            self._held = (state, buffer_after(columns, state, self._held[1]))
+            running = running.added(own if self._marked else own.as_shard())
+            self._held = (running, buffer_after(columns, running.head, self._held[1]))
             self._marked = True
         return own
 
     def _add_state(self, own: State) -> None:
         """Add the next rows of this stream, which something else has tallied."""
         with self._lock:
-            self._held = (self._current().merged(own if self._marked else own.as_shard()), None)
+            self._held = (self._running().added(own if self._marked else own.as_shard()), None)
             self._marked = True
 
-    def _current(self) -> State:
-        """The state with the staged rows in it."""
-        state, buffer = self._held
+    def _running(self) -> Running:
+        """With the staged rows in it."""
+        running, buffer = self._held
         if not buffer or not buffer.filled:
-            return state
-        return state.merged(state.tally_batches([buffer.columns().at(state.position)]))
+            return running
+        state = running.head
+        return running.added(state.tally_batches([buffer.columns().at(state.position)]))
+
+    def _current(self) -> State:
+        return self._running().state
 
     def _snapshot(self) -> State:
         with self._lock:
@@ -158,13 +168,14 @@ class Evaluator:
             )
         theirs = other._snapshot()
         with self._lock:
-            self._held = (self._current().merged_with_shard(theirs), None)
+            running = self._running()
+            self._held = (running.added(running.head.following(theirs)), None)
 
     def reset(self) -> None:
         """Forget every row."""
         with self._lock:
-            options = replace(self._held[0].options, attempt=None, intervals_from="rows")
-            self._held = (State(options), None)
+            options = replace(self._options, attempt=None, intervals_from="rows")
+            self._held = (Running(State(options)), None)
             self._marked, self._incrementals = False, {}
             self._window = self._window and Window(self._window.size)
 
@@ -211,7 +222,7 @@ class Evaluator:
             self._window = replace(reduce(Window.pushed, states, Window(size)), given=given)
 
     def __repr__(self) -> str:
-        state, buffer = self._held
+        state, buffer = self._held[0].head, self._held[1]
         names = ", ".join(call.spelling for call in state.options.calls) or "the default metrics"
         rows = state.position + (buffer.filled if buffer else 0)
         return f"<Evaluator of {names}: {counted(rows, 'row')}>"

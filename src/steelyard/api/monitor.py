@@ -146,7 +146,7 @@ def _streams(
         yield "labelled", (request, replace(options, calls=tuple(calls)))
         return
     labelled = Role.TRUTH in roles
-    free = [call for call in calls if "values" in call.tasks or not labelled]
+    free = [call for call in calls if call.tasks == {"values"} or not labelled]
     if labelled and (len(free) < len(calls) or not calls):
         yield (
             "labelled",

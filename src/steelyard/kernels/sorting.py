@@ -1,10 +1,13 @@
 """Sorting 64-bit words: by their leading bits into small buckets, which NumPy then finishes.
 
 NumPy's own partitioning is as fast on most processors, but seven times slower on AMD's Zen 4.
-Its sorting network for a few values is fast on all.
+Its sorting network for a few values is fast on all. A short probe tells which kind this is.
 """
 
 from __future__ import annotations
+
+import time
+from functools import cache
 
 import numpy as np
 
@@ -15,6 +18,8 @@ _WINDOW = 256
 """NumPy sorts this many values with the network alone."""
 _MOST_BUCKETS = 1 << 11
 _WORTH_SPREADING = 1 << 16
+_SLOW = 6
+"""Sorting that many values takes two to four times as long as sorting them in windows does."""
 
 
 @kernel(writes=("words", "spare"), cost=8.0)
@@ -57,10 +62,22 @@ def _spread(words: Array, spare: Array) -> None:
             first = last
 
 
+@cache
+def partitions_slowly() -> bool:
+    """Whether NumPy's whole sort is far slower than its network, as timed in a few milliseconds."""
+    values, best = np.random.default_rng(0).random(_WORTH_SPREADING), [np.inf, np.inf]
+    for _ in range(3):
+        for at, width in enumerate((_WORTH_SPREADING, _WINDOW)):
+            copy, start = values.reshape(-1, width).copy(), time.perf_counter()
+            copy.sort()
+            best[at] = min(best[at], time.perf_counter() - start)
+    return best[0] > _SLOW * best[1]
+
+
 def sort_words(words: Array, *, as_floats: bool = True) -> None:
     """Sort unsigned words in place. With `as_floats` they must read as floats in the same order."""
     values = words.view(np.float64) if as_floats else words
-    if words.size < _WORTH_SPREADING:
+    if words.size < _WORTH_SPREADING or not partitions_slowly():
         values.sort()
         return
     _spread(words, np.empty_like(words))

@@ -6,13 +6,14 @@ import uuid
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from functools import reduce
 
 import numpy as np
 
 from steelyard.errors import InputError, listed
 from steelyard.inputs.batch import DroppedRows, read_batch
 from steelyard.inputs.facts import ALL_MODELS, Fact
-from steelyard.inputs.groups import blocks_of, hash_words
+from steelyard.inputs.groups import MOST_SLICES, blocks_of, hash_words
 from steelyard.inputs.labels import Label, sort_labels
 from steelyard.inputs.raw_batch import RawBatch
 from steelyard.inputs.roles import Role
@@ -73,12 +74,12 @@ class State:
                 check_columns(plan, schema, columns)
                 yield from ((plan, piece) for piece in split(columns, plan))
 
-        total = State(self.options)
+        parts: tuple[State, ...] = ()
         work = list(pieces()) if isinstance(batches, list) else pieces()
         threads = 1 if isinstance(work, list) and len(work) < 2 else self.options.resources.threads
         for part in parallel_map(lambda job: _state_of(*job, self.labels), work, threads):
-            total = total.merged(part)
-        return total
+            parts = stacked(parts, part)
+        return reduce(State.merged, parts, State(self.options))
 
     def merged(self, other: State) -> State:
         if self.options is not other.options or self.plan is not other.plan:
@@ -120,7 +121,10 @@ class State:
         ).within_memory()
 
     def merged_with_shard(self, other: State) -> State:
-        """Merge a state that numbered its rows from 0 too, as this one did.
+        return self.merged(self.following(other))
+
+    def following(self, other: State) -> State:
+        """Make ready for merging a state that numbered its rows from 0 too, as this one did.
 
         Row 7 of every shard would otherwise fall in the same block, and blocks would then differ
         by more than chance wherever the rows follow a pattern, such as the hours of a day.
@@ -130,7 +134,7 @@ class State:
             plan and plan.schema.roles & {Role.UNIT, Role.QUERY} and not plan.schema.numbered_units
         )
         if not plan or named or not self.position:
-            return self.merged(other)
+            return other
         mask = int(blocks_of(hash_words(np.array([self.position], np.uint64), seed=1))[0])
         other = other._with_blocks_moved(plan, mask)
         if plan.schema.numbered_units:
@@ -138,7 +142,7 @@ class State:
                 breakdown.with_units_renamed(each, self.position) for each in other.breakdowns
             )
             other = replace(other, breakdowns=tuple(renamed))
-        return self.merged(other)
+        return other
 
     def _merged_across_releases(self, other: State) -> State:
         """Both take the first release's layout. Its blocks are valid only if both had them."""
@@ -184,17 +188,18 @@ class State:
         if difference:
             raise InputError(f"These evaluations cannot be merged. They differ in {difference}.")
 
+    @property
+    def slice_count(self) -> int:
+        return max((len(each.slices) for each in self.breakdowns), default=0)
+
+    @property
+    def buffered(self) -> int:
+        """The bytes of sorted rows that it holds in memory."""
+        tallies = (data for each in self.breakdowns for data in each.tallies.values())
+        return sum(data.buffered for data in tallies if type(data) is SortedStore)
+
     def within_memory(self) -> State:
-        stores = [
-            data
-            for each in self.breakdowns
-            for data in each.tallies.values()
-            if type(data) is SortedStore
-        ]
-        if (
-            not stores
-            or sum(store.buffered for store in stores) <= BUFFER_SHARE * self.options.memory_limit
-        ):
+        if self.buffered <= BUFFER_SHARE * self.options.memory_limit:
             return self
         resources = self.options.resources
         breakdowns = tuple(
@@ -234,6 +239,20 @@ class State:
             for each in self.breakdowns
         )
         return replace(self, breakdowns=breakdowns, classes=classes)
+
+
+def stacked(parts: tuple[State, ...], new: State) -> tuple[State, ...]:
+    """A merge costs as much as all the slices, so a state waits until it has nearly as many.
+
+    Where a limit might be passed they merge at once, so that a refusal meets the rows behind it.
+    """
+    parts = compact((*parts, new), lambda each: each.slice_count, lambda two: two[0].merged(two[1]))
+    crowded = sum(each.slice_count for each in parts) > MOST_SLICES
+    if parts[1:] and (
+        crowded or sum(each.buffered for each in parts) > BUFFER_SHARE * new.options.memory_limit
+    ):
+        return (reduce(State.merged, parts),)
+    return parts
 
 
 def _state_of(plan: Plan, columns: RawBatch, known: tuple[Label, ...]) -> State:

@@ -58,6 +58,7 @@ _OF_LABELS = {
     ),
 }
 _OF_SOFTMAX = ("log_loss", "perplexity", "calibration_error")
+_MOST_SAMPLED_CLASSES = 100
 _OF_SCORES = {
     "binary": ("roc_auc", "average_precision", "log_loss", "brier"),
     "multiclass": ("log_loss", "brier"),
@@ -235,6 +236,8 @@ class Classification(Task):
             specs.append(BinsSpec(10))
             if self.title_for(plan, ()) == "binary":
                 specs.append(SampleSpec(("is_positive", "positive_score")))
+            elif len(plan.config.columns) <= _MOST_SAMPLED_CLASSES and not plan.schema.dense:
+                specs.append(SampleSpec(("y_true", "y_score")))
         return specs
 
     def inference_hint(self, reader: StateReader) -> str:

@@ -109,13 +109,13 @@ class Metrics(torch.nn.Module):
         if self._buffer and self._buffer.add(given, self._updates):
             return True
         self._drain()
-        options = self._evaluator._held[0].options
+        options = self._evaluator._options
         self._buffer = SumBuffer.for_batches_like(given, options) or RowBuffer(options)
         return self._buffer.add(given, self._updates)
 
     def _refuse_swapped(self, given: Mapping[str, Any]) -> None:
         truth, predicted = given.get("y_true"), given.get("y_pred")
-        tasks = self._evaluator._held[0].options.possible_tasks
+        tasks = self._evaluator._options.possible_tasks
         if not (isinstance(truth, torch.Tensor) and isinstance(predicted, torch.Tensor)):
             return
         if truth.is_floating_point() and truth.ndim > predicted.ndim and "regression" not in tasks:
@@ -196,7 +196,7 @@ class Metrics(torch.nn.Module):
         return twin
 
     def extra_repr(self) -> str:
-        return ", ".join(call.spelling for call in self._evaluator._held[0].options.calls)
+        return ", ".join(call.spelling for call in self._evaluator._options.calls)
 
     def __getstate__(self) -> dict[str, Any]:
         self._drain()
@@ -222,7 +222,7 @@ class Metrics(torch.nn.Module):
             return
         rank, samples = state_dict[prefix + _RANK].tolist()
         if rank == self._rank()[0]:
-            options, content = self._evaluator._held[0].options, state_dict[prefix + _KEY]
+            options, content = self._evaluator._options, state_dict[prefix + _KEY]
             resources = {"memory_limit": options.memory_limit, "threads": options.threads}
             custom = {call.spelling: call for call in options.calls if not call.metric.built_in}
             stream = io.BytesIO(content.cpu().numpy().tobytes())

@@ -113,7 +113,7 @@ def _card(summary: Summary, grid: Estimates) -> Card:
     if estimate.trivial is not None:
         beside.append(("trivial", rounded(estimate.trivial, digits=3, whole=whole).value))
     shown = of_entry(estimate, grid, 3)
-    return Card(estimate.metric, shown.value, shown.span, beside, verdict)
+    return Card(metric_title(grid.call), shown.value, shown.span, beside, verdict)
 
 
 def slice_tables(summary: Summary, by: tuple[str, ...]) -> list[DisplayTable]:

@@ -10,6 +10,7 @@ import numpy as np
 from steelyard._typing import Array
 from steelyard.errors import InputError, option
 from steelyard.estimation.state_reader import StateReader
+from steelyard.inputs.labels import places_of
 from steelyard.inputs.raw_batch import ONLY_MODEL, from_arrays
 from steelyard.metrics.compute import compute_metric
 from steelyard.metrics.parse import MetricCall, parse
@@ -79,6 +80,8 @@ def _by_label(
         model: reader.view(ScoresSpec("each", approximate=reader.plan.config.approximate), model)
         for model in models
     }
+    samples = {model: reader.view(SampleSpec(()), model) for model in models if not curves[model]}
+    curves |= {model: _of_classes(reader, each) for model, each in samples.items() if each}
     if (last := curves[models[-1]]) is None:
         raise NoPlot(
             f"The {kind} plot needs each label's sorted scores. "
@@ -94,6 +97,9 @@ def _by_label(
         remarks.append(f"The weakest {most} of {every:,}.")
     if not places:
         raise NoPlot(f"The {kind} plot needs a label that some rows have and some lack.")
+    if samples:
+        size = len(samples[models[-1]]["weight"])
+        remarks += [f"From a random sample of {size:,} rows."] * (size < subject.summary.n)
     if len(places) == 1:
         remarks[0] = f"{reader.names[places[0]]} against the rest."
     found = [
@@ -119,6 +125,19 @@ def _of_sample(reader: StateReader, sample: dict[str, Array]) -> Curve:
         )
         state = State(Options((parse("roc_auc"),))).tally_batches([columns])
         reader.memo[id(sample)] = StateReader(state).view(ScoresSpec(), ONLY_MODEL)
+    return reader.memo[id(sample)]
+
+
+def _of_classes(reader: StateReader, sample: dict[str, Array]) -> Curve | None:
+    if "y_score" not in sample:
+        return None
+    if id(sample) not in reader.memo:
+        place, config = places_of(reader.names), reader.plan.config
+        truth = np.array([place[label] for label in sample["y_true"].tolist()])
+        columns = from_arrays(truth, y_score=sample["y_score"], sample_weight=sample["weight"])
+        options = Options((parse("roc_auc_macro"),), task="multiclass", logits=config.logits)
+        state = State(options).tally_batches([columns])
+        reader.memo[id(sample)] = StateReader(state).view(ScoresSpec("each"), ONLY_MODEL)
     return reader.memo[id(sample)]
 
 

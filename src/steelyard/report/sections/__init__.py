@@ -55,6 +55,8 @@ class SectionView:
     """The title of the whole page, where this section is its purpose."""
     page_tables: Sequence[DisplayTable] | None = None
     """The tables for the page, if they differ from those for the terminal."""
+    after_plots: Sequence[DisplayTable] = ()
+    """Further tables for the page, which follow its plots."""
     replaces: Sequence[tuple[str, ...]] = ()
     """Breakdowns that this section shows in its own way, in place of the usual slice tables."""
     csv: dict[str, list[object]] | None = None

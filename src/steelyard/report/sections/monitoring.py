@@ -45,7 +45,8 @@ def _view(section: Monitoring, summary: Summary) -> SectionView:
         "An alert means that a metric has stayed worse than its own usual variation can explain.",
         leads=True,
         page_title=f"Monitoring {join_words(summary.models, 3)} by {section.every}",
-        page_tables=tables,
+        page_tables=tables[:1],
+        after_plots=tables[1:],
         replaces=breakdowns(summary),
     )
 
