@@ -183,7 +183,8 @@ class Rates:
         remarks = ", ".join(
             f"{share:.0%} {what}" for what, share in shares.items() if share >= 0.05
         )
-        text = f"{100 * self.covered:.1f} / {100 * self.rejected:.1f} / {self.width:.2f}"
+        rejected = "no test" if np.isnan(self.rejected) else f"{100 * self.rejected:.1f}"
+        text = f"{100 * self.covered:.1f} / {rejected} / {self.width:.2f}"
         return f"{text} ({remarks})" if remarks else text
 
 

@@ -6,6 +6,7 @@ import pytest
 from sklearn import metrics as sklearn
 
 import steelyard as sy
+from tests.engines import shuffling
 from tests.engines.tables import REQUESTS, assert_same, table
 
 sql = pytest.importorskip("pyspark.sql", reason="the spark extra is not installed")
@@ -118,3 +119,10 @@ def test_a_sessions_settings_change_no_value(session, key, value):
         session.conf.unset(key)
     values = {each.slice["ts"][:10]: each.value for each in found.estimates if each.slice}
     assert values == {"2024-01-01": 0.75, "2024-01-02": 0}
+
+
+@pytest.mark.parametrize("name", ["areas", "mostly tied", "quantiles"])
+def test_ranges_give_the_values_and_intervals_of_one_machine(session, monkeypatch, name):
+    shuffling.use_small_ranges(monkeypatch)
+    frame = session.createDataFrame(shuffling.rows())
+    shuffling.assert_as_on_one_machine(sy.evaluate(frame, **shuffling.REQUESTS[name]), name)

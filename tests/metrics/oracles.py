@@ -64,7 +64,10 @@ def recalibrated(y, s, w, *, slope):
         return math.nan, math.nan
     if slope and (x[y == 1].min() >= x[y == 0].max() or x[y == 1].max() <= x[y == 0].min()):
         return math.nan, math.nan
-    design, offset = (np.column_stack([x**0, x]), 0) if slope else (np.ones((len(x), 1)), x)
+    design, offset = np.column_stack([x**0, x]), 0
+    if not slope:
+        # The fit is the one shift at which the expected positives equal the actual ones.
+        return [optimize.brentq(lambda a: w @ (y - special.expit(x + a)), -80, 80, xtol=1e-15)]
     fit = sm.GLM(y, design, sm.families.Binomial(), offset=offset + 0 * x, freq_weights=w).fit(
         tol=1e-13
     )

@@ -70,6 +70,8 @@ class Request:
     """Entries of `by` whose slicer is given, and not spelled in the name."""
     apart: bool = False
     """Each of several tables is a model of its own."""
+    needs_rows: bool = False
+    """Whether exact curves must come whole from a cluster, as they must to be saved."""
     progress: Progress | None = None
     command: str | None = None
 

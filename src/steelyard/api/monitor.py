@@ -81,7 +81,7 @@ def monitor(
     for name, value in settings.items():
         if history.settings[name] != value:
             raise InputError(f"{resume} was saved with {option(name, history.settings[name])}.")
-    streams = dict(_streams(replace(request, apart=True), options, calls))
+    streams = dict(_streams(replace(request, apart=True, needs_rows=True), options, calls))
     if history.tracks and history.tracks.keys() != streams.keys():
         raise InputError(f"{resume} was saved with other metrics or columns.")
     with keeping_pipes():

@@ -100,7 +100,10 @@ class _NamedColumns(Source):
 @dataclass(frozen=True)
 class Files(_NamedColumns):
     def tally(self, options: Options) -> State:
-        job, progress = Job(options, self.roles), self.request.progress
+        job, progress = (
+            Job(options, self.roles, needs_rows=self.request.needs_rows),
+            self.request.progress,
+        )
         if self.client:
             return dask.tally_files(job, self.table.parts, self.client, progress)
         return job.run(self.table.parts, progress)
@@ -115,7 +118,10 @@ class Partitions(_NamedColumns):
     selection: Selection
 
     def tally(self, options: Options) -> State:
-        job, frame = Job(options, self.roles), self.request.table
+        job, frame = (
+            Job(options, self.roles, needs_rows=self.request.needs_rows),
+            self.request.table,
+        )
         if engine_of(frame) == "spark":
             return spark.tally_frame(job, frame, self.selection)
         return dask.tally_frame(job, frame, self.selection, self.client, self.request.progress)

@@ -51,6 +51,7 @@ def choose_threshold(
     takes the point estimates. It takes the arguments of `evaluate`.
     """
     request, options = parse_request(data, y_true, None, metrics, arguments)
+    request = replace(request, needs_rows=True)
     if Role.PREDICTION in request.roles and Role.SCORE not in request.roles:
         # The second of two arrays holds scores here.
         roles = dict(request.roles)

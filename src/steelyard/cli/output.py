@@ -39,8 +39,14 @@ def run(
     **own: Any,
 ) -> SomeResult:
     check_targets(output, [*data.files, *filter(None, [data.qrels])])
+    if output.save and data.scheduler and not data.declared.get("approximate"):
+        print(
+            "steelyard: with --save, exact curves and quantiles bring every score from the cluster "
+            "to this process. --approximate keeps them small.",
+            file=sys.stderr,
+        )
     with _progress() as progress:
-        terminal = {"progress": progress, "command": line}
+        terminal = {"progress": progress, "command": line, "needs_rows": bool(output.save)}
         result = function(**data.arguments(output, several=several), **own, _terminal=terminal)
     deliver(result, output)
     return result

@@ -2,19 +2,34 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+import weakref
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass
 from functools import partial
+from operator import itemgetter
 from typing import Any
 
 from steelyard.engines.job import Job, Progress
 from steelyard.engines.partitions import Selection
+from steelyard.engines.shuffle import Piece, assemble, may_sort, state_of
 from steelyard.engines.workers import FAN_IN, WorkerResult, Workload, accepted, with_caller_options
 from steelyard.errors import InputError, counted, option, quoted
 from steelyard.io import Part
 from steelyard.state import State
+from steelyard.tallies.sorted.ranges import Found, Range
 
 _CONNECT_SECONDS = 10
+
+
+class _Lease:
+    """A client that we opened stays open while a result still reads ranges through it."""
+
+    def __init__(self, client: Any) -> None:
+        weakref.finalize(self, client.close)
+
+
+_LEASES: weakref.WeakValueDictionary[int, _Lease] = weakref.WeakValueDictionary()
 
 
 @contextmanager
@@ -43,8 +58,11 @@ def connected(scheduler: Any) -> Iterator[Any]:
         client = Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise InputError(f"No Dask scheduler answers at {quoted(address)}: {error}") from None
-    with client:
+    lease = _LEASES[id(client)] = _Lease(client)
+    try:
         yield client
+    finally:
+        del lease
 
 
 def tally_files(job: Job, parts: Sequence[Part], client: Any, progress: Progress | None) -> State:
@@ -53,7 +71,7 @@ def tally_files(job: Job, parts: Sequence[Part], client: Any, progress: Progress
 
     tasks = Workload.of(job.with_schema_of(parts[0]), cloudpickle)
     maps = [delayed(partial(tasks.tally, part, index))() for index, part in enumerate(parts)]
-    return with_caller_options(job, _reduced(tasks, maps, client, progress))
+    return _tallied(job, tasks, maps, client, progress)
 
 
 def tally_frame(
@@ -76,7 +94,62 @@ def tally_frame(
         delayed(partial(selection.tally, tasks, index))([partition])
         for index, partition in enumerate(partitions)
     ]
-    return with_caller_options(job, _reduced(tasks, maps, client, progress))
+    return _tallied(job, tasks, maps, client, progress)
+
+
+def _tallied(
+    job: Job, tasks: Workload, maps: list[Any], client: Any, progress: Progress | None
+) -> State:
+    if not (client and may_sort(job)):
+        return with_caller_options(job, _reduced(tasks, maps, client, progress))
+    return state_of(_Cluster(tasks, client.persist(maps), client, progress), job)
+
+
+@dataclass(frozen=True)
+class _Cluster:
+    tasks: Workload
+    states: list[Any]
+    client: Any
+    progress: Progress | None
+
+    def merged(self, change: Callable[[State], State] | None = None) -> WorkerResult:
+        from dask import delayed
+
+        maps = [delayed(partial(Workload.changed, change))(each) for each in self.states]
+        return _reduced(self.tasks, maps, self.client, self.progress)
+
+    def shuffled(self, split: Callable[[State], list[Piece]]) -> _Ranges:
+        from dask import bag, delayed
+
+        pieces = bag.from_delayed([delayed(split)(each) for each in self.states])
+        # The other method, through local files, needs a disk that all the workers share.
+        grouped = pieces.groupby(itemgetter(0), shuffle="tasks").to_delayed()
+        held = self.client.compute([delayed(_assembled)(each) for each in grouped])
+        numbers = self.client.gather([self.client.submit(list, each) for each in held])
+        places = {number: part for part, own in zip(held, numbers, strict=True) for number in own}
+        return _Ranges(self.client, places, _LEASES.get(id(self.client)))
+
+
+def _assembled(groups: Iterable[tuple[int, list[Piece]]]) -> dict[int, Range]:
+    return {number: assemble(each for _, each in pieces) for number, pieces in groups}
+
+
+@dataclass(frozen=True)
+class _Ranges:
+    client: Any
+    places: dict[int, Any]
+    """For each range that has rows, the future that holds it. Dask remakes one that is lost."""
+    lease: _Lease | None
+
+    def apply(self, work: Callable[[int, Range], Found], numbers: Sequence[int]) -> list[Found]:
+        if self.client.status != "running":
+            raise InputError("The sorted scores were on the cluster, whose client has been closed.")
+        run, submit = partial(_on_range, work), partial(self.client.submit, pure=False)
+        return self.client.gather([submit(run, n, self.places.get(n, {})) for n in numbers])
+
+
+def _on_range(work: Callable[[int, Range], Found], number: int, held: dict[int, Range]) -> Found:
+    return work(number, held.get(number, []))
 
 
 def _shuffling_for(client: object) -> AbstractContextManager[object]:

@@ -111,6 +111,8 @@ class Job:
     roles: Roles
     schema: Schema | None = None
     """If it is not given, each part's first chunk settles how its columns are read."""
+    needs_rows: bool = False
+    """Whether the caller must have the sorted rows themselves, as it must to save them."""
 
     def with_schema_of(self, part: Part) -> Job:
         """Have every part read as this one is, which is what `run` does with its first."""

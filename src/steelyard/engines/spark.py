@@ -3,15 +3,20 @@
 from __future__ import annotations
 
 import pickle
+import weakref
 import zoneinfo
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any
 
 from steelyard.engines.job import Job
 from steelyard.engines.partitions import Selection
-from steelyard.engines.workers import FAN_IN, WorkerResult, Workload, with_caller_options
+from steelyard.engines.shuffle import Piece, assemble, may_sort, state_of
+from steelyard.engines.workers import FAN_IN, WorkerResult, Workload
 from steelyard.errors import InputError
 from steelyard.state import State
+from steelyard.tallies.sorted.ranges import Found, Range
 
 _SCHEMA = "part long, outcome binary"
 _LARGE_TYPES = "spark.sql.execution.arrow.useLargeVarTypes"
@@ -19,7 +24,6 @@ _LARGE_TYPES = "spark.sql.execution.arrow.useLargeVarTypes"
 
 def tally_frame(job: Job, frame: Any, selection: Selection) -> State:
     from pyspark import TaskContext, cloudpickle
-    from pyspark.sql.functions import expr
 
     frame = frame.to_spark() if hasattr(type(frame), "to_spark") else frame
     if frame.isStreaming:
@@ -41,12 +45,83 @@ def tally_frame(job: Job, frame: Any, selection: Selection) -> State:
         tables = (pyarrow.table(batch.columns, names=columns) for batch in batches)
         yield from _sent(index, selection.tally(tasks, index, tables), large).to_batches()
 
-    def merge(group: Any) -> Any:
-        return _sent(group["part"][0].as_py() // FAN_IN, _merged(tasks, group.to_pylist()), large)
-
     states = frame.mapInArrow(tally, _SCHEMA)
-    merged = states.groupBy(expr(f"part div {FAN_IN}")).applyInArrow(merge, _SCHEMA).collect()
-    return with_caller_options(job, _merged(tasks, merged) if merged else State(job.options))
+    if not may_sort(job):
+        return state_of(_Cluster(job, tasks, states, large), job)
+    try:
+        return state_of(_Cluster(job, tasks, states.persist(), large), job)
+    finally:
+        states.unpersist()
+
+
+@dataclass(frozen=True)
+class _Cluster:
+    job: Job
+    tasks: Workload
+    states: Any
+    large: bool
+
+    def merged(self, change: Callable[[State], State] | None = None) -> WorkerResult:
+        from pyspark.sql.functions import expr
+
+        tasks, large, states = self.tasks, self.large, self.states
+
+        def merge(group: Any) -> Any:
+            return _sent(
+                group["part"][0].as_py() // FAN_IN, _merged(tasks, group.to_pylist()), large
+            )
+
+        if change:
+            states = _mapped(states, lambda n, each: [(n, Workload.changed(change, each))], large)
+        merged = states.groupBy(expr(f"part div {FAN_IN}")).applyInArrow(merge, _SCHEMA).collect()
+        return _merged(tasks, merged) if merged else State(self.job.options)
+
+    def shuffled(self, split: Callable[[State], list[Piece]]) -> _Ranges:
+        large = self.large
+
+        def assembled(group: Any) -> Any:
+            pieces = map(pickle.loads, group["outcome"].to_pylist())
+            return _sent(group["part"][0].as_py(), assemble(pieces), large)
+
+        pieces = _mapped(self.states, lambda _, state: split(state), large)
+        held = pieces.groupBy("part").applyInArrow(assembled, _SCHEMA).persist()
+        held.count()
+        weakref.finalize(ranges := _Ranges(held, large), _release, held).atexit = False
+        return ranges
+
+
+@dataclass(frozen=True)
+class _Ranges:
+    held: Any
+    large: bool
+
+    def apply(self, work: Callable[[int, Range], Found], numbers: Sequence[int]) -> list[Found]:
+        own = self.held.where(self.held["part"].between(min(numbers), max(numbers)))
+        rows = _mapped(
+            own, lambda number, each: [(number, work(number, each))], self.large
+        ).collect()
+        found = {row["part"]: pickle.loads(row["outcome"]) for row in rows}
+        return [found[number] if number in found else work(number, []) for number in numbers]
+
+
+def _release(frame: Any) -> None:
+    # The session may have been stopped first, and each kind of session says so in its own way.
+    with suppress(Exception):
+        frame.unpersist()
+
+
+def _mapped(
+    frame: Any, work: Callable[[int, Any], Iterable[tuple[int, object]]], large: bool
+) -> Any:
+    """From each numbered object of a frame, any number of others."""
+
+    def run(batches: Iterator[Any]) -> Iterator[Any]:
+        for batch in batches:
+            for number, content in zip(batch["part"], batch["outcome"], strict=True):
+                for each in work(number.as_py(), pickle.loads(content.as_buffer())):
+                    yield from _sent(*each, large).to_batches()
+
+    return frame.mapInArrow(run, _SCHEMA)
 
 
 def _with_known_zone(frame: Any) -> Any:
@@ -58,7 +133,7 @@ def _with_known_zone(frame: Any) -> Any:
     return frame.withColumns({name: frame[name].cast("timestamp_ntz") for name in instants})
 
 
-def _sent(part: int, outcome: WorkerResult, large: bool) -> Any:
+def _sent(part: int, outcome: object, large: bool) -> Any:
     import pyarrow
     from pyspark import cloudpickle
 

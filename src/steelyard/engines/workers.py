@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import pickle
 import sys
+from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack, nullcontext, suppress
 from dataclasses import dataclass, replace
 from functools import reduce
@@ -47,6 +48,10 @@ class Workload:
             return type(error)(f"{place}{error}")
         except Reread as again:
             return Reread(again.reading)
+
+    @staticmethod
+    def changed(change: Callable[[State], State] | None, outcome: WorkerResult) -> WorkerResult:
+        return change(outcome) if change and isinstance(outcome, State) else outcome
 
     def merge(self, *outcomes: WorkerResult) -> WorkerResult:
         try:

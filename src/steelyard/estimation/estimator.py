@@ -25,6 +25,7 @@ from steelyard.tallies.counts import ClassCounts, Counts, CountsSpec
 from steelyard.tallies.sorted.curves import SLACK, Curve, SortedView
 
 _NO_TALLIES = "the tallies that it needs were too large to keep, or were not saved"
+_WEIGHTED_RARE_CLASSES = f"the rows are weighted, and many classes have fewer than {FEWEST} of them"
 _RARE_CLASSES = (
     f"Some classes have fewer than {FEWEST} rows, so the mean over classes is biased and its "
     "interval is less reliable."
@@ -190,12 +191,15 @@ class Estimator:
             reasons.append((beyond < 10 - 1e-9, "too few rows lie beyond the quantile"))
         return reasons
 
-    def _rare_classes(self) -> Reasons:
+    @lazy
+    def _share_of_rare_classes(self) -> Array:
+        """For a mean over classes, as a column. For any other value it is 0."""
         averaged = self.call.average == "macro" or self.call.metric.name == "balanced_accuracy"
         if not (averaged and isinstance(self.specs[0], CountsSpec)):
-            return []
+            return np.zeros(self.size.shape)
         rows = self.view(self.specs[0]).each.actual[:, 0] / self.weight * self.size
-        return [(((rows > 0) & (rows < FEWEST - 1e-9)).any(axis=1, keepdims=True), _RARE_CLASSES)]
+        rare = (rows > 0) & (rows < FEWEST - 1e-9)
+        return rare.sum(axis=1, keepdims=True) / (rows > 0).sum(axis=1, keepdims=True)
 
     # The intervals.
 
@@ -203,12 +207,15 @@ class Estimator:
     def uncertainty(self) -> Uncertainty:
         found = (method.of_value(self) for method in self.reader.plan.methods(self.call))
         own = next(filter(None, found), None) or self._no_uncertainty()
-        return replace(own, warnings=[*own.warnings, *self._rare_classes()])
+        return replace(own, warnings=[*own.warnings, (self._share_of_rare_classes > 0, _RARE_CLASSES)])
 
     def paired_with(self, other: Estimator, sign: int = -1) -> Uncertainty:
         """Of this model's value less an earlier model's or, with the sign 1, of their sum."""
         found = (each.of_pair(self, other, sign) for each in self.reader.plan.methods(self.call))
-        return next(filter(None, found), None) or self._no_uncertainty()
+        own = next(filter(None, found), None) or self._no_uncertainty()
+        # In simulation, such a test found 13% of differences that were not there.
+        unsafe = (self._share_of_rare_classes > 0.25) & self.reader.weighted
+        return replace(own, withheld=[*own.withheld, (unsafe, _WEIGHTED_RARE_CLASSES)])
 
     def _no_uncertainty(self) -> Uncertainty:
         reason = _NO_TALLIES if self.reader.plan.methods(self.call) else self.call.metric.interval

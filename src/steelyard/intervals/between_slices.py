@@ -45,7 +45,9 @@ def level_for_pairs(confidence: float, groups: int) -> float:
 
 def surely_above(groups: Ranged) -> Array:
     """For each group, the most by which some other group is surely above it. Else 0."""
-    rivals = groups.at(np.argsort(-groups.low)[:_MOST_COMPARED])
+    # Among very many groups, those that are surely the highest stand for all the rivals.
+    most = max(min(_MOST_COMPARED, _MOST_COMPARED**2 // max(len(groups.value), 1)), 10)
+    rivals = groups.at(np.argsort(-groups.low)[:most])
     excess = np.zeros(len(groups.value))
     for rival in range(len(rivals.value)):
         excess = np.fmax(excess, rivals.at(rival).minus(groups).low)

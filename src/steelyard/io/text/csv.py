@@ -166,6 +166,8 @@ class Delimited:
             return False
         for column in frame.columns:
             frame = frame.filter(frame[column].alias("").is_in(self._header_words))
+            if not frame.height:
+                return False
         # Labels may be spelled like one column's name, as Y is.
         return any(
             len(set(row)) == len(set(self.columns.values())) for row in frame.unique().rows()

@@ -58,9 +58,9 @@ def traces(
         )
     found, remarks = [], rough
     for each in models:
-        if (
-            curve := reader.view(ScoresSpec(approximate=reader.plan.config.approximate), each)
-        ) is None:
+        curve = reader.view(ScoresSpec(approximate=reader.plan.config.approximate), each)
+        # Drawing from a cluster's scores would bring them all here.
+        if curve is None or curve.store.ranges:
             sample = subject.kept(kind, SampleSpec(()), each)
             curve, size = _of_sample(reader, sample), len(sample["weight"])
             remarks = [f"From a random sample of {size:,} rows."] * (size < subject.summary.n)
@@ -80,8 +80,9 @@ def _by_label(
         model: reader.view(ScoresSpec("each", approximate=reader.plan.config.approximate), model)
         for model in models
     }
-    samples = {model: reader.view(SampleSpec(()), model) for model in models if not curves[model]}
-    curves |= {model: _of_classes(reader, each) for model, each in samples.items() if each}
+    absent = [model for model, each in curves.items() if not each or each.store.ranges]
+    samples = {model: each for model in absent if (each := reader.view(SampleSpec(()), model))}
+    curves |= {model: _of_classes(reader, each) for model, each in samples.items()}
     if (last := curves[models[-1]]) is None:
         raise NoPlot(
             f"The {kind} plot needs each label's sorted scores. "

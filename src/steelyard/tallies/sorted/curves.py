@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,13 +18,15 @@ from steelyard.kernels.threads import parallel_map
 from steelyard.tallies.counts import Counts
 from steelyard.tallies.scope import LEAVE_ONE_OUT, Scope
 from steelyard.tallies.sorted.external_sort import SortedChunk
-from steelyard.tallies.sorted.influence import Area, InfluenceWalk
+from steelyard.tallies.sorted.influence import Area, InfluenceWalk, start_influence
 from steelyard.tallies.sorted.quantize import CELL, is_quantized
+from steelyard.tallies.sorted.ranges import Start, Walk, walk
 from steelyard.tallies.sorted.store import SortedStore
 
 SLACK = 1e-12
 """Two sums of the same weights, in different orders, may differ by this share."""
 _STEP_NUMBERS = 1 << 16
+_NO_KEY = np.iinfo(np.int64).min
 
 
 @dataclass(frozen=True)
@@ -94,25 +97,31 @@ class SortedView:
         return self.scope.memo[key]
 
     def _chunks(self) -> Iterable[SortedChunk]:
-        if self.store.runs:
+        if not self.store.in_memory:
             return self.store.chunks(self.scope.resources)
         return self._shared("chunks", lambda: list(self.store.chunks(self.scope.resources)))
 
-    def steps(self) -> Iterator[Steps]:
-        design = self.scope.design
-        lanes = design.shape[1]
+    @property
+    def _no_rows(self) -> Array:
+        return np.zeros((self._groups, self.store.totals.shape[1], 2))
+
+    def _walked(self, *starts: Start) -> list[list[tuple[Array, ...]]]:
+        """For each walk, its answer for each range of keys. On one machine there is one range.
+
+        On a cluster the walks are sent to the workers, so they must not refer to this view.
+        """
+        ranges = self.store.ranges
+        found = ranges.walked(starts) if ranges else [walk(starts, self._chunks(), self._no_rows)]
+        return [list(each) for each in zip(*found, strict=True)]
+
+    @property
+    def _tracer(self) -> Callable[[Array], _Tracer]:
         totals = self._by_group(self.negatives), self._by_group(self.positives)
-        passed = np.zeros((self._groups, 2, lanes))
-        for chunk in self._chunks():
-            row = 0
-            while row < chunk.keys.size:
-                ends = np.empty(min(_STEP_NUMBERS // lanes, chunk.keys.size), np.int64)
-                before, after = np.empty((2, 2, ends.size, lanes))
-                count = walks.trace_steps(*chunk.fields, design, row, passed, ends, before, after)
-                ends, group = ends[:count], chunk.group_of(ends[:count])
-                row = int(ends[-1]) + 1
-                sides = (*before[:, :count], *after[:, :count], *(total[group] for total in totals))
-                yield Steps(group, chunk.keys[ends], *sides)
+        return partial(_Tracer, self.scope.design, totals)
+
+    def steps(self) -> Iterator[Steps]:
+        tracer = self._tracer(self._no_rows)
+        return (steps for chunk in self._chunks() for steps in tracer.steps(chunk))
 
     def total(self, term: Callable[[Steps], Array]) -> Array:
         """The sum of a term over the thresholds."""
@@ -129,13 +138,63 @@ class SortedView:
     def _reduced(
         self, combine: np.ufunc, starts: list[float], terms: Callable[[Steps], list[Array]]
     ) -> list[Array]:
-        results = [np.full((self._groups, self.scope.design.shape[1]), each) for each in starts]
-        for steps in self.steps():
-            firsts = np.flatnonzero(np.diff(steps.group, prepend=-1))
-            groups = steps.group[firsts]
-            for result, term in zip(results, terms(steps), strict=True):
-                result[groups] = combine(result[groups], combine.reduceat(term, firsts, axis=0))
-        return list(map(self._by_slice, results))
+        shape, trace = (self._groups, self.scope.design.shape[1]), self._tracer
+
+        def start(before: Array) -> Walk:
+            tracer, results = trace(before), tuple(np.full(shape, each) for each in starts)
+
+            def add(chunk: SortedChunk) -> None:
+                for steps in tracer.steps(chunk):
+                    firsts = np.flatnonzero(np.diff(steps.group, prepend=-1))
+                    at = steps.group[firsts]
+                    for result, term in zip(results, terms(steps), strict=True):
+                        result[at] = combine(result[at], combine.reduceat(term, firsts, axis=0))
+
+            return add, results
+
+        return list(map(self._by_slice, combine.reduce(self._walked(start)[0])))
+
+
+def _held(before: Array, design: Array) -> Array:
+    """From (group, block, class) to (group, class, replicate)."""
+    return np.ascontiguousarray(before.swapaxes(1, 2) @ design[: before.shape[1]])
+
+
+class _Tracer:
+    def __init__(self, design: Array, totals: tuple[Array, Array], before: Array) -> None:
+        self.design, self.totals, self.passed = design, totals, _held(before, design)
+
+    def steps(self, chunk: SortedChunk) -> Iterator[Steps]:
+        design, lanes, row = self.design, self.design.shape[1], 0
+        while row < chunk.keys.size:
+            ends = np.empty(min(_STEP_NUMBERS // lanes, chunk.keys.size), np.int64)
+            before, after = np.empty((2, 2, ends.size, lanes))
+            count = walks.trace_steps(*chunk.fields, design, row, self.passed, ends, before, after)
+            ends, group = ends[:count], chunk.group_of(ends[:count])
+            row = int(ends[-1]) + 1
+            sides = (*before[:, :count], *after[:, :count], *(each[group] for each in self.totals))
+            yield Steps(group, chunk.keys[ends], *sides)
+
+
+def _sum_areas(before: Array) -> Walk:
+    sums = np.zeros((len(before), 5))
+    sums[:, :2] = before.sum(axis=1)[:, ::-1]
+    return lambda chunk: walks.sum_areas(*chunk.fields, sums), (sums,)
+
+
+def _all_blocks(before: Array) -> Array:
+    return np.pad(before, ((0, 0), (0, BLOCKS - before.shape[1]), (0, 0)))
+
+
+def _sum_pairs_by_block(negatives: Array, before: Array) -> Walk:
+    seen, pairs = _all_blocks(before).reshape(len(before), -1), np.zeros((len(before), BLOCKS))
+    return lambda chunk: walks.sum_pairs_by_block(*chunk.fields, negatives, seen, pairs), (pairs,)
+
+
+def _sum_precision_by_block(before: Array) -> Walk:
+    before = _all_blocks(before)
+    seen, sums = np.stack([before.sum(axis=2), before[..., 1]], 1), np.zeros(before.shape[:2])
+    return lambda chunk: walks.sum_precision_by_block(*chunk.fields, seen, sums), (sums,)
 
 
 class Curve(SortedView):
@@ -150,24 +209,26 @@ class Curve(SortedView):
         """Of one positive and one negative row."""
         return self.positives * self.negatives
 
-    def _walk(self, also: Callable[[SortedChunk], object] | None = None) -> Array:
-        """The plain sums. A spilled tally is read once for them and for `also`, if it can be."""
+    def _walk(self, *also: Start) -> list[list[tuple[Array, ...]]]:
+        """Rows that are not in memory are read once, for these walks and for the usual sums."""
+        memo, side = self.scope.memo, self.scope.bound_side
+        if (id(self.store), "sums", side) in memo or self.store.in_memory:
+            return self._walked(*also) if also else []
+        areas = () if side else self.scope.areas
+        starts = [partial(start_influence, area, self.class_totals) for area in areas]
+        sums, *found = self._walked(_sum_areas, *starts, *also)
+        memo[id(self.store), "sums", side] = np.sum(sums, axis=(0, 1))
+        for area, own in zip(areas, found, strict=False):
+            memo[id(self.store), area] = InfluenceWalk.joined(area, self.class_totals, own)
+        return found[len(areas) :]
+
+    def _sums(self) -> Array:
+        """For each group, in the columns that `walks.sum_areas` gives them."""
         key = (id(self.store), "sums", self.scope.bound_side)
-        sums = self.scope.memo.get(key)
-        if sums is None and not self.store.runs:
-            sums = self.scope.memo[key] = self._side_by_side(list(self._chunks()))
-        if also or sums is None:
-            fresh = np.zeros((self._groups, 5))
-            early = self.scope.areas if sums is None and not self.scope.bound_side else ()
-            influences = [InfluenceWalk(area, self.class_totals) for area in early]
-            for chunk in self._chunks():
-                if sums is None:
-                    walks.sum_areas(*chunk.fields, fresh)
-                for step in filter(None, [also, *(each.add for each in influences)]):
-                    step(chunk)
-            self.scope.memo.update({(id(self.store), each.area): each for each in influences})
-            sums = self.scope.memo.setdefault(key, fresh)
-        return sums
+        self._walk()
+        if key not in self.scope.memo:
+            self.scope.memo[key] = self._side_by_side(list(self._chunks()))
+        return self.scope.memo[key]
 
     @property
     def class_totals(self) -> Array:
@@ -177,12 +238,12 @@ class Curve(SortedView):
     def influence(self, area: Area) -> InfluenceWalk:
         """The finished walk from which the variance of that area follows."""
 
-        def walk() -> InfluenceWalk:
-            influence = InfluenceWalk(area, self.class_totals)
-            self._walk(influence.add)
-            return influence
+        def walked() -> InfluenceWalk:
+            (found,) = self._walked(partial(start_influence, area, self.class_totals))
+            return InfluenceWalk.joined(area, self.class_totals, found)
 
-        return self._shared(area, walk)
+        self._walk()
+        return self._shared(area, walked)
 
     def _side_by_side(self, chunks: list[SortedChunk]) -> Array:
         """Unweighted rows count exactly, so each chunk can be told where it starts."""
@@ -209,7 +270,7 @@ class Curve(SortedView):
 
     def _won_and_tied(self) -> Array:
         known = self.store.pairs
-        return self._walk()[:, 2:4] if known is None else np.array([known], np.float64)
+        return self._sums()[:, 2:4] if known is None else np.array([known], np.float64)
 
     def ordered_pairs(self) -> Array:
         """The pairs in which the positive row scores higher. A tie counts half."""
@@ -220,20 +281,16 @@ class Curve(SortedView):
     def _touching_pairs(self) -> Array:
         assert self.scope.design is LEAVE_ONE_OUT
         negatives = self.store.totals[..., 0].sum(axis=1).ravel()
-        seen, pairs = np.zeros((self._groups, 2 * BLOCKS)), np.zeros((self._groups, BLOCKS))
-        self._walk(lambda chunk: walks.sum_pairs_by_block(*chunk.fields, negatives, seen, pairs))
-        return pairs
+        return np.sum(self._walk(partial(_sum_pairs_by_block, negatives))[0], axis=(0, 1))
 
     def summed_precision(self) -> Array:
         """The precision at each positive row's score, summed over those rows."""
         if self.scope.bound_side < 0:
             return self.total(_least_precision)
         if self.scope.whole:
-            return self._by_slice(self._walk()[:, 4:5])
+            return self._by_slice(self._sums()[:, 4:5])
         assert self.scope.design is LEAVE_ONE_OUT
-        seen, sums = np.zeros((self._groups, 2, BLOCKS)), np.zeros((self._groups, BLOCKS))
-        self._walk(lambda chunk: walks.sum_precision_by_block(*chunk.fields, seen, sums))
-        return self._by_slice(sums)
+        return self._by_slice(np.sum(self._walk(_sum_precision_by_block)[0], axis=(0, 1)))
 
 
 def _with_ties_broken(chunk: SortedChunk, bound_side: int) -> SortedChunk:
@@ -255,6 +312,22 @@ def _least_precision(steps: Steps) -> Array:
     return np.where(steps.key[:, None] & 1, least, gained * steps.precision)
 
 
+def _find_crossings(design: Array, targets: Array, before: Array) -> Walk:
+    passed, found = _held(before, design).sum(axis=1), np.full(targets.shape, _NO_KEY)
+    return lambda c: walks.find_crossings(*c.fields, design, targets, passed, found), (found,)
+
+
+def _sum_squares_around(limits: Array, before: Array) -> Walk:
+    sums = np.zeros(2 * len(before))
+
+    def add(chunk: SortedChunk) -> None:
+        group = np.repeat(chunk.groups, np.diff(chunk.starts))
+        above = values_of(chunk.keys) > limits[group]
+        sums[:] += np.bincount(2 * group + above, chunk.squares, sums.size)
+
+    return add, (sums,)
+
+
 class Quantiles(SortedView):
     """Values from the lowest up. All count as negative rows."""
 
@@ -269,9 +342,9 @@ class Quantiles(SortedView):
         """
         weight, wanted = self._by_group(self.weight), self._by_group(share * self.weight)
         targets = np.maximum(wanted[:, None] * [[1 - SLACK], [1 + SLACK]], 5e-324)
-        passed, found = np.zeros(weight.shape), np.zeros(targets.shape, np.int64)
-        for chunk in self._chunks():
-            walks.find_crossings(*chunk.fields, self.scope.design, targets, passed, found)
+        found = np.zeros(targets.shape, np.int64)
+        for (own,) in self._walked(partial(_find_crossings, self.scope.design, targets))[0]:
+            found = np.where(own == _NO_KEY, found, own)
         values = values_of(found)
         if self.scope.bound_side:
             # Truncation moved each value towards zero, by less than this.
@@ -293,11 +366,8 @@ class Quantiles(SortedView):
 
     def squares_around(self, value: Array) -> tuple[Array, Array]:
         """The sums of the squared weights at or below each slice's value, and above it."""
-        limits, sums = self._by_group(value)[:, 0], np.zeros(2 * self._groups)
-        for chunk in self._chunks():
-            group = np.repeat(chunk.groups, np.diff(chunk.starts))
-            above = values_of(chunk.keys) > limits[group]
-            sums += np.bincount(2 * group + above, chunk.squares, sums.size)
+        start = partial(_sum_squares_around, self._by_group(value)[:, 0])
+        sums = np.sum(self._walked(start)[0], axis=(0, 1))
         return self._by_slice(sums[0::2, None]), self._by_slice(sums[1::2, None])
 
     def mean_about(self, centre: Array, loss: Callable[[Array], Array]) -> Array:

@@ -11,6 +11,7 @@ from steelyard._typing import Array
 from steelyard.kernels import walks
 from steelyard.kernels.ordering import ordering
 from steelyard.tallies.sorted.external_sort import Segment, SortedChunk
+from steelyard.tallies.sorted.ranges import Walk
 
 Area = Literal["roc_auc", "average_precision"]
 
@@ -26,6 +27,20 @@ class InfluenceWalk:
     def __post_init__(self) -> None:
         self.carried = np.zeros((len(self.totals), 4))
         self.sums = np.zeros((len(self.totals), 2, 3))
+
+    @staticmethod
+    def joined(area: Area, totals: Array, ranges: list[tuple[Array, ...]]) -> InfluenceWalk:
+        """From the walks of consecutive ranges, each of which began its running effects at 0."""
+        whole = InfluenceWalk(area, totals)
+        for carried, sums in ranges:
+            raised, lowered = whole.carried[:, 2:].T
+            shift, (squares, first, _) = np.column_stack([lowered, lowered - raised]), sums.T
+            whole.sums += sums
+            if shift.any():
+                whole.sums[..., 1] += shift * squares.T
+                whole.sums[..., 2] += shift * (2 * first.T + shift * squares.T)
+            whole.carried[:, 2:] += carried[:, 2:]
+        return whole
 
     def add(self, chunk: SortedChunk) -> Array:
         """Take in the next chunk, and return its rows' terms."""
@@ -59,6 +74,12 @@ class InfluenceWalk:
         # What is left of a constant is rounding.
         spread = np.where(spread < 1e-12 * (second + shift**2 * squares), 0.0, spread)
         return (spread * scale * scale).sum(axis=1)
+
+
+def start_influence(area: Area, totals: Array, before: Array) -> Walk:
+    own = InfluenceWalk(area, totals)
+    own.carried[:, :2] = before.sum(axis=1)[:, ::-1]
+    return own.add, (own.carried, own.sums)
 
 
 def row_influences(

@@ -22,6 +22,7 @@ from steelyard.tallies.sorted.external_sort import (
     sorted_chunks,
     spill_to_runs,
 )
+from steelyard.tallies.sorted.ranges import KeyRanges
 from steelyard.tallies.sorted.spill import SpillFile
 
 _SMALL = 1 << 16
@@ -42,11 +43,13 @@ class SortedStore:
     """How many are in the right order, and how many tied, if `IncrementalAUC` has counted them."""
     in_row_order: bool = False
     """The segments hold every row, in the order given, so two models' stores pair row by row."""
+    ranges: KeyRanges | None = None
+    """Where the rows are, if a cluster holds them. Such a store is read, and never merged."""
 
     @property
     def plain(self) -> bool:
         """Whether it is one curve of unweighted rows, in memory and in the order given."""
-        bare = self.totals.size == 2 and not (self.runs or self.approximate)
+        bare = self.totals.size == 2 and self.in_memory and not self.approximate
         return bare and all(segment.weights is None for segment in self.segments)
 
     @property
@@ -54,7 +57,13 @@ class SortedStore:
         return 0 if self.approximate else sum(segment.bytes for segment in self.segments)
 
     def chunks(self, resources: Resources) -> Iterator[SortedChunk]:
+        if self.ranges:
+            return self.ranges.chunks()
         return sorted_chunks(self.segments, self.runs, resources)
+
+    @property
+    def in_memory(self) -> bool:
+        return not (self.runs or self.ranges)
 
     def reindexed(self, reindex: Reindex) -> SortedStore:
         if reindex.slices is None:
@@ -105,6 +114,7 @@ class SortedStore:
     def _parts(self) -> Iterator[Segment]:
         yield from (self.pooled() if self.approximate else self).segments
         yield from (read_runs([(run, 0, run.size)]) for run in self.runs)
+        yield from (chunk.segment() for chunk in (self.ranges.chunks() if self.ranges else ()))
 
     def arrays(self) -> Iterator[tuple[str, Array]]:
         yield "totals", self.totals
