@@ -106,6 +106,25 @@ def regression(sample: Sample, *, tail: float = 0.0) -> Arguments:
     return {"y_true": truth, "y_pred": guesses}
 
 
+def clusters(sample: Sample) -> Arguments:
+    """Five true clusters, along a line that each model sees through noise."""
+    place = sample.noise()
+    found = {
+        model: np.digitize(place + 0.4 * error, [-1, -0.3, 0.3, 1])
+        for model, error in sample.errors()
+    }
+    return {"y_true": np.digitize(place, [-1, -0.3, 0.3, 1]), "y_pred": found}
+
+
+def sentences(sample: Sample) -> Arguments:
+    """Eight words, of which a model gets more wrong where its error is large."""
+    outputs = np.array(
+        [" ".join("abcdefgh"[: 8 - at] + "z" * (at // 2)) for at in range(8)], object
+    )
+    found = {m: outputs[np.minimum(2 * abs(e), 7).astype(int)] for m, e in sample.errors()}
+    return {"y_true": np.full(sample.size, outputs[0], object), "y_pred": found}
+
+
 def ranking(sample: Sample) -> Arguments:
     """Six items for each query, of which about two are relevant."""
     relevant = sample.noise(6) > 0.43
@@ -143,6 +162,8 @@ OTHERS = (
     Case(binary, ("calibration_error", "calibration_slope", "net_benefit(threshold=0.2)")),
 )
 HARD = (
+    (Case(clusters, ("adjusted_rand", "v_measure")), "plain", 300),
+    (Case(sentences, ("wer", "bleu")), "plain", 200),
     (
         Case(
             partial(binary, cut=2.17, gap=2.5),

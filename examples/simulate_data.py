@@ -64,10 +64,26 @@ def routes(random):
     return dict(zip(("shortest", "nearest", "sampled"), np.round(rows, 1).T, strict=True))
 
 
+def orders(random):
+    """Seventy days. The model is poor on large orders from the app, and on all from day 55."""
+    day = np.repeat(np.arange(70), 80)
+    channel = random.choice(["app", "shop", "web"], day.size)
+    items, returned = random.randint(1, 31, day.size), random.rand(day.size) < 0.4
+    skill = np.where((channel == "app") & (items > 20), 0.2, 2.0) * np.where(day < 55, 1, 0.4)
+    odds = skill * (skill * (returned - 0.5) + random.normal(size=day.size)) - 0.4
+    return {
+        "date": np.datetime64("2025-01-01") + day,
+        "channel": channel,
+        "items": items,
+        "returned": returned.astype(int),
+        "p": (1 / (1 + np.exp(-odds))).round(3),
+    }
+
+
 def main(folder=Path(__file__).parent / "data"):
     folder = Path(folder)
     folder.mkdir(parents=True, exist_ok=True)
-    for simulate in (payments, demand, routes):
+    for simulate in (payments, demand, routes, orders):
         # RandomState, unlike Generator, promises the same numbers in every release of NumPy.
         columns = simulate(np.random.RandomState(0))
         with (folder / f"{simulate.__name__}.csv").open("w", newline="") as file:

@@ -1,6 +1,7 @@
 """Run the code in the README and the manual, each page in a process and a folder of its own.
 
-`python tests/test_docs.py PAGE --update` rewrites the output under a page's commands.
+`python tests/test_docs.py PAGE --update` rewrites the output under a page's commands. A block marked
+`python torch` runs only where PyTorch is installed.
 """
 
 import doctest
@@ -11,13 +12,14 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
 
 ROOT = Path(__file__).resolve().parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-BLOCK = re.compile(r"^```(python|pycon|console)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+BLOCK = re.compile(r"^```(python torch|python|pycon|console)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 COMMAND = re.compile(r"^\$ ((?:.*\\\n)*.*)\n((?:(?!\$ ).*\n)*)", re.MULTILINE)
 
 
@@ -41,7 +43,9 @@ def run_page(page, update):
 
     def run_block(match):
         kind, code = match.groups()
-        if kind == "python":
+        if kind == "python torch" and not find_spec("torch"):
+            return match[0]
+        if kind.startswith("python"):
             exec(compile(code, page.name, "exec"), names)
         elif kind == "pycon":
             test = doctest.DocTestParser().get_doctest(code, names, page.name, page.name, 0)

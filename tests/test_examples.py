@@ -10,9 +10,10 @@ import pandas as pd
 import pytest
 from matplotlib.image import imread
 from pytest import approx
-from sklearn.metrics import accuracy_score, r2_score, roc_auc_score
+from sklearn.metrics import accuracy_score, adjusted_rand_score, r2_score, roc_auc_score
 
-TESTED_WITH_THE_ENGINES = {"distributed.py"}
+# The first is run with the engines' tests. The second downloads models.
+NOT_RUN_HERE = {"distributed.py", "make_answers.py"}
 
 
 @pytest.fixture
@@ -43,7 +44,7 @@ def numbers_after(start, output):
 def test_every_script_is_run_here_and_every_file_is_in_the_readme(examples, request):
     tests, readme = request.path.read_text(), (examples / "README.md").read_text()
     scripts = {path.name for path in examples.glob("*.py")}
-    assert {name for name in scripts - TESTED_WITH_THE_ENGINES if f'"{name}"' not in tests} == set()
+    assert {name for name in scripts - NOT_RUN_HERE if f'"{name}"' not in tests} == set()
     files = scripts | {path.name for path in (examples / "data").iterdir()}
     assert {name for name in files if name not in readme} == set()
 
@@ -146,7 +147,7 @@ def test_business_metrics_loads_as_a_plugin_without_running_its_script(python, e
 
 def test_simulate_data_makes_the_files_that_are_committed(python, examples, tmp_path):
     python(examples / "simulate_data.py", tmp_path)
-    for name in ("payments.csv", "demand.csv", "routes.csv"):
+    for name in ("payments.csv", "demand.csv", "routes.csv", "orders.csv"):
         made, kept = pd.read_csv(tmp_path / name), pd.read_csv(examples / "data" / name)
         pd.testing.assert_frame_equal(made, kept, atol=2e-4)
 
@@ -164,3 +165,28 @@ def test_make_data_trains_models_as_good_as_those_committed(python, examples, tm
         assert list(made) == list(kept)
         expected = score(kept[truth], kept[model])
         assert score(made[truth], made[model]) == approx(expected, abs=0.02)
+
+
+def test_language_models(python, examples):
+    answers = pd.read_csv(examples / "data" / "answers.csv")
+    right = [
+        np.mean([a in b for a, b in zip(answers.answer, answers[m], strict=True)])
+        for m in ("t5", "flan")
+    ]
+    assert numbers_after("mean", python(examples / "language_models.py"))[::3] == approx(right)
+
+
+def test_entities(python, examples):
+    assert numbers_after("entity_precision", python(examples / "entities.py")) == [3 / 4]
+
+
+def test_clusters(python, examples):
+    digits = pd.read_csv(examples / "data" / "digits.csv")
+    found = numbers_after("adjusted_rand", python(examples / "clusters.py"))[0]
+    assert found == approx(adjusted_rand_score(digits.digit, digits.bayes), abs=5e-5)
+
+
+def test_forecasts(python, examples):
+    demand = pd.read_csv(examples / "data" / "demand.csv")
+    found = numbers_after("mase", python(examples / "forecasts.py"))[0]
+    assert found == approx((abs(demand.sold - demand.last_week) / demand.scale).mean(), abs=5e-5)

@@ -207,7 +207,9 @@ class Estimator:
     def uncertainty(self) -> Uncertainty:
         found = (method.of_value(self) for method in self.reader.plan.methods(self.call))
         own = next(filter(None, found), None) or self._no_uncertainty()
-        return replace(own, warnings=[*own.warnings, (self._share_of_rare_classes > 0, _RARE_CLASSES)])
+        return replace(
+            own, warnings=[*own.warnings, (self._share_of_rare_classes > 0, _RARE_CLASSES)]
+        )
 
     def paired_with(self, other: Estimator, sign: int = -1) -> Uncertainty:
         """Of this model's value less an earlier model's or, with the sign 1, of their sum."""
