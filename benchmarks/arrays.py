@@ -20,7 +20,7 @@ def workloads() -> Iterator[Workload]:
         "Accuracy, precision, recall, F1; 10M int64",
         ours(BINARY, y, y_pred=p),
         peers.binary(y, p),
-        6,
+        8,
         reading(y, p),
     )
     y, p = samples.labelled(100)
@@ -28,7 +28,7 @@ def workloads() -> Iterator[Workload]:
         "Macro F1, 100 classes; 10M",
         ours(["f1_macro"], y, y_pred=p),
         peers.macro_f1(y, p, 100),
-        5,
+        10,
         reading(y, p),
     )
     y, p = samples.amounts()
@@ -36,7 +36,7 @@ def workloads() -> Iterator[Workload]:
         "MSE, MAE, MAPE, R²; 10M float64",
         ours(REGRESSION, y, y_pred=p),
         peers.regression(y, p),
-        4,
+        5,
         reading(y, p),
     )
     y, s = samples.scored()
@@ -66,7 +66,7 @@ def _top_five() -> Workload:
             ],
             "scikit-learn": lambda: [sk.top_k_accuracy_score(truth, scores, k=5)],
         },
-        6,
+        7,
         reading(scores),
     )
 
@@ -89,5 +89,5 @@ def _small_updates() -> Workload:
         return metric.compute().item()
 
     return Workload(
-        "20,000 updates of 256 rows, four metrics", steelyard, {"torcheval, F1 alone": torcheval}, 3
+        "20,000 updates of 256 rows, four metrics", steelyard, {"torcheval, F1 alone": torcheval}, 6
     )

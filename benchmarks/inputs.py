@@ -61,7 +61,7 @@ def workloads() -> Iterator[Workload]:
             return peers.binary(left, right, positive="spam")["polars-ds"]()
 
         run = ours(BINARY, left, {"pos_label": "spam"}, y_pred=right)
-        yield Workload(f"Four counts, text labels in {name}", run, {"polars-ds": converting})
+        yield Workload(f"Four counts, text labels in {name}", run, {"polars-ds": converting}, 2)
     y, p = samples.labelled(1000)
     yield Workload(
         "Macro F1, 1,000 classes",
@@ -93,6 +93,7 @@ def workloads() -> Iterator[Workload]:
         "ROC AUC, weights",
         ours(["roc_auc"], y, y_score=s, sample_weight=weight),
         _quick(peers.auc(y, s, weight)),
+        4,
     )
     kinds = {
         "float32": s.astype(np.float32),

@@ -1,7 +1,7 @@
 """Run the code in the README and the manual, each page in a process and a folder of its own.
 
-`python tests/test_docs.py PAGE --update` rewrites the output under a page's commands. A block marked
-`python torch` runs only where PyTorch is installed.
+`python tests/test_docs.py PAGE --update` rewrites the output under a page's commands.
+A block marked `python torch` runs only where PyTorch is installed.
 """
 
 import doctest

@@ -13,7 +13,17 @@ from sklearn import metrics as sk
 
 from steelyard.metrics import registry
 
-COMMANDS = ["evaluate", "compare", "threshold", "gate", "merge", "explain", "metrics"]
+COMMANDS = [
+    "evaluate",
+    "compare",
+    "diagnose",
+    "monitor",
+    "threshold",
+    "gate",
+    "merge",
+    "explain",
+    "metrics",
+]
 CANCER = "cancer.csv --true diagnosis --pos-label malignant"
 BOTH = f"{CANCER} --score bayes --score logistic"
 

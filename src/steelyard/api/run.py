@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import TypeVar
@@ -36,9 +36,11 @@ class Evaluation:
     assumptions: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
     """Like the assumptions, these are about how the files were read."""
+    advice: tuple[str, ...] = ()
 
     def summary(self) -> Summary:
-        found = summarize(self.state)
+        with _advising(self.advice):
+            found = summarize(self.state)
         return replace(
             found,
             assumptions=(*found.assumptions, *self.assumptions),
@@ -84,19 +86,24 @@ def reading_of(request: Request, options: Options) -> Reading:
 
 def evaluate_source(request: Request, options: Options, source: Source) -> Evaluation:
     table = source.table
-    try:
+    with _advising(table.advice):
         state = _tally(with_quantile_edges(source, options), options)
-    except InputError as error:
-        if str(error).isascii() or not table.advice:
-            raise
-        # Strange letters in a refusal often come from a wrong guess at the encoding.
-        raise type(error)(" ".join([str(error), *table.advice])) from None
     notes = list(table.assumptions)
     if (order := state.options.date_order) and not options.date_order:
         notes.append(f"Dates were read as {DATE_ORDERS[order]}, the only order that fits them all.")
-    return Evaluation(
-        state, request.command, tuple(table.inputs), tuple(notes), tuple(table.warnings)
-    )
+    about = table.inputs, notes, table.warnings, table.advice
+    return Evaluation(state, request.command, *map(tuple, about))
+
+
+@contextmanager
+def _advising(advice: Sequence[str]) -> Iterator[None]:
+    """Strange letters in a refusal often come from a wrong guess at the encoding."""
+    try:
+        yield
+    except InputError as error:
+        if str(error).isascii() or not advice:
+            raise
+        raise type(error)(" ".join([str(error), *advice])) from None
 
 
 def _tally(source: Source, options: Options) -> State:

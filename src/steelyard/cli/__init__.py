@@ -57,8 +57,8 @@ def _steelyard(
       steelyard evaluate predictions.csv --true label --score p
 
     \b
-    Exit status: 0 done or passed, 1 gate failed or alert open, 2 bad input
-    or usage, 3 gate inconclusive.
+    Exit status: 0 done or passed, 1 gate failed or alert open, 2 bad input or usage,
+    3 gate inconclusive.
     """
 
 

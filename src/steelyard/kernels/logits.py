@@ -9,6 +9,7 @@ from steelyard.kernels.compiler import kernel
 
 TILE = 2048
 """Positions at a time, so that their running results stay in the core's own cache."""
+_PART = TILE // 4
 
 
 @kernel(
@@ -41,7 +42,11 @@ def find_highest(scores: Array, start: int, stop: int, highest: Array, places: A
 def sum_exponentials(scores: Array, start: int, stop: int, highest: Array, sums: Array) -> None:
     """For the flat positions from `start`: the sum of exp(score - highest), for float32 scores."""
     classes, width = scores.shape[1], scores.shape[2]
-    flat, terms = scores.reshape(-1), np.empty(TILE, np.float32)
+    flat, terms, offsets = (
+        scores.reshape(-1),
+        np.empty(TILE, np.float32),
+        np.empty(TILE, np.float32),
+    )
     while start < stop:
         sample, first = start // width, start % width
         count = min(TILE, width - first, stop - start)
@@ -52,26 +57,26 @@ def sum_exponentials(scores: Array, start: int, stop: int, highest: Array, sums:
             size = min(TILE, classes - label) if width == 1 else count
             offset = (sample * classes + label) * width + first
             values = flat[offset : offset + size]
-            if width == 1:
-                for at in range(size):
-                    terms[at] = values[at] - top[0]
-            else:
-                for at in range(size):
-                    terms[at] = values[at] - top[at]
+            if width == 1 and not label:
+                offsets[:] = top[0]
+            tops = offsets if width == 1 else top
             for at in range(size):
                 # exp(x) = 2ⁿ exp(r) with |r| ≤ ln 2 / 2. Unlike a library call, this vectorises.
-                x = terms[at] if terms[at] > np.float32(-87.0) else np.float32(-87.0)
+                x = values[at] - tops[at]
+                x = x if x > np.float32(-87.0) else np.float32(-87.0)
                 n = np.int32(x * np.float32(1.442695041) - np.float32(0.5))
                 r = x - np.float32(n) * np.float32(0.693147181)
-                series = np.float32(1 / 720) + r * np.float32(1 / 5040)
-                series = np.float32(1 / 24) + r * (np.float32(1 / 120) + r * series)
-                series = np.float32(0.5) + r * (np.float32(1 / 6) + r * series)
+                # A least-squares fit to exp(r), whose relative error is under 2e-7.
+                series = np.float32(0.0418993936) + r * np.float32(0.00826140939)
+                series = np.float32(0.499991361) + r * (np.float32(0.166681215) + r * series)
                 power = np.int32((n + np.int32(127)) << np.int32(23)).view(np.float32)
-                terms[at] = (np.float32(1.0) + r * (np.float32(1.0) + r * series)) * power
+                terms[at] = (np.float32(1.0) + r * (np.float32(0.999999528) + r * series)) * power
             if width == 1:
-                total = 0.0
-                for at in range(size):
-                    total += terms[at]
+                # Widening to float64 is slow, so four terms are added first.
+                total, terms[size:] = 0.0, 0.0
+                for at in range(_PART):
+                    pair = terms[at] + terms[at + _PART]
+                    total += np.float64(pair + (terms[at + 2 * _PART] + terms[at + 3 * _PART]))
                 into[0] += total
             else:
                 for at in range(size):

@@ -13,7 +13,7 @@ CANCER = "cancer.csv --true diagnosis --pos-label malignant"
 CURVES = ["ROC curve", "Precision and recall", "Calibration"]
 COMMANDS = {
     "evaluate digits.csv --true digit --score 0,1,2,3,4,5,6,7,8,9": (
-        0, ["Confusion matrix", "Each label", "Calibration"],
+        0, ["Confusion matrix", "Each label", "ROC curve", "Precision and recall", "Calibration"],
     ),
     "evaluate diabetes.csv --true progression --pred forest --order linear --by sex": (
         0, ["Predicted against actual", "Residuals", "Actual and predicted", "RMSE by sex"],
@@ -99,14 +99,14 @@ def test_slices_come_worst_first(page_of):
     truth, error = np.zeros(6), np.repeat([1.5, 3.5, 2.5], 2)
     by = {"city": np.repeat(["Ames", "Bath", "Cork"], 2)}
     page = page_of(sy.evaluate(y_true=truth, y_pred=error, by=by, metrics="mae"))
-    table = page.texts[page.texts.index("Worst first, by the mae") :]
+    table = page.texts[page.texts.index("Worst first, by the MAE") :]
     assert [text for text in table if text in by["city"]] == ["Bath", "Cork", "Ames"]
 
 
 def test_the_headline_has_its_interval_and_the_trivial_score(page_of):
     # Wilson's interval for 81 of 263 is Newcombe's (1998) first example.
     page = page_of(sy.evaluate(y_true=[1] * 263, y_pred=np.arange(263) < 81, metrics="accuracy"))
-    start = page.texts.index("accuracy")
+    start = page.texts.index("Accuracy")
     assert page.texts[start + 1 : start + 5] == ["0.308", "0.255 to 0.366", "trivial", "1.000"]
 
 
