@@ -73,6 +73,7 @@ def test_arrays_several_models_and_a_custom_metric():
         abs(frame.y - frame.p).groupby(frame.day).mean().tolist()
     )
     assert [each.verdict for each in found.differences] == ["better"] * 4
+    assert found.plot().axes[0].lines[1].get_ydata() == approx(list(found["miss"]["p"].values()))
 
 
 def test_a_drop_raises_an_alert_that_names_its_start_and_sets_the_exit_status(tmp_path, capsys):

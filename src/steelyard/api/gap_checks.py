@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from steelyard.api.requirements import Requirement
 from steelyard.estimation.gaps import Gap, find_gaps
-from steelyard.estimation.summaries import Check, Summary
+from steelyard.estimation.summaries import Check, GapCheck, Summary
 
 
 def check_gaps(requirement: Requirement, summary: Summary, against: object) -> Iterator[Check]:
@@ -39,7 +39,7 @@ def check_gaps(requirement: Requirement, summary: Summary, against: object) -> I
                 outcome = "passed"
         where = gap.slice or dict.fromkeys(gap.by, "any")
         about = requirement.text, gap.model, where, gap.label, value, low, high
-        yield Check(*about, outcome, None, gap.note)
+        yield (Check if gap.slice else GapCheck)(*about, outcome, None, gap.note)
 
 
 def _numbers(gap: Gap, requirement: Requirement) -> tuple[float, float | None, float | None]:

@@ -16,7 +16,7 @@ from steelyard.api.settings import with_settings
 from steelyard.errors import InputError, counted, option
 from steelyard.estimation.conclusions import join_words
 from steelyard.estimation.rounding import rounded_up
-from steelyard.estimation.summaries import Check, Summary, slice_name
+from steelyard.estimation.summaries import Check, GapCheck, Summary, slice_name
 from steelyard.plan.options import Metrics
 
 
@@ -63,11 +63,13 @@ def gate(
 
 
 def _named(check: Check, summary: Summary) -> str:
+    between = isinstance(check, GapCheck)
+    where = f" by {join_words(check.slice)}" if between else f" where {slice_name(check.slice)}"
     return (
         check.requirement
         + f" for the label {check.label}" * (check.label is not None)
         + f" for {check.model}" * (len(summary.models) > 2)
-        + f" where {slice_name(check.slice)}" * bool(check.slice)
+        + where * bool(check.slice)
     )
 
 

@@ -83,6 +83,10 @@ class RelativeCheck(Check):
     """A check whose value is the difference from the baseline."""
 
 
+class GapCheck(Check):
+    """A check between all the slices of some columns. Its `slice` has "any" for each."""
+
+
 @dataclass
 class Grid:
     """One call and one model over a breakdown. Its arrays are (slice, label)."""

@@ -46,7 +46,8 @@ def plot(summary: Summary, kind: str | None, ax: Axes | None, choices: Choices) 
                 continue
         return draw(subject, last.kind, ax, choices)
     finally:
-        subject.reader.forget()
+        if summary.reader:
+            summary.reader.forget()
 
 
 def _usual_plots(summary: Summary) -> list[PlotRequest]:
