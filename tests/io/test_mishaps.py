@@ -137,7 +137,7 @@ def test_a_wrong_guess_at_the_encoding_is_named_in_the_refusal(tmp_path):
         ("y,p\n" + "正面,正面\n负面,正面\n" * 20).encode("gbk")
     )
     assert sy.evaluate(path, "y", "p", pos_label="正面", encoding="gbk")["precision"] == 0.5
-    with pytest.raises(sy.InputError, match="garbled, pass .*encoding"):
+    with pytest.raises(sy.InputError, match=r"garbled, pass .*encoding"):
         sy.evaluate(path, "y", "p", pos_label="正面")
 
 
