@@ -1,4 +1,5 @@
 import os
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -17,6 +18,11 @@ settings.register_profile(
 settings.load_profile("quick")
 
 ROOT = Path(__file__).resolve().parent.parent
+
+# These need the extra test-torch, which is large. CI installs it, and may leave nothing out.
+_TORCH_EXTRA = ("torch", "torchmetrics", "lightning", "transformers", "accelerate")
+if not (all(map(find_spec, _TORCH_EXTRA)) or os.environ.get("STEELYARD_TESTS_SKIP_NOTHING")):
+    collect_ignore = ["integrations", "tasks/test_tensors.py"]
 
 
 def pytest_make_parametrize_id(val, argname):
