@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator
+from importlib.util import find_spec
 
 import numpy as np
 import polars as pl
@@ -58,5 +60,20 @@ def _monitor() -> Workload:
             [(sk.roc_auc_score(d.y, d.p), sk.f1_score(d.y, d.p >= 0.5)) for d in days]
         )
 
+    def nanny() -> np.ndarray:
+        # It would otherwise report each call to its makers.
+        os.environ["NML_DISABLE_USAGE_LOGGING"] = "1"
+        from nannyml import PerformanceCalculator
+
+        rows = frame.assign(flagged=(frame.p >= 0.5) * 1)
+        calculator = PerformanceCalculator(
+            metrics=["roc_auc", "f1"], y_true="y", y_pred="flagged", y_pred_proba="p",
+            timestamp_column_name="ts", chunk_period="D", problem_type="classification_binary",
+        )  # fmt: skip
+        table = calculator.fit(rows).result.to_df()
+        return np.array([table[each, "value"] for each in ("roc_auc", "f1")])
+
+    peers = {"pandas and scikit-learn, with none": scikit}
+    peers |= {"NannyML": nanny} if find_spec("nannyml") else {}
     name = "`monitor` of AUC and F1 for 365 days, with intervals; 10M"
-    return Workload(name, steelyard, {"pandas and scikit-learn, with none": scikit}, 10)
+    return Workload(name, steelyard, peers, 10)
