@@ -34,7 +34,7 @@ _MOST_FEATURES = 2000
 _LOSSES = {
     "binary": "error_rate", "multiclass": "error_rate", "multilabel": "hamming_loss",
     "regression": "mae", "values": "mean", "text": "chrf", "tags": "entity_f1", "forecast": "crps",
-    "ranking": "ndcg@10",
+    "ranking": "ndcg@10", "topk": "recall@10", "clustering": "adjusted_rand",
 }  # fmt: skip
 
 
@@ -153,5 +153,4 @@ def _with_usual_loss(
         task = state.plan.task(state.labels) if state.plan else "regression"
     else:
         task = Plan(options, Schema.of(in_standard_form(first, options, None))).task(())
-    name = _LOSSES.get(task, "recall@10" if task != "clustering" else "adjusted_rand")
-    return replace(options, calls=(parse(name, built_in=True),))
+    return replace(options, calls=(parse(_LOSSES[task], built_in=True),))

@@ -25,6 +25,7 @@ from steelyard.inputs.roles import Role
 from steelyard.intervals.between_slices import Ranged
 from steelyard.kernels.threads import parallel_map
 from steelyard.metrics.parse import MetricCall
+from steelyard.metrics.recipes import LABELLED
 from steelyard.state import State
 
 _MOST_SEARCHED = 400_000
@@ -84,7 +85,7 @@ class Diagnoser:
         weight = np.concatenate([each.weight for each in samples])
         candidates = search(list(features.values()), loss, weight, threads) if features else []
         fixed, broken = sum(each.changes for each in samples).tolist()  # type: ignore[union-attr]
-        counted = self.reader.task in ("binary", "multiclass", "multilabel")
+        counted = self.reader.task in LABELLED
         return Diagnosis(
             tuple(self._confirmed(candidates, loss)),
             best_of([row for each in samples for row in each.worst], 0 if counted else -np.inf),
@@ -143,10 +144,11 @@ class Diagnoser:
         held_out, earlier = StateReader(state), np.zeros(len(loss), bool)
         for at, candidate in enumerate(candidates):
             chances = candidate.chances if self.exact else len(candidates)
+            # Breakdown 0 is all rows. The first candidate has one breakdown, and the others two.
             with np.errstate(all="ignore"):
-                gap = self._gap(held_out, 2 * at + 1, chances)
+                gap = self._gap(held_out, 2 * at if at else 1, chances)
                 # It must also be weak without the rows that an earlier candidate accounts for.
-                alone = self._gap(held_out, 2 * at + 2, chances) if at else gap
+                alone = self._gap(held_out, 2 * at + 1, chances) if at else gap
                 errors = float(totals[at + 1, 1] / totals[0, 1])
             if gap and alone:
                 value, rest, low, high, p = gap
@@ -162,7 +164,7 @@ class Diagnoser:
 
     @property
     def _errors_add_up(self) -> bool:
-        return self.reader.task in ("binary", "multiclass", "multilabel", "regression")
+        return self.reader.task in (*LABELLED, "regression")
 
     def _held_out(self, piece: Piece, candidates: list[Candidate]) -> tuple[RawBatch, Array]:
         """The rows to test on, sliced by each candidate; and each one's rows and errors in all."""
@@ -185,14 +187,12 @@ class Diagnoser:
                 by.append((Column(f"slice {at} alone", without, InMemory()),))
             earlier |= inside
         batch = replace(piece.columns, by=tuple(by), slicers={})
-        return batch if self.exact else batch.take(
-            np.flatnonzero(piece.draws >= self.share)
-        ), totals
+        if not self.exact:
+            batch = batch.take(np.flatnonzero(piece.draws >= self.share))
+        return batch, totals
 
-    def _gap(self, reader: StateReader, number: int, chances: float) -> tuple[float, ...] | None:
+    def _gap(self, reader: StateReader, breakdown: int, chances: float) -> tuple[float, ...] | None:
         """A slice's value, that of the rest, the interval of their difference, and its p."""
-        # The first candidate has no second breakdown.
-        breakdown = number if number == 1 else number - 1
         slices = reader.state.breakdowns[breakdown].slices
         if slices[:2] != ((_OUTSIDE,), (_INSIDE,)):
             return None

@@ -19,6 +19,7 @@ from steelyard.engines.job import Job
 from steelyard.engines.workers import WorkerResult, accepted, with_caller_options
 from steelyard.errors import option
 from steelyard.inputs.groups import Slice, union_of_slices
+from steelyard.kernels.ordering import equal_weight_edges
 from steelyard.plan import Key
 from steelyard.state import State
 from steelyard.tallies.base import Reindex, Resources
@@ -27,7 +28,7 @@ from steelyard.tallies.sorted.ranges import KeyRanges, Range, Shuffled
 from steelyard.tallies.sorted.store import SortedStore
 
 MOST_GATHERED = 500_000
-"""So few scores are brought to the caller, where models can be paired row by row."""
+"""Up to this many scores are brought to the caller, where models can be paired row by row."""
 RANGE_ROWS = 2_000_000
 _SAMPLES_A_RANGE = 128
 Piece = tuple[int, bytes]
@@ -71,7 +72,8 @@ def state_of(cluster: Cluster, job: Job) -> State:
         return with_caller_options(job, cluster.merged())
     layout, first = {}, 0
     for (at, key), (keys, weights) in samples.items():
-        layout[at, _place(state, key)] = cuts = _Cuts(first, _edges(keys, weights))
+        edges = equal_weight_edges(keys, weights, int(weights.sum() // RANGE_ROWS) + 1)
+        layout[at, _place(state, key)] = cuts = _Cuts(first, edges)
         first += len(cuts.edges) + 1
     shuffled = cluster.shuffled(partial(_split, layout, [e.slices for e in state.breakdowns]))
 
@@ -130,15 +132,6 @@ def _sample(store: SortedStore) -> tuple[Array, Array]:
     chunks = list(store.chunks(Resources(1 << 30, 1)))
     keys = np.concatenate([each.keys for each in chunks])
     return keys, np.concatenate([np.asarray(each.weights) for each in chunks])
-
-
-def _edges(keys: Array, weights: Array) -> Array:
-    order = np.argsort(keys)
-    reached = np.cumsum(weights[order])
-    count = int(reached[-1] // RANGE_ROWS) + 1
-    return np.unique(
-        keys[order[np.searchsorted(reached, reached[-1] * np.arange(1, count) / count)]]
-    )
 
 
 def _split(

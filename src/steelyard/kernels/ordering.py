@@ -207,3 +207,11 @@ def order_by_cell(cell: Array, next_free: Array, order: Array) -> None:
     for row in range(cell.size):
         order[next_free[cell[row]]] = row
         next_free[cell[row]] += 1
+
+
+def equal_weight_edges(values: Array, weights: Array, parts: int) -> Array:
+    """The distinct values that cut the rows into so many parts of about equal weight."""
+    order = np.argsort(values)
+    reached = np.cumsum(weights[order])
+    places = np.searchsorted(reached, reached[-1] * np.arange(1, parts) / parts)
+    return np.unique(values[order[places]])

@@ -11,7 +11,7 @@ import numpy as np
 from steelyard._typing import Array
 from steelyard.estimation.summaries import Estimates
 from steelyard.inputs.groups import Slice
-from steelyard.kernels.ordering import values_of
+from steelyard.kernels.ordering import equal_weight_edges, values_of
 from steelyard.metrics.parse import MetricCall
 from steelyard.plan import Key
 from steelyard.state import State
@@ -58,10 +58,7 @@ def reference_of(state: State, call: MetricCall, model: str, names: Collection[s
     early = np.array([values[0] in names for values in state.breakdowns[1].slices])
     kept = [(each[early[at]], w[early[at]]) for each, at, w in _scores(state, call, model, 1)]
     scores, weights = (np.concatenate(side) for side in zip(*kept, strict=True))
-    order = np.argsort(scores)
-    reached = np.cumsum(weights[order])
-    places = np.searchsorted(reached, reached[-1] * np.arange(1, BINS) / BINS)
-    edges, counts = np.unique(scores[order[places]]).tolist(), dict[str, Array]()
+    edges, counts = equal_weight_edges(scores, weights, BINS).tolist(), dict[str, Array]()
     for at in range(1, len(state.breakdowns)):
         own = _counts(state, call, model, at, edges)
         for values, row in zip(state.breakdowns[at].slices, own, strict=True):

@@ -61,7 +61,7 @@ class Track:
     """The plan and the labels, with no rows."""
     instalments: tuple[Instalment, ...] = ()
     single: Grids = field(default_factory=list)
-    """Period by period, which is what alerts read."""
+    """The estimates for single periods, which alerts read. `windows` has the pooled ones."""
     windows: Grids = field(default_factory=list)
     rows: Counter[str] = field(default_factory=Counter)
     unlabelled: Counter[str] = field(default_factory=Counter)
@@ -82,9 +82,9 @@ class Track:
         own = new.breakdowns[1]
         counts = zip(own.slices, own.rows.sum(axis=1).tolist(), strict=True)
         rows = Counter({name: count for (name,), count in counts if name is not None})
-        template = State(checked.options, checked.plan, labels=checked.labels)
-        template = replace(template, classes=sort_labels({*self.template.classes, *new.classes}))
-        template = replace(template, classes=new.classes) if _by_column(new) else template
+        met = sort_labels({*self.template.classes, *new.classes})
+        classes = new.classes if _by_column(new) else met
+        template = State(checked.options, checked.plan, classes=classes, labels=checked.labels)
         instalments = (*self.instalments, Instalment(frozenset(rows), lambda: new))
         track = replace(track, template=template, instalments=instalments, rows=self.rows + rows)
         track = track._estimated(set(rows), self, schedule)
