@@ -24,7 +24,8 @@ from steelyard.tasks.regression import Regression
 
 _BUFFERED = {Role.TRUTH, Role.PREDICTION, Role.SCORE}
 _SMALL = 4096
-_CAPACITY = 1 << 16
+FULL = 1 << 17
+"""Rows at which a buffer must be emptied. It has room for one more batch than that."""
 # Beyond this, integers round on their way to the comparison, and squares may overflow.
 _TAME = 1e15
 
@@ -47,8 +48,9 @@ class HostBuffer:
 
     def admit(self, arrays: tuple[Any, ...]) -> bool:
         """Copy a batch in, or say that it needs the full checks."""
-        at, size = self.filled, -1
-        for lane, data in zip(self.lanes, arrays, strict=False):
+        at, size, index = self.filled, -1, 0
+        for lane in self.lanes:
+            data, index = arrays[index], index + 1
             if lane is None or data is None:
                 if lane is data:
                     continue
@@ -60,7 +62,7 @@ class HostBuffer:
             buffer = lane.buffer
             if size < 0:
                 size = data.size
-            if data.shape != (size,) or data.dtype != buffer.dtype or at + size > _CAPACITY:
+            if data.shape != (size,) or data.dtype != buffer.dtype or size > _SMALL:
                 return False
             copy = lane.copy if lane.copy and data.flags.carray else copy_within
             if not copy(data, buffer, at, lane.low, lane.high, lane.ends):
@@ -80,7 +82,7 @@ class HostBuffer:
 
 
 def buffer_after(columns: RawBatch, state: State, earlier: HostBuffer | None) -> HostBuffer | None:
-    """An empty stage for batches like this one, which `state` has just accepted."""
+    """An empty buffer for batches like this one, which `state` has just accepted."""
     plan = state.plan
     if plan is None or not 0 < len(columns) <= _SMALL or state.position == len(columns):
         return None
@@ -133,7 +135,7 @@ def _is_plain(column: Column) -> bool:
 def _lane(values: Array, before: _Lane | None) -> _Lane:
     low, high = (float(values.min()), float(values.max())) if values.size else (np.inf, -np.inf)
     if before is None or before.buffer.dtype != values.dtype:
-        return _Lane(np.empty(_CAPACITY, values.dtype), low, high)
+        return _Lane(np.empty(FULL + _SMALL, values.dtype), low, high)
     return _Lane(before.buffer, min(low, before.low), max(high, before.high), copy=before.copy)
 
 

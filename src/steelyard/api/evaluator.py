@@ -9,7 +9,7 @@ from functools import reduce
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, Unpack
 
-from steelyard.api.buffers import HostBuffer, buffer_after
+from steelyard.api.buffers import FULL, HostBuffer, buffer_after
 from steelyard.api.result import Result, build_result
 from steelyard.api.window import Window
 from steelyard.errors import InputError, counted, quoted
@@ -77,6 +77,8 @@ class Evaluator:
         """
         with self._lock:
             buffer = self._held[1]
+            if buffer and buffer.filled >= FULL:
+                self._held = self._running(), (buffer := HostBuffer(buffer.lanes))
             plain = not columns or all(value is None for value in columns.values())
             if not (buffer and plain and buffer.admit((y_true, y_pred, y_score, sample_weight))):
                 named = {"y_score": y_score, "sample_weight": sample_weight, **columns}
@@ -126,7 +128,7 @@ class Evaluator:
             self._marked = True
 
     def _running(self) -> Running:
-        """With the staged rows in it."""
+        """With the buffered rows in it."""
         running, buffer = self._held
         if not buffer or not buffer.filled:
             return running

@@ -23,8 +23,9 @@ from steelyard.kernels.ordering import equal_weight_edges
 from steelyard.plan import Key
 from steelyard.state import State
 from steelyard.tallies.base import Reindex, Resources
-from steelyard.tallies.sorted.external_sort import Segment, sorted_chunks
+from steelyard.tallies.sorted.range_sort import sort_segments
 from steelyard.tallies.sorted.ranges import KeyRanges, Range, Shuffled
+from steelyard.tallies.sorted.segments import Segment
 from steelyard.tallies.sorted.store import SortedStore
 
 MOST_GATHERED = 500_000
@@ -87,7 +88,7 @@ def state_of(cluster: Cluster, job: Job) -> State:
 
 
 def assemble(pieces: Iterable[bytes]) -> Range:
-    return list(sorted_chunks([pickle.loads(each) for each in pieces], (), Resources(0, 1)))
+    return sort_segments([pickle.loads(each) for each in pieces], threads=1)
 
 
 @dataclass(frozen=True)
@@ -150,6 +151,6 @@ def _split(
             number = np.searchsorted(cuts.edges, columns["keys"], "right")
             order = np.argsort(number, kind="stable")
             for rows in np.split(order, np.flatnonzero(np.diff(number[order])) + 1):
-                own = Segment(**{name: each[rows] for name, each in columns.items()}, span=None)
+                own = Segment(**{name: each[rows] for name, each in columns.items()})
                 pieces.append((cuts.first + int(number[rows[0]]), pickle.dumps(own, 5)))
     return pieces

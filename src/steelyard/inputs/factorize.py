@@ -11,10 +11,12 @@ import numpy as np
 from steelyard._typing import Array
 from steelyard.inputs.column import Column
 from steelyard.inputs.convert import library_of
+from steelyard.inputs.string_views import string_views
 from steelyard.kernels import codes as code_kernels
 
 _WIDEST_TABLE = 1 << 20
 _FEW_WORDS = 1 << 12
+_WORTH_VIEWS = 1 << 16
 
 
 @dataclass(frozen=True, slots=True)
@@ -116,6 +118,10 @@ def _from_objects(column: Column) -> Factorized:
 
 
 def _from_pandas(array: Any) -> Factorized:
+    if array.dtype == "string" and array.dtype.storage == "pyarrow":
+        # This is what pandas would call, less its widening of the codes.
+        coded = array.__arrow_array__().dictionary_encode(null_encoding="encode").combine_chunks()
+        return Factorized(coded.indices.to_numpy(), coded.dictionary.to_pylist())
     codes, values = array.factorize(use_na_sentinel=False)
     return Factorized(codes, values.to_numpy(dtype=object, na_value=None).tolist())
 
@@ -125,6 +131,8 @@ def _from_polars(series: Any) -> Factorized:
 
     if series.dtype != polars.String:
         return _from_physical(series)
+    if len(series) >= _WORTH_VIEWS and (short := _from_views(series.rechunk())):
+        return short
     # Labels are few, and the first rows nearly always show them all.
     first = series.head(_FEW_WORDS).unique().drop_nulls()
     if len(first) == 2 and not series.null_count():
@@ -136,6 +144,15 @@ def _from_polars(series: Any) -> Factorized:
         if coded.null_count() == series.null_count():
             return _from_physical(coded)
     return _from_physical(series.cast(polars.Enum(series.unique().drop_nulls())))
+
+
+def _from_views(series: Any) -> Factorized | None:
+    """For up to 256 short labels. Each long one has a view of its own, and so soon passes that."""
+    codes, firsts = np.empty(len(series), np.uint8), np.empty(256, np.int64)
+    with string_views(series) as views:
+        distinct = -1 if views is None else code_kernels.code_word_pairs(views, codes, firsts)
+    values = series.gather(firsts[: max(distinct, 0)]).to_list()
+    return Factorized(codes, values) if len(set(values)) == distinct else None
 
 
 def _from_physical(series: Any) -> Factorized:

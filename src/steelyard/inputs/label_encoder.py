@@ -15,11 +15,10 @@ from steelyard.inputs.factorize import Factorized
 from steelyard.inputs.labels import USUAL_PADDING, Label, encode_labels, places_of, sort_labels
 from steelyard.inputs.task_config import TaskConfig
 from steelyard.kernels.compiler import longest_stretch
-from steelyard.kernels.counting import count_raw_bits, count_raw_classes
+from steelyard.kernels.counting import SMALL_LABELS, count_raw_bits, count_raw_classes
 from steelyard.kernels.threads import WORTH_SHARING, parallel_for
 
 _WORTH_TRYING = 1 << 14
-_SMALL_LABELS = 1 << 12
 
 
 class LabelEncoder:
@@ -93,7 +92,7 @@ def countable(arrays: list[Any]) -> bool:
     """Whether, by their first rows, all hold small integers. The count itself checks the rest."""
     if len(arrays[0]) < _WORTH_TRYING or not all(map(_wide_integers, arrays)):
         return False
-    return all(0 <= np.bitwise_or.reduce(array[:256]) < _SMALL_LABELS for array in arrays)
+    return all(0 <= np.bitwise_or.reduce(array[:256]) < SMALL_LABELS for array in arrays)
 
 
 def _counted(truth: Column, predictions: Mapping[str, Column], threads: int) -> dict[str, Array]:
@@ -120,8 +119,7 @@ def _count(truth: Array, predicted: Array, rows: slice) -> Array:
         *sums, are_bits = count_raw_bits(truth, predicted)
         if are_bits:
             return two_classes(truth.size, *sums)
-    table = np.zeros((_SMALL_LABELS, 4), np.int64)
-    return table[:, :3] if count_raw_classes(truth, predicted, table) else table[:0]
+    return count_raw_classes(truth, predicted)[:, :3]
 
 
 def _wide_integers(data: object) -> bool:

@@ -16,8 +16,8 @@ from steelyard.kernels.ordering import keys_of
 from steelyard.tallies.base import AnySpec
 from steelyard.tallies.rows import RowsSpec
 from steelyard.tallies.sorted.curves import Curve
-from steelyard.tallies.sorted.external_sort import Segment, concatenate
 from steelyard.tallies.sorted.influence import Area, InfluenceWalk, row_influences
+from steelyard.tallies.sorted.segments import Segment, concatenate
 
 if TYPE_CHECKING:
     from steelyard.estimation.estimator import Estimator

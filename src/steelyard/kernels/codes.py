@@ -81,6 +81,26 @@ def code_words(words: Array, codes: Array, slots: Array, firsts: Array) -> int:
     return distinct
 
 
+@kernel(writes=("codes", "firsts"), cost=1.0)
+def code_word_pairs(pairs: Array, codes: Array, firsts: Array) -> int:
+    """As `code_words`, for rows of two words, which the hash table can hold itself."""
+    slots, coded = np.zeros((4096, 2), np.uint64), np.full(4096, -1, np.int32)
+    words, distinct = pairs.reshape(-1), 0
+    for row in range(codes.size):
+        low, high = words[2 * row], words[2 * row + 1]
+        slot = ((low + np.uint64(31) * high) * np.uint64(0x9E3779B97F4A7C15)) >> np.uint64(52)
+        while (slots[slot, 0] ^ low) | (slots[slot, 1] ^ high) | np.uint64(coded[slot] < 0):
+            if coded[slot] >= 0:
+                slot = (slot + np.uint64(1)) & np.uint64(4095)
+            elif distinct == firsts.size:
+                return -1
+            else:
+                slots[slot, 0], slots[slot, 1], coded[slot] = low, high, distinct
+                firsts[distinct], distinct = row, distinct + 1
+        codes[row] = coded[slot]
+    return distinct
+
+
 @kernel(writes=("buffer",))
 def copy_within(values: Array, buffer: Array, at: int, low: float, high: float, ends: bool) -> bool:
     """Copy to `buffer[at:]`, and say whether all lie in [low, high], or with `ends` on its ends."""

@@ -1,4 +1,4 @@
-"""Loops that count rows into cells. Codes from `coding` are within bounds; raw ones are not."""
+"""Loops that count rows into cells. Codes from `codes` are within bounds; raw ones are not."""
 
 from __future__ import annotations
 
@@ -7,32 +7,56 @@ import numpy as np
 from steelyard._typing import Array
 from steelyard.kernels.compiler import kernel
 
+SMALL_LABELS = 1 << 12
+"""Integer labels below this are counted without being coded first."""
+_LANES = 4
+"""Stretches of the rows that are read in step: a core fetches faster from several places."""
+_COLUMNS_IN_STEP = 256
 
-@kernel(cost=1.2)
+
+@kernel(cost=1.5)
 def count_raw_bits(truth: Array, predicted: Array) -> tuple[int, int, int, bool]:
     """As `count_two_classes`, for unchecked integers. It also says whether all were 0 or 1."""
     actual = flagged = both = bits = np.int64(0)
-    for row in range(truth.size):
-        left, right = np.int64(truth[row]), np.int64(predicted[row])
-        actual += left
-        flagged += right
-        both += left & right
+    length = truth.size // _LANES
+    for step in range(length):
+        for lane in range(_LANES):
+            row = np.uint64(step + lane * length)
+            left, right = np.int64(truth[row]), np.int64(predicted[row])
+            actual, flagged, both = actual + left, flagged + right, both + (left & right)
+            bits |= left | right
+    for last in range(_LANES * length, truth.size):
+        left, right = np.int64(truth[last]), np.int64(predicted[last])
+        actual, flagged, both = actual + left, flagged + right, both + (left & right)
         bits |= left | right
     return int(actual), int(flagged), int(both), bool(0 <= bits <= 1)
 
 
-@kernel(writes=("counts",), cost=2.0)
-def count_raw_classes(truth: Array, predicted: Array, counts: Array) -> bool:
-    """As `count_classes`, for unchecked integers. It gives up at one that `counts` lacks."""
-    size = np.uint64(counts.shape[0])
-    for row in range(truth.size):
+@kernel(cost=2.5)
+def count_raw_classes(truth: Array, predicted: Array) -> Array:
+    """As `count_classes`, for unchecked integers. No classes come back if one is too large."""
+    counts, length = np.zeros((SMALL_LABELS, 4), np.int64), truth.size // _LANES
+
+    def add(row: np.uint64) -> bool:
         left, right = np.uint64(np.int64(truth[row])), np.uint64(np.int64(predicted[row]))
-        if left >= size or right >= size:
+        if (left | right) >= np.uint64(SMALL_LABELS):
             return False
         hit = np.uint64(left == right)
         counts[left, hit] += 1
         counts[right, hit + np.uint64(2)] += 1
-    return True
+        return True
+
+    for step in range(length):
+        for lane in range(_LANES):
+            if not add(np.uint64(step + lane * length)):
+                return counts[:0]
+    for last in range(_LANES * length, truth.size):
+        if not add(np.uint64(last)):
+            return counts[:0]
+    met = SMALL_LABELS
+    while met > 1 and counts[met - 1, 0] + counts[met - 1, 1] + counts[met - 1, 2] == 0:
+        met -= 1
+    return counts[:met]
 
 
 @kernel(cost=0.8)
@@ -116,16 +140,22 @@ def rank_columns(scores: Array, rows: Array, columns: Array, ranks: Array) -> bo
     owns = np.empty(rows.size, scores.dtype)
     for hit in range(rows.size):
         owns[hit] = scores[rows[hit], columns[hit]]
-    width = scores.shape[1]
+    width, length = scores.shape[1], -(-rows.size // _LANES)
+    ranks[:], lower = 1, np.zeros(rows.size, np.int32)
+    for step in range(length):
+        for start in range(0, width, _COLUMNS_IN_STEP):
+            for hit in range(step, rows.size, length):
+                row, own = np.uint64(rows[hit]), owns[hit]
+                # No branch, so the loop vectorises.
+                above = below = np.int32(0)
+                for offset in range(min(_COLUMNS_IN_STEP, width - start)):
+                    above = np.int32(above + (scores[row, np.uint64(start + offset)] > own))
+                    below = np.int32(below + (scores[row, np.uint64(start + offset)] < own))
+                ranks[hit] += above
+                lower[hit] += below
     for hit in range(rows.size):
         row, own = np.uint64(rows[hit]), owns[hit]
-        # No branch, so the loop vectorises.
-        higher = lower = np.int32(0)
-        for other in range(width):
-            higher = np.int32(higher + (scores[row, other] > own))
-            lower = np.int32(lower + (scores[row, other] < own))
-        ranks[hit] = higher + 1
-        if higher + lower < width - 1 or own != own:
+        if ranks[hit] + lower[hit] < width or own != own:
             # The rest are NaN, or ties, which go to the lower class id.
             ahead = 0
             for other in range(width):

@@ -46,17 +46,11 @@ def values_of(keys: Array) -> Array:
     return (keys ^ ((keys >> 63) & _MAGNITUDE)).view(np.float64)
 
 
-@kernel(writes=("words",), cost=1.5)
-def _pack_bit(
-    keys: Array, bits: Array, low: int, span: int, bias: int, at: int, words: Array
-) -> int:
-    to = np.uint64(at)
+@kernel(writes=("words",), cost=1.0)
+def _pack_bit(keys: Array, bits: Array, low: int, bias: int, words: Array) -> None:
     for row in range(keys.size):
-        # A key below the range wraps round to one far above it.
         offset = np.uint64(keys[row] - low)
-        words[to] = ((offset << np.uint64(1)) | np.uint64(bits[row])) + np.uint64(bias)
-        to += np.uint64(offset <= np.uint64(span))
-    return int(to)
+        words[row] = ((offset << np.uint64(1)) | np.uint64(bits[row])) + np.uint64(bias)
 
 
 @kernel(writes=("keys", "bits"))
@@ -67,20 +61,17 @@ def _unpack_bit(keys: Array, bits: Array, low: int, bias: int) -> None:
         keys[row] = ((word >> 1) & _MAGNITUDE) + low
 
 
-def sorted_with_bit(
-    parts: list[tuple[Array, Array]], low: int, high: int
-) -> tuple[Array, Array] | None:
-    """The keys from `low` to `high` in order, each with its bit. None if that leaves it no room."""
-    span = high - low
-    if not 0 <= span <= _MAGNITUDE:
+def sorted_with_bit(keys: Array, bits: Array) -> tuple[Array, Array] | None:
+    """The keys in order, each with its bit. None if their span leaves the bit no room."""
+    low = int(keys.min())
+    if (span := int(keys.max()) - low) > _MAGNITUDE:
         return None
     as_floats = 2 * span + 1 + _LEAST_NORMAL < _INFINITY
     bias = _LEAST_NORMAL if as_floats else 0
-    words, count = np.empty(sum(keys.size for keys, _ in parts) + 1, np.uint64), 0
-    for keys, bits in parts:
-        count = _pack_bit(keys, bits, low, span, bias, count, words)
-    sort_words(words[:count], as_floats=as_floats)
-    keys, bits = words[:count].view(np.int64), np.empty(count, np.uint8)
+    words = np.empty(keys.size, np.uint64)
+    _pack_bit(keys, bits, low, bias, words)
+    sort_words(words, as_floats=as_floats)
+    keys, bits = words.view(np.int64), np.empty(keys.size, np.uint8)
     _unpack_bit(keys, bits, low, bias)
     return keys, bits
 
@@ -168,37 +159,6 @@ def count_before(few: Array, many: Array) -> tuple[int, int]:
             if start < many.size and many[start] == keys[at]:
                 tied += np.searchsorted(many[start:], keys[at], side="right")
     return int(lower), int(tied)
-
-
-@kernel(writes=("to_keys", "to_tags", "to_weights", "to_groups"), cost=2.0)
-def select_range(
-    keys: Array, tags: Array, weights: Array | None, groups: Array | None, bounds: Array, at: int,
-    to_keys: Array, to_tags: Array, to_weights: Array | None, to_groups: Array | None,
-) -> int:  # fmt: skip
-    """Append at `at` the rows from the (group, key) `bounds[0]` up to `bounds[1]`.
-
-    Each row is written, and kept by moving on, as a branch here would be a coin toss. So the
-    targets need one place to spare.
-    """
-    low_group, low_key, high_group, high_key = (
-        bounds[0, 0],
-        bounds[0, 1],
-        bounds[1, 0],
-        bounds[1, 1],
-    )
-    to = np.uint64(at)
-    for row in range(keys.size):
-        key = keys[row]
-        group = 0 if groups is None else groups[row]
-        to_keys[to], to_tags[to] = key, tags[row]
-        if to_weights is not None:
-            to_weights[to] = 1.0 if weights is None else weights[row]
-        if to_groups is not None:
-            to_groups[to] = group
-        above = (group > low_group) | ((group == low_group) & (key >= low_key))
-        below = (group < high_group) | ((group == high_group) & (key < high_key))
-        to += np.uint64(above & below)
-    return int(to)
 
 
 @kernel(writes=("next_free", "order"))

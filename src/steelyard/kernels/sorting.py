@@ -17,7 +17,8 @@ from steelyard.kernels.compiler import kernel
 _WINDOW = 256
 """NumPy sorts this many values with the network alone."""
 _MOST_BUCKETS = 1 << 11
-_WORTH_SPREADING = 1 << 16
+_WORTH_SPREADING = 1 << 14
+_PROBED = 1 << 16
 _SLOW = 6
 """Sorting that many values takes two to four times as long as sorting them in windows does."""
 
@@ -65,9 +66,9 @@ def _spread(words: Array, spare: Array) -> None:
 @cache
 def partitions_slowly() -> bool:
     """Whether NumPy's whole sort is far slower than its network, as timed in a few milliseconds."""
-    values, best = np.random.default_rng(0).random(_WORTH_SPREADING), [np.inf, np.inf]
+    values, best = np.random.default_rng(0).random(_PROBED), [np.inf, np.inf]
     for _ in range(3):
-        for at, width in enumerate((_WORTH_SPREADING, _WINDOW)):
+        for at, width in enumerate((_PROBED, _WINDOW)):
             copy, start = values.reshape(-1, width).copy(), time.perf_counter()
             copy.sort()
             best[at] = min(best[at], time.perf_counter() - start)

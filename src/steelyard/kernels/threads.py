@@ -16,8 +16,8 @@ Value = TypeVar("Value")
 # The kernels are bound by memory, whose channels a few cores fill.
 _MOST_USEFUL = 8
 _NAME = "steelyard"
-_STRETCHES = 4
-"""For each thread, so that one which starts late or runs slowly holds up no other."""
+_STRETCHES = 16
+"""The shortest stretch is a thread's share of the work, divided by this."""
 WORTH_SHARING = 1 << 19
 """Rows that one thread reads in about the time that it takes to wake another."""
 
@@ -43,16 +43,19 @@ def parallel_for(
 ) -> list[Value]:
     """Do stretches of a range on this thread and the pool's, each taking more as it is free."""
     threads = 1 if _on_pool() else threads
-    count = max(
-        min(size, _STRETCHES * threads) if threads > 1 else 1, size // (longest or size + 1)
-    )
+    edges = [0]
+    while edges[-1] < size:
+        # Ever shorter stretches let the threads finish together.
+        share = max((size - edges[-1]) // (2 * threads), size // (_STRETCHES * threads), 1)
+        edges.append(min(edges[-1] + min(share if threads > 1 else size, longest or size), size))
+    count = len(edges) - 1
     if count < 2:
         return [work(slice(0, size))]
     waiting, done = iter(range(count)), {}
 
     def take() -> None:
         for at in waiting:
-            done[at] = work(slice(size * at // count, size * (at + 1) // count))
+            done[at] = work(slice(edges[at], edges[at + 1]))
 
     running = [_pool(threads, os.getpid()).submit(take) for _ in range(threads - 1)]
     try:

@@ -23,7 +23,7 @@ from steelyard.tallies.stored import (
 # The columns that `sum_moments` writes. A mean is kept as an anchor and a small remainder, so
 # that the gap between two means is exact however large they are.
 _WEIGHT, _ANCHORS, _MEANS, _CENTRED = slice(0, 1), slice(1, 3), slice(3, 5), slice(5, 8)
-_RUN = 8192
+_RUN = 16384
 """Rows that the kernel may read twice, so they should stay in the core's own cache."""
 
 

@@ -208,7 +208,7 @@ class ClassRows(ScoredRows):
 
     @lazy
     def ranked(self) -> Ranked:
-        return rank_matrix(self, np.arange(self.size), self.truth.astype(np.int64))
+        return rank_matrix(self, None, self.truth.astype(np.int64))
 
 
 @dataclass(kw_only=True)

@@ -50,6 +50,21 @@ class Items:
         return np.bincount(self.query, kept, self.queries)
 
 
+class OneItemEach(Items):
+    """The usual case, in which each row has one true class, needs no counting."""
+
+    @lazy
+    def count(self) -> Array:
+        return np.broadcast_to(1, self.queries)
+
+    @lazy
+    def found(self) -> Array:
+        return self.count
+
+    def total(self, values: Array | float, k: Array | int | None = None) -> Array:
+        return np.where(self.rank <= (np.inf if k is None else k), values, 0.0)
+
+
 @dataclass(frozen=True)
 class Ranked:
     hits: Items
@@ -68,8 +83,9 @@ def in_best_order(queries: int, query: Array, grade: Array) -> Items:
     return Items(queries, unranked.query, unranked.found, unranked.grade)
 
 
-def rank_matrix(rows: Rows, row: Array, column: Array) -> Ranked:
-    """Rank the relevant cells of a score matrix, which are listed row by row."""
+def rank_matrix(rows: Rows, row: Array | None, column: Array) -> Ranked:
+    """Rank the relevant cells of a score matrix, listed row by row. With no `row`, each has one."""
+    items, row = (OneItemEach, np.arange(rows.size)) if row is None else (Items, row)
     scores = rows.raw_score.reshape(rows.size, -1)
     rank = np.empty(row.size, np.int64)
     if row.size > _SORTING_PAYS * rows.size:
@@ -85,14 +101,14 @@ def rank_matrix(rows: Rows, row: Array, column: Array) -> Ranked:
                 lambda at: rank_columns(scores, row[at], column[at], rank[at]), row.size, threads
             )
         )
-    hits = Items(rows.size, row, rank, np.ones(row.size))
+    hits = items(rows.size, row, rank, np.broadcast_to(1.0, row.size))
     empty = rows.size - np.count_nonzero(hits.count)
     if unordered or empty:
         rows.check_scores()
     rows.facts[Fact.NOTHING_RELEVANT] += int(empty)
     if row.size > rows.size - empty:
         hits = Items(rows.size, row, rank[np.lexsort((rank, row))], hits.grade)
-    return Ranked(hits, hits.count, hits, Items(rows.size, row, hits.found, hits.grade))
+    return Ranked(hits, hits.count, hits, items(rows.size, row, hits.found, hits.grade))
 
 
 @dataclass(kw_only=True)
@@ -102,6 +118,8 @@ class TopRows(Rows):
 
     @lazy
     def ranked(self) -> Ranked:
+        if self.y_true.shape[1] == 1 and self.y_true.min() >= 0:
+            return rank_matrix(self, None, self.y_true[:, 0])
         row, place = np.nonzero(self.y_true >= 0)
         return rank_matrix(self, row, self.y_true[row, place])
 

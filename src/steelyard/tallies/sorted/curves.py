@@ -17,10 +17,10 @@ from steelyard.kernels.ordering import values_of
 from steelyard.kernels.threads import parallel_map
 from steelyard.tallies.counts import Counts
 from steelyard.tallies.scope import LEAVE_ONE_OUT, Scope
-from steelyard.tallies.sorted.external_sort import SortedChunk
 from steelyard.tallies.sorted.influence import Area, InfluenceWalk, start_influence
 from steelyard.tallies.sorted.quantize import CELL, is_quantized
 from steelyard.tallies.sorted.ranges import Start, Walk, walk
+from steelyard.tallies.sorted.segments import SortedChunk
 from steelyard.tallies.sorted.store import SortedStore
 
 SLACK = 1e-12

@@ -10,8 +10,8 @@ import numpy as np
 from steelyard._typing import Array
 from steelyard.kernels import walks
 from steelyard.kernels.ordering import ordering
-from steelyard.tallies.sorted.external_sort import Segment, SortedChunk
 from steelyard.tallies.sorted.ranges import Walk
+from steelyard.tallies.sorted.segments import Segment, SortedChunk
 
 Area = Literal["roc_auc", "average_precision"]
 

@@ -10,7 +10,7 @@ from typing import Protocol, TypeVar
 import numpy as np
 
 from steelyard._typing import Array
-from steelyard.tallies.sorted.external_sort import SortedChunk
+from steelyard.tallies.sorted.segments import SortedChunk
 
 Found = TypeVar("Found")
 Range = list[SortedChunk]

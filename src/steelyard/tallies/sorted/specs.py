@@ -18,8 +18,8 @@ from steelyard.kernels.ordering import holds_nan, keys_of
 from steelyard.tallies.base import Reindex, Resources, RowsT, TallySpec, ViewT, zeros
 from steelyard.tallies.scope import Scope
 from steelyard.tallies.sorted.curves import Curve, Quantiles
-from steelyard.tallies.sorted.external_sort import Segment, counted_ties
 from steelyard.tallies.sorted.quantize import quantize, truncate
+from steelyard.tallies.sorted.segments import Segment, counted_ties
 from steelyard.tallies.sorted.store import SortedStore
 from steelyard.tallies.stored import (
     FLOAT,
@@ -61,7 +61,7 @@ class SortedSpec(TallySpec[RowsT, SortedStore, ViewT]):
     def _store(
         self,
         streamed: Streamed,
-        keyed: tuple[Array, tuple[int, int]],
+        keys: Array,
         weight: Array | None,
         groups: GroupIndex,
     ) -> SortedStore:
@@ -84,8 +84,7 @@ class SortedSpec(TallySpec[RowsT, SortedStore, ViewT]):
             first = np.zeros(tags.size, np.uint8) if group is None else group
             count_pairs(first, tags, None, weights, totals)
         totals = totals.reshape(slices, streamed.count, blocks, 2).swapaxes(1, 2)
-        keys, span = keyed
-        segment = Segment(keys, tags, None if weights is None else weights.copy(), group, span=span)
+        segment = Segment(keys, tags, None if weights is None else weights.copy(), group)
         # Blocks are kept whenever rows may need pairing, and then no ties are counted here.
         in_order = block is not None and not self.approximate
         kept = segment if in_order else counted_ties(segment)
@@ -144,7 +143,7 @@ class ScoresSpec(SortedSpec[ScoredRows, Curve]):
         keys, span = keys_of(values, -1.0)
         if holds_nan(span):
             rows.check_scores()
-        return self._store(streamed, (keys, span), weight, groups)
+        return self._store(streamed, keys, weight, groups)
 
     def _streamed(self, rows: ScoredRows) -> Streamed:
         if not isinstance(rows, ClassRows):
@@ -203,7 +202,7 @@ class ValuesSpec(SortedSpec[Rows, Quantiles]):
         (values,) = self.terms(rows)
         values = truncate(values) if self.approximate else values
         streamed = Streamed.of_matrix(values, np.zeros(values.shape, bool))
-        return self._store(streamed, keys_of(streamed.values), rows.weight, groups)
+        return self._store(streamed, keys_of(streamed.values)[0], rows.weight, groups)
 
     def stream_count(self, axes: Axes) -> int:
         return axes.outputs[1]

@@ -12,17 +12,14 @@ from steelyard._typing import Array
 from steelyard.tallies.base import Reindex, Resources, move_blocks, zeros
 from steelyard.tallies.compaction import compact
 from steelyard.tallies.sorted.external_sort import (
-    TYPES,
     Run,
-    Segment,
-    SortedChunk,
-    concatenate,
     read_runs,
     remap_groups,
     sorted_chunks,
     spill_to_runs,
 )
 from steelyard.tallies.sorted.ranges import KeyRanges
+from steelyard.tallies.sorted.segments import TYPES, Segment, SortedChunk, concatenate
 from steelyard.tallies.sorted.spill import SpillFile
 
 _SMALL = 1 << 16
@@ -130,7 +127,7 @@ class SortedStore:
         store = SortedStore(arrays["totals"], (), (), approximate, None, "in_row_order" in arrays)
         for index in range(sum(name.endswith(".keys") for name in arrays)):
             names = [name for name in TYPES if f"{index}.{name}" in arrays]
-            segment = Segment(**{name: arrays[f"{index}.{name}"] for name in names}, span=None)
+            segment = Segment(**{name: arrays[f"{index}.{name}"] for name in names})
             store._check(segment)
             store = replace(store, segments=(*store.segments, segment))
             if store.buffered > resources.memory * BUFFER_SHARE:
