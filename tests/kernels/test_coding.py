@@ -1,8 +1,13 @@
 import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 
+from steelyard.inputs import factorize as factorizing
 from steelyard.inputs.factorize import factorize
 from steelyard.inputs.raw_batch import from_arrays
+from steelyard.inputs.short_texts import packed, string_views
 from steelyard.kernels.codes import copy_within
 
 
@@ -57,3 +62,50 @@ def test_a_copy_says_whether_every_value_was_allowed(rng, ends):
         allowed = np.isin(values, [0, 1] if ends else [0, 0.5, 1]).all()
         assert copy_within(values, buffer, 2, 0.0, 1.0, ends) == allowed
         np.testing.assert_array_equal(buffer, [7, 7, *values, *[7] * (10 - values.size)])
+
+
+def in_polars(texts, cut):
+    return pl.concat([pl.Series(["skipped", *texts[:cut]])[1:], pl.Series(texts[cut:], dtype=str)])
+
+
+def in_pandas(texts, cut):
+    chunks = [pa.array(["skipped", *texts[:cut]], pa.large_string())[1:]]
+    chunks += [pa.array(texts[cut:], pa.large_string())] * (cut < len(texts))
+    return pd.Series(pd.arrays.ArrowStringArray(pa.chunked_array(chunks)))
+
+
+EVERY_LENGTH = ["abcdefghijklmnopqrstuvw"[:length] for length in range(24)]
+
+
+@pytest.mark.parametrize("held", [in_polars, in_pandas])
+@pytest.mark.parametrize(
+    "labels",
+    [
+        [""],
+        ["ham", "spam"],
+        ["ham", None],
+        ["", "\0", "a", "a\0", "猫", "abcdefg", "abcdefg\0"],
+        EVERY_LENGTH[:13],
+        EVERY_LENGTH[:16],
+        ["a", "abcdefghijklmnop", "abcdefghijklmnoq"],
+        ["." * at + "x" + "." * (14 - at) for at in range(15)],
+        EVERY_LENGTH,
+        [str(label) for label in range(256)],
+        [str(label) for label in range(257)],
+    ],
+)
+def test_texts_come_back_from_their_codes_however_they_are_held(rng, monkeypatch, held, labels):
+    monkeypatch.setattr(factorizing, "_WORTH_PACKING", 1)
+    texts = [labels[at] for at in rng.permutation(600) % len(labels)]
+    for cut in (600, 250):
+        series = held(texts, cut)
+        coded = factorize(from_arrays(series, series).truth)
+        assert [coded.values[code] for code in coded.codes] == texts
+        assert len(coded.values) == len(labels)
+
+
+def test_short_texts_are_read_as_words(both_ways):
+    with string_views(pl.Series(["skipped", "ab"])[1:]) as views:
+        assert views.tobytes() == b"\2\0\0\0ab" + bytes(10)
+    texts = pa.array(["skipped", "ab", "c"], pa.large_string())[1:2]
+    assert packed(texts).tobytes() == b"ab" + bytes(13) + b"\2"

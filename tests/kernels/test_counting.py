@@ -34,6 +34,13 @@ def test_plain_counts_are_numpys(rng, classes, size):
     assert_counts(computed(COUNTS, y, p), matrix_of(y, p, None, classes))
 
 
+@pytest.mark.parametrize("classes", [2, 7])
+@pytest.mark.parametrize("spare", range(4))
+def test_rows_left_over_from_the_four_lanes_are_counted(rng, classes, spare):
+    y, p = rng.integers(0, classes, (2, 16_384 + spare))
+    assert_counts(computed(COUNTS, y, p), matrix_of(y, p, None, classes))
+
+
 def test_a_run_of_ones_longer_than_16_bits_is_counted_in_full(both_ways):
     ones = np.ones(70_001, bool)
     assert computed("tp", ones, ones)["tp"] == computed("tp", ones, y_score=ones)["tp"] == 70_001

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,12 +11,12 @@ import numpy as np
 from steelyard._typing import Array
 from steelyard.inputs.column import Column
 from steelyard.inputs.convert import library_of
-from steelyard.inputs.string_views import string_views
+from steelyard.inputs.short_texts import packed, string_views
 from steelyard.kernels import codes as code_kernels
 
 _WIDEST_TABLE = 1 << 20
 _FEW_WORDS = 1 << 12
-_WORTH_VIEWS = 1 << 16
+_WORTH_PACKING = 1 << 16
 
 
 @dataclass(frozen=True, slots=True)
@@ -118,10 +118,11 @@ def _from_objects(column: Column) -> Factorized:
 
 
 def _from_pandas(array: Any) -> Factorized:
-    if array.dtype == "string" and array.dtype.storage == "pyarrow":
-        # This is what pandas would call, less its widening of the codes.
-        coded = array.__arrow_array__().dictionary_encode(null_encoding="encode").combine_chunks()
-        return Factorized(coded.indices.to_numpy(), coded.dictionary.to_pylist())
+    if len(array) >= _WORTH_PACKING and getattr(array.dtype, "storage", None) == "pyarrow":
+        texts = array.__arrow_array__()
+        texts = texts.chunk(0) if texts.num_chunks == 1 else texts.combine_chunks()
+        if short := _from_pairs(packed(texts), lambda rows: texts.take(rows).to_pylist()):
+            return short
     codes, values = array.factorize(use_na_sentinel=False)
     return Factorized(codes, values.to_numpy(dtype=object, na_value=None).tolist())
 
@@ -131,8 +132,10 @@ def _from_polars(series: Any) -> Factorized:
 
     if series.dtype != polars.String:
         return _from_physical(series)
-    if len(series) >= _WORTH_VIEWS and (short := _from_views(series.rechunk())):
-        return short
+    if len(series) >= _WORTH_PACKING:
+        with string_views(series.rechunk()) as views:
+            if short := _from_pairs(views, lambda rows: series.gather(rows).to_list()):
+                return short
     # Labels are few, and the first rows nearly always show them all.
     first = series.head(_FEW_WORDS).unique().drop_nulls()
     if len(first) == 2 and not series.null_count():
@@ -146,12 +149,13 @@ def _from_polars(series: Any) -> Factorized:
     return _from_physical(series.cast(polars.Enum(series.unique().drop_nulls())))
 
 
-def _from_views(series: Any) -> Factorized | None:
+def _from_pairs(pairs: Array | None, texts_at: Callable[[Array], list[str]]) -> Factorized | None:
     """For up to 256 short labels. Each long one has a view of its own, and so soon passes that."""
-    codes, firsts = np.empty(len(series), np.uint8), np.empty(256, np.int64)
-    with string_views(series) as views:
-        distinct = -1 if views is None else code_kernels.code_word_pairs(views, codes, firsts)
-    values = series.gather(firsts[: max(distinct, 0)]).to_list()
+    if pairs is None:
+        return None
+    codes, firsts = np.empty(len(pairs), np.uint8), np.empty(256, np.int64)
+    distinct = code_kernels.code_word_pairs(pairs, codes, firsts)
+    values = texts_at(firsts[: max(distinct, 0)])
     return Factorized(codes, values) if len(set(values)) == distinct else None
 
 

@@ -101,6 +101,28 @@ def code_word_pairs(pairs: Array, codes: Array, firsts: Array) -> int:
     return distinct
 
 
+@kernel(writes=("pairs",), cost=4.0)
+def pack_texts(offsets: Array, words: Array, pairs: Array) -> bool:
+    """Put each text and its length in two words, and say whether all fit: 15 bytes at most.
+
+    `words` holds the bytes from the first offset on, and three spare words.
+    """
+    one, top, lengths = np.uint64(1), np.uint64(63), np.uint64(0)
+    for row in range(pairs.shape[0]):
+        start = np.uint64(offsets[row] - offsets[0])
+        length = np.uint64(offsets[row + 1] - offsets[row])
+        at, skip = start >> np.uint64(3), (start & np.uint64(7)) << np.uint64(3)
+        # A shift by 64 is undefined, so it is made in two steps.
+        low = (words[at] >> skip) | (words[at + one] << one << (top - skip))
+        high = (words[at + one] >> skip) | (words[at + one + one] << one << (top - skip))
+        kept = (one << ((length & np.uint64(7)) << np.uint64(3))) - one
+        long = np.uint64(0) - ((length >> np.uint64(3)) & one)
+        pairs[row, 0] = low & (kept | long)
+        pairs[row, 1] = (high & kept & long) | (length << np.uint64(56))
+        lengths |= length
+    return bool(lengths < 16)
+
+
 @kernel(writes=("buffer",))
 def copy_within(values: Array, buffer: Array, at: int, low: float, high: float, ends: bool) -> bool:
     """Copy to `buffer[at:]`, and say whether all lie in [low, high], or with `ends` on its ends."""
