@@ -191,7 +191,7 @@ def test_the_callers_buffers_may_be_reused(metrics, size):
 
 
 def test_many_small_batches_equal_one_pass_intervals_included():
-    y, score = scored(700, 100, np.float32)
+    y, score = scored(1400, 100, np.float32)
     metrics = ["f1", "roc_auc", "log_loss"]
     evaluator = sy.Evaluator(metrics, confidence=0.95)
     for batch in zip(y, score, strict=True):
@@ -202,7 +202,7 @@ def test_many_small_batches_equal_one_pass_intervals_included():
     )
     assert result["roc_auc"] == pytest.approx(sk.roc_auc_score(y.ravel(), score.ravel()), rel=1e-12)
     for ours, theirs in zip(result.estimates, whole.estimates, strict=True):
-        assert (ours.n, ours.low, ours.high) == pytest.approx((70_000, theirs.low, theirs.high))
+        assert (ours.n, ours.low, ours.high) == pytest.approx((140_000, theirs.low, theirs.high))
 
 
 @pytest.mark.parametrize(

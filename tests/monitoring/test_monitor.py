@@ -236,3 +236,17 @@ def test_an_evaluator_with_a_window_covers_its_last_updates(size):
         last = frame[frame.day.between(day - size + 1, day)]
         right = [sk.roc_auc_score(last.y, last.p), sk.f1_score(last.y, last.p >= 0.5)]
         assert list(evaluator.compute().values()) == approx(right)
+
+
+@pytest.mark.parametrize("dated", [0, 100])
+def test_rows_with_no_time_are_counted_when_they_are_dropped(dated):
+    rows = log(days=2)
+    rows.loc[dated:, "ts"] = pd.NaT
+    result = sy.monitor(rows, **ROLES, metrics="f1", missing="drop")
+    assert result.to_dict()["n"] == dated
+    assert f'{240 - dated} of the rows have no value in "ts", and were left out.' in result.warnings
+
+
+def test_a_monitor_explains_its_metrics():
+    text = sy.monitor(log(days=2), **ROLES, metrics="precision").explain()
+    assert "precision = TP / (TP + FP)" in text and "predicted positive" in text

@@ -31,11 +31,6 @@ from steelyard.plan.options import Metrics, Options
 from steelyard.tasks.input_forms import in_standard_form
 
 _MOST_FEATURES = 2000
-_LOSSES = {
-    "binary": "error_rate", "multiclass": "error_rate", "multilabel": "hamming_loss",
-    "regression": "mae", "values": "mean", "text": "chrf", "tags": "entity_f1", "forecast": "crps",
-    "ranking": "ndcg@10", "topk": "recall@10", "clustering": "adjusted_rand",
-}  # fmt: skip
 
 
 @with_settings
@@ -143,14 +138,13 @@ def _with_usual_loss(
     request: Request, options: Options, source: Source, first: RawBatch
 ) -> Options:
     """The task's loss. Where numbers may be labels or amounts, only all the rows can settle it."""
+    plan = None
     if (
         first.predictions
         and not first.scores
         and {"regression", "binary"} <= options.possible_tasks
     ):
         bare = replace(options, confidence=None, plots=False)
-        state = evaluate_source(request, bare, source).state
-        task = state.plan.task(state.labels) if state.plan else "regression"
-    else:
-        task = Plan(options, Schema.of(in_standard_form(first, options, None))).task(())
-    return replace(options, calls=(parse(_LOSSES[task], built_in=True),))
+        plan = evaluate_source(request, bare, source).state.plan
+    plan = plan or Plan(options, Schema.of(in_standard_form(first, options, None)))
+    return replace(options, calls=(parse(plan.family.loss, built_in=True),))

@@ -199,12 +199,12 @@ def _run(
         request = replace(request, by=[(time,), *crossed], slicers={time: schedule.periods})
     run = with_source(request, options, partial(_tallied, request, options, schedule, time, track))
     own = run.state.breakdowns[1:2]
-    if own and own[0].slices[-1] == (None,) and options.missing != "drop":
-        raise InputError(
-            f"{own[0].rows[-1].sum():,} of the rows have no value in {quoted(schedule.time)}. Fill "
-            f"it in, or pass {option('missing', 'drop')}."
-        )
-    return run
+    if not (own and own[0].slices[-1] == (None,)):
+        return run
+    lacking = f"{own[0].rows[-1].sum():,} of the rows have no value in {quoted(schedule.time)}"
+    if options.missing != "drop":
+        raise InputError(f"{lacking}. Fill it in, or pass {option('missing', 'drop')}.")
+    return replace(run, warnings=(*run.warnings, f"{lacking}, and were left out."))
 
 
 def _tallied(

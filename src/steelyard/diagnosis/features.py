@@ -12,7 +12,7 @@ from steelyard._typing import Array
 from steelyard.inputs.column import Column
 from steelyard.inputs.factorize import Factorized, factorize
 from steelyard.inputs.groups import encode_slices, slice_key
-from steelyard.inputs.slicers import Periods, number_text, readable_edges
+from steelyard.inputs.slicers import Periods, bin_name, readable_edges
 
 FEWEST_ROWS = 20
 """In the rows that are searched, for a slice or a category to be considered."""
@@ -129,10 +129,7 @@ def _in_bins(name: str, numbers: Array, known: Array, whole: bool) -> Feature:
     fifths = [(at, min(at + step, bins)) for at in range(0, bins, step)]
     tails = [(0, at) for at in range(1, bins)] + [(at, bins) for at in range(1, bins)]
     spans, ends = list(dict.fromkeys(fifths + tails)), (-math.inf, *edges, math.inf)
-    conditions = [
-        Condition(name, f"[{number_text(ends[a])}, {number_text(ends[b])})", (ends[a], ends[b]))
-        for a, b in spans
-    ]
+    conditions = [Condition(name, bin_name(ends[a], ends[b]), (ends[a], ends[b])) for a, b in spans]
     spans.append((bins, bins + 1))
     members = np.array([[a <= level < b for level in range(bins + 1)] for a, b in spans], float)
     simple = np.array([each in fifths or each[0] == bins for each in spans])

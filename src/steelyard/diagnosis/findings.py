@@ -1,37 +1,28 @@
-"""Search some of the rows, then test what was found on the others, through the usual tallies."""
+"""Search some of the rows for weak slices, have them tested, and list the worst rows."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from statistics import NormalDist
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from steelyard._typing import Array
-from steelyard.diagnosis.features import Sampled, feature_of, sampled
+from steelyard.diagnosis.confirmation import SliceTest
+from steelyard.diagnosis.features import Feature, Sampled, feature_of, sampled
 from steelyard.diagnosis.losses import LossReader, placements
 from steelyard.diagnosis.reading import Piece, pieces
-from steelyard.diagnosis.search import Candidate, search
+from steelyard.diagnosis.search import search
 from steelyard.diagnosis.worst_rows import Ranked, best_of, top_rows
-from steelyard.estimation.diagnosis import Diagnosis, WeakSlice
-from steelyard.estimation.differences import Comparison
-from steelyard.estimation.estimator import Estimator
+from steelyard.estimation.diagnosis import Diagnosis
 from steelyard.estimation.state_reader import StateReader
-from steelyard.inputs.column import Column
-from steelyard.inputs.origin import InMemory
 from steelyard.inputs.raw_batch import RawBatch
 from steelyard.inputs.roles import Role
-from steelyard.intervals.between_slices import Ranged
 from steelyard.kernels.threads import parallel_map
 from steelyard.metrics.parse import MetricCall
 from steelyard.metrics.recipes import LABELLED
-from steelyard.state import State
 
 _MOST_SEARCHED = 400_000
-_OUTSIDE, _INSIDE = 0, 1
-_EARLIER = 2
-"""Added for a row that an earlier candidate holds."""
 
 
 @dataclass
@@ -72,13 +63,7 @@ class Diagnoser:
         threads = self.options.resources.threads
         found = parallel_map(self._sample, pieces(self.reader, self.batches()), threads)
         samples = [each for each in found if each]
-        every = {
-            name: feature_of(name, [each.columns[name] for each in samples if each.columns])
-            if any(each.columns for each in samples)
-            else None
-            for name in self.features
-        }
-        features = {name: each for name, each in every.items() if each}
+        features = self._searchable([each.columns for each in samples if each.columns])
         effects = [np.concatenate(own) for own in zip(*(s.effects for s in samples), strict=True)]
         effects = [placements(each) if each.dtype.kind == "c" else each for each in effects]
         loss = effects[-1] - effects[0] if effects[1:] else effects[0]
@@ -86,8 +71,11 @@ class Diagnoser:
         candidates = search(list(features.values()), loss, weight, threads) if features else []
         fixed, broken = sum(each.changes for each in samples).tolist()  # type: ignore[union-attr]
         counted = self.reader.task in LABELLED
+        test = SliceTest(
+            self.reader, self.call, self.losses[-1], None if self.exact else self.share
+        )
         return Diagnosis(
-            tuple(self._confirmed(candidates, loss)),
+            tuple(test.confirmed(candidates, loss, pieces(self.reader, self.batches()))),
             best_of([row for each in samples for row in each.worst], 0 if counted else -np.inf),
             fixed if effects[1:] else None,
             broken if effects[1:] else None,
@@ -95,9 +83,15 @@ class Diagnoser:
             best_of([row for each in samples for row in each.broken], 0),
             self.call,
             tuple(features),
-            tuple(name for name in every if name not in features),
+            tuple(name for name in self.features if name not in features),
             1.0 if self.exact else 1 - self.share,
         )
+
+    def _searchable(self, samples: list[dict[str, Sampled]]) -> dict[str, Feature]:
+        """The columns that can give a slice, by name."""
+        names = self.features if samples else ()
+        every = {name: feature_of(name, [each[name] for each in samples]) for name in names}
+        return {name: each for name, each in every.items() if each}
 
     def _sample(self, piece: Piece) -> _Sample | None:
         if not piece.batch.size:
@@ -124,101 +118,3 @@ class Diagnoser:
             changed(1),
             np.array([np.count_nonzero(change < 0), np.count_nonzero(change > 0)]),
         )
-
-    def _confirmed(self, candidates: list[Candidate], loss: Array) -> Iterator[WeakSlice]:
-        if not candidates:
-            return
-        totals = np.zeros((len(candidates) + 1, 2))
-        options = replace(self.options, calls=(self.call,), plots=False)
-        state = State(options)
-
-        def tallied(piece: Piece) -> tuple[State, Array]:
-            batch, own = self._held_out(piece, candidates)
-            return State(replace(options, threads=1)).tally_batches([batch]), own
-
-        every = pieces(self.reader, self.batches())
-        for part, own in parallel_map(tallied, every, options.resources.threads):
-            state, totals = state.merged(part), totals + own
-        if not state.breakdowns:
-            return
-        held_out, earlier = StateReader(state), np.zeros(len(loss), bool)
-        for at, candidate in enumerate(candidates):
-            chances = candidate.chances if self.exact else len(candidates)
-            # Breakdown 0 is all rows. The first candidate has one breakdown, and the others two.
-            with np.errstate(all="ignore"):
-                gap = self._gap(held_out, 2 * at if at else 1, chances)
-                # It must also be weak without the rows that an earlier candidate accounts for.
-                alone = self._gap(held_out, 2 * at + 1, chances) if at else gap
-                errors = float(totals[at + 1, 1] / totals[0, 1])
-            if gap and alone:
-                value, rest, low, high, p = gap
-                p = max(p, alone[-1])
-                if self.exact:
-                    among = (np.ones(len(loss), bool), ~earlier)
-                    p = min(1, chances * max(_fisher(loss[a], candidate.rows[a]) for a in among))
-                if p < 1 - (self.options.confidence or 0):
-                    named = {each.column: each.shown for each in candidate.conditions}
-                    share = errors if self._errors_add_up and errors == errors else None
-                    yield WeakSlice(named, int(totals[at + 1, 0]), value, rest, low, high, p, share)
-            earlier |= candidate.rows
-
-    @property
-    def _errors_add_up(self) -> bool:
-        return self.reader.task in (*LABELLED, "regression")
-
-    def _held_out(self, piece: Piece, candidates: list[Candidate]) -> tuple[RawBatch, Array]:
-        """The rows to test on, sliced by each candidate; and each one's rows and errors in all."""
-        totals, by = np.zeros((len(candidates) + 1, 2)), []
-        earlier = np.zeros(len(piece.columns), bool)
-        error = np.zeros(0)
-        if piece.batch.size:
-            rows = piece.batch.models[self.models[-1]]
-            error = self.losses[-1].errors(rows)[0] * (1 if rows.weight is None else rows.weight)
-        totals[0] = len(error), error.sum()
-        for at, candidate in enumerate(candidates):
-            inside = np.all([c.holds(piece.extras[c.column]) for c in candidate.conditions], axis=0)
-            if error.size:
-                counted = inside[piece.kept]
-                totals[at + 1] = np.count_nonzero(counted), error @ counted
-            codes = inside.view(np.uint8)
-            by.append((Column(f"slice {at}", codes, InMemory()),))
-            if at:
-                without = codes + _EARLIER * earlier.view(np.uint8)
-                by.append((Column(f"slice {at} alone", without, InMemory()),))
-            earlier |= inside
-        batch = replace(piece.columns, by=tuple(by), slicers={})
-        if not self.exact:
-            batch = batch.take(np.flatnonzero(piece.draws >= self.share))
-        return batch, totals
-
-    def _gap(self, reader: StateReader, breakdown: int, chances: float) -> tuple[float, ...] | None:
-        """A slice's value, that of the rest, the interval of their difference, and its p."""
-        slices = reader.state.breakdowns[breakdown].slices
-        if slices[:2] != ((_OUTSIDE,), (_INSIDE,)):
-            return None
-        tail = (1 - (self.options.confidence or 0)) / chances
-        level, critical = 1 - 2 * tail, -NormalDist().inv_cdf(tail)
-        *baseline, own = (Estimator(reader, self.call, each, breakdown) for each in self.models)
-        if baseline:
-            pair = Comparison(own, baseline[0])
-            both = Ranged(pair.value, *pair.interval(level))
-        else:
-            both = Ranged(own.value, *own.interval(level))
-        inside, rest = both.at((_INSIDE, 0)), both.at((_OUTSIDE, 0))
-        gap = inside.minus(rest)
-        # With two models, the new one must also be surely worse than the baseline there.
-        tests = [gap, inside] if baseline else [gap]
-        tests = [each.negated() if self.call.best == "highest" else each for each in tests]
-        z = np.min([critical * each.value / (each.value - each.low) for each in tests])
-        if np.isnan(z):
-            return None
-        p = min(1.0, chances * NormalDist().cdf(-float(z)))
-        return float(inside.value), float(rest.value), float(gap.low), float(gap.high), p
-
-
-def _fisher(loss: Array, inside: Array) -> float:
-    """The chance of at least so many of the errors falling among these rows."""
-    from scipy.stats import hypergeom
-
-    wrong = loss > loss.min()
-    return float(hypergeom.sf(wrong[inside].sum() - 1, len(loss), wrong.sum(), inside.sum()))

@@ -16,7 +16,7 @@ from steelyard.inputs.groups import hash_words, id_words
 from steelyard.inputs.origin import InMemory
 from steelyard.inputs.raw_batch import RawBatch
 from steelyard.inputs.roles import Role
-from steelyard.state.batches import split
+from steelyard.state.pieces import split
 from steelyard.tasks.input_forms import in_standard_form
 
 _ROW = "\0row"

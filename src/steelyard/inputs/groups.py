@@ -8,6 +8,7 @@ import zlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from operator import lt
 from typing import Any
 
 import numpy as np
@@ -106,8 +107,17 @@ def encode_slices(columns: tuple[Column, ...], slicers: Mapping[str, Slicer]) ->
         coded = Factorized(
             both.codes, [(*coded.values[left], values[right]) for left, right in pairs]
         )
+    if len(columns) == 1 and _are_integers_in_order(values):
+        return Factorized(coded.mapped(range(len(values)), len(values)), coded.values)
     slices, (places,) = union_of_slices(coded.values)
     return Factorized(coded.mapped(places.tolist(), len(slices)), slices)
+
+
+def _are_integers_in_order(values: list[Any]) -> bool:
+    """Whether `union_of_slices` would leave them as they are. It sorts numbers as floats."""
+    if set(map(type, values)) != {int}:
+        return False
+    return values[0] > -(2**53) and values[-1] < 2**53 and all(map(lt, values, values[1:]))
 
 
 def check_slice_count(count: int, names: list[str] | tuple[str, ...]) -> None:

@@ -43,8 +43,7 @@ class Bins:
     @lazy
     def names(self) -> list[str]:
         """The name of each bin, from the lowest up, such as "[18, 40)"."""
-        ends = map(number_text, (-math.inf, *(self.edges or ()), math.inf))
-        return [f"[{low}, {high})" for low, high in pairwise(ends)]
+        return [bin_name(*ends) for ends in pairwise((-math.inf, *(self.edges or ()), math.inf))]
 
     def encode(self, column: Column) -> Factorized:
         if self.edges is None:
@@ -62,6 +61,10 @@ class Bins:
         places[np.isnan(values)] = len(self.names)
         coded, names = factorize_integers(places), [*self.names, None]
         return Factorized(coded.codes, [names[place] for place in coded.values])
+
+
+def bin_name(low: float, high: float) -> str:
+    return f"[{number_text(low)}, {number_text(high)})"
 
 
 def number_text(number: float) -> str:

@@ -82,6 +82,8 @@ class Track:
         own = new.breakdowns[1]
         counts = zip(own.slices, own.rows.sum(axis=1).tolist(), strict=True)
         rows = Counter({name: count for (name,), count in counts if name is not None})
+        if not rows:
+            return track._trimmed(schedule)
         met = sort_labels({*self.template.classes, *new.classes})
         classes = new.classes if _by_column(new) else met
         template = State(checked.options, checked.plan, classes=classes, labels=checked.labels)
@@ -102,12 +104,7 @@ class Track:
         new_reference = drifts and not self.oldest and not touched.isdisjoint(early)
         if new_reference or before.template.classes != self.template.classes:
             touched = set(self.rows)
-        first = schedule.number(min(self.rows)) - schedule.window + 1
-        span = schedule.names(first, schedule.number(max(self.rows)))
-        marked, reach = np.isin(span, list(touched)), np.ones(schedule.window)
-        ends = np.convolve(marked, reach)[: len(span)] > 0
-        ends |= (np.array(span) > max(before.rows, default="")) & (schedule.window > 1)
-        needed = set(np.array(span)[np.convolve(ends, reach)[schedule.window - 1 :] > 0].tolist())
+        ends, needed = self._windows_changed(touched, max(before.rows, default=""), schedule)
         state = self._loaded(needed)
         references = self.references
         for call in filter(is_psi, state.options.calls) if new_reference else ():
@@ -117,7 +114,7 @@ class Track:
         windows: Grids = []
         if schedule.window > 1:
             pooled = _grids(pooled_windows(state, schedule.periods, schedule.window), references)[1]
-            windows = _replaced(self.windows, pooled, set(np.array(span)[ends].tolist()))
+            windows = _replaced(self.windows, pooled, ends)
         estimates = [grid for grid in single if isinstance(grid, Estimates)]
         return replace(
             self,
@@ -127,6 +124,18 @@ class Track:
             assumptions=tuple(assumptions(reader, estimates)),
             warnings=tuple(warnings(reader)),
         )
+
+    def _windows_changed(
+        self, touched: set[str], latest_before: str, schedule: Schedule
+    ) -> tuple[set[str], set[str]]:
+        """The periods that end a changed or a new window, and all the periods in those windows."""
+        first = schedule.number(min(self.rows)) - schedule.window + 1
+        span = np.array(schedule.names(first, schedule.number(max(self.rows))))
+        marked, reach = np.isin(span, list(touched)), np.ones(schedule.window)
+        ends = np.convolve(marked, reach)[: len(span)] > 0
+        ends |= (span > latest_before) & (schedule.window > 1)
+        within = np.convolve(ends, reach)[schedule.window - 1 :] > 0
+        return set(span[ends].tolist()), set(span[within].tolist())
 
     def _loaded(self, periods: set[str]) -> State:
         state = self.template

@@ -145,9 +145,14 @@ def _folded(text: str, width: int) -> list[str]:
 
 
 def workings(summary: Summary) -> str:
-    if not (reader := summary.reader):
-        return ""
+    """Each formula with its numbers. A monitor has no one set of numbers, so it gives none."""
     lines = []
+    if not (reader := summary.reader):
+        for call in summary.calls:
+            metric = call.metric
+            lines.append(printable(" = ".join(filter(None, [call.spelling, metric.formula]))))
+            lines += wrapped(f"{metric.meaning} {metric.misleads}", "    ", "    ")
+        return "\n".join(lines)
     for grid in (grid for grid in summary.estimates if not grid.by):
         metric, single = grid.call.metric, grid.labels == (None,)
         with np.errstate(all="ignore"):

@@ -23,8 +23,9 @@ from steelyard.metrics.parse import MetricCall
 from steelyard.plan import Key, Plan
 from steelyard.plan.options import Options
 from steelyard.state import breakdown
-from steelyard.state.batches import check_columns, split, tally_batch
+from steelyard.state.batches import check_columns, tally_batch
 from steelyard.state.breakdown import Breakdown
+from steelyard.state.pieces import split
 from steelyard.tallies.compaction import compact
 from steelyard.tallies.sorted.incremental_auc import IncrementalAUC
 from steelyard.tallies.sorted.store import BUFFER_SHARE, SortedStore

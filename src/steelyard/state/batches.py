@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator
 
 from steelyard.errors import InputError, listed, option
 from steelyard.inputs.batch import Batch
@@ -14,10 +13,6 @@ from steelyard.inputs.schema import Schema
 from steelyard.plan import Key, Plan, PlannedTally
 from steelyard.state.breakdown import Breakdown, memory_error_for
 from steelyard.tallies.base import TooLarge
-
-_IN_PLACE_ROWS = 1 << 24
-_REDUCED_ROWS = 1 << 22
-_LEAST_CELLS = 1 << 18
 
 
 def check_columns(plan: Plan, schema: Schema, columns: RawBatch) -> None:
@@ -30,28 +25,6 @@ def check_columns(plan: Plan, schema: Schema, columns: RawBatch) -> None:
             f"A metric or a plot reads the column {listed(absent)}. "
             f"Pass it in {option('columns')}, by name."
         )
-
-
-def split(columns: RawBatch, plan: Plan) -> Iterator[RawBatch]:
-    """Cut a batch into pieces for the threads. Their size must not depend on the thread count."""
-    rows, most = len(columns), plan.family.piece_rows(columns, plan.config)
-    width = max(column.width for column in (columns.truth, *columns.model_columns()))
-    count = 1
-    if most is not None:
-        most = min(most, max(plan.options.memory_limit // 128, 1024))
-        count = max(-(-rows // most), min(rows * width // _LEAST_CELLS, 4))
-    filtered = plan.config.drop_missing or columns.weight is not None
-    if count > 1 and not filtered and plan.family.reads_in_place(columns, plan):
-        # Each piece costs a fraction of a millisecond in Python, and these kernels share out rows.
-        count = -(-rows // _IN_PLACE_ROWS)
-    if count > 1 and columns.scores and plan.family.reduces_scores(columns, plan):
-        count = -(-rows // _REDUCED_ROWS)
-    if count < 2:
-        yield columns
-        return
-    size = -(-rows // (count + count % 2))
-    for start in range(0, len(columns), size):
-        yield columns.take(slice(start, start + size))
 
 
 def tally_batch(

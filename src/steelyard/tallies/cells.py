@@ -128,11 +128,11 @@ class LeftOutCounts(ClassCounts):
 
     def over_classes(self, values: Array) -> Array:
         values = np.broadcast_to(values, self.each.tp.shape).astype(np.float64)
-        at, truth, predicted = self.slice, self.truth, self.predicted
-        right = truth == predicted
-        of_truth = values[at, np.where(right, TP, FN), truth] - values[at, TN, truth]
-        of_prediction = np.where(right, 0.0, values[at, FP, predicted] - values[at, TN, predicted])
-        return (values[:, TN].sum(axis=-1)[at] + of_truth + of_prediction)[None]
+        elsewhere, first = values[:, TN], self.slice * values.shape[-1]
+        if_tp, if_fp, if_fn = ((values[:, kind] - elsewhere).ravel() for kind in (TP, FP, FN))
+        truth, predicted = first + self.truth, first + self.predicted
+        own = np.where(truth == predicted, if_tp[truth], if_fn[truth] + if_fp[predicted])
+        return (elsewhere.sum(axis=-1)[self.slice] + own)[None]
 
     def one(self, place: int | None) -> Counts:
         assert place is not None

@@ -9,6 +9,7 @@ from typing import ClassVar
 import numpy as np
 
 from steelyard._typing import Array
+from steelyard.kernels.ordering import ordering
 from steelyard.tallies.base import Fields, Reindex, Resources, RowsT, TallySpec, ViewT
 from steelyard.tallies.compaction import compact
 from steelyard.tallies.stored import Axes, Expected, check_arrays
@@ -28,21 +29,29 @@ def group_by(keys: Sequence[Array]) -> tuple[Array, Array]:
     for key in keys:
         span = int(key.max(initial=0)) + 1
         if size * span >= 2**62:
-            (code, size), (key, span) = _renumbered(code, size), _renumbered(key, span)
-        code, size = code * span + key.astype(np.int64), size * span
-    code, size = _renumbered(code, size)
-    example = np.empty(size, np.int64)
-    example[code] = np.arange(code.size)
-    return code, example
+            code, key = _renumbered(code, size)[0], _renumbered(key.astype(np.int64), span)[0]
+            size, span = int(code.max()) + 1, int(key.max()) + 1
+        code *= span
+        code += key.astype(np.int64, copy=False)
+        size *= span
+    return _renumbered(code, size)
 
 
-def _renumbered(codes: Array, span: int) -> tuple[Array, int]:
-    if span > 4 * codes.size + 1024:
-        distinct, place = np.unique(codes, return_inverse=True)
-        return place, distinct.size
-    present = np.zeros(span, bool)
-    present[codes] = True
-    return (np.cumsum(present) - 1)[codes], int(present.sum())
+def _renumbered(codes: Array, span: int) -> tuple[Array, Array]:
+    """Each code's place among the distinct ones, and for each of those one row that has it."""
+    if span <= 4 * codes.size + 1024:
+        present = np.zeros(span, bool)
+        present[codes] = True
+        place = (np.cumsum(present) - 1)[codes]
+        example = np.empty(np.count_nonzero(present), np.int64)
+        example[place] = np.arange(codes.size)
+        return place, example
+    order, ordered = ordering(codes, None)
+    fresh = np.ones(codes.size, bool)
+    np.not_equal(ordered[1:], ordered[:-1], out=fresh[1:])
+    place = np.empty(codes.size, np.int64)
+    place[order] = np.cumsum(fresh) - 1
+    return place, order[fresh]
 
 
 def _size(piece: Fields) -> int:

@@ -37,6 +37,8 @@ class Task(ABC):
     """Its name in state files."""
     titles: ClassVar[Mapping[str, str]]
     """The values of the `task` option that it serves, each with its name in a sentence."""
+    loss: ClassVar[str]
+    """The metric by which `diagnose` judges slices, when none is named."""
     roles: ClassVar[frozenset[Role]]
     """The columns that it reads, besides weights, units and slices, which every task takes."""
     cells: ClassVar[Mapping[Role, CellKind]] = {}
@@ -47,6 +49,8 @@ class Task(ABC):
     """What the `n` of a result counts."""
     multilabel: ClassVar[bool] = False
     """Whether a row may have any number of the labels, so that each label has its own negatives."""
+    labels_are_classes: ClassVar[bool] = False
+    """Whether each distinct value of the truth takes a place on the tallies' class axis."""
     has_outputs: ClassVar[bool] = False
     """Whether a row function gives a value for each column of the truth, and not just one."""
     scores_are_values: ClassVar[bool] = False

@@ -67,6 +67,8 @@ _OF_SCORES = {
 
 class Classification(Task):
     name = "classification"
+    loss = "error_rate"
+    labels_are_classes = True
     titles: ClassVar = {
         "binary": "binary classification",
         "multiclass": "multiclass classification",

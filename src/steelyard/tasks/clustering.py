@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 class Clustering(Task):
     name = "clustering"
+    loss = "adjusted_rand"
     titles: ClassVar = {"clustering": "clustering"}
     roles = frozenset({Role.TRUTH, Role.PREDICTION})
     cells: ClassVar = {Role.TRUTH: CellKind.KEY, Role.PREDICTION: CellKind.KEY}

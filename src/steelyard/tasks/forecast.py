@@ -45,6 +45,7 @@ def _below(rows: QuantileRows) -> tuple[Array, ...]:
 
 class Forecast(Task):
     name = "forecast"
+    loss = "crps"
     titles: ClassVar = {"forecast": "a forecast of quantiles"}
     roles = frozenset({Role.TRUTH, Role.PREDICTION})
     cells: ClassVar = {Role.TRUTH: CellKind.NUMBER, Role.PREDICTION: CellKind.NUMBER}

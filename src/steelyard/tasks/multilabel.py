@@ -34,6 +34,7 @@ if TYPE_CHECKING:
 
 class Multilabel(Task):
     name = "multilabel"
+    loss = "hamming_loss"
     titles: ClassVar = {"multilabel": "multilabel classification"}
     roles = frozenset({Role.TRUTH, Role.PREDICTION, Role.SCORE})
     multilabel = has_outputs = True

@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 
 class Ranking(Task):
     name = "ranking"
+    loss = "ndcg@10"
     titles: ClassVar = {"ranking": "ranking from a long table"}
     roles = frozenset({Role.TRUTH, Role.SCORE, Role.QUERY, Role.ITEM})
     cells: ClassVar = {Role.TRUTH: CellKind.NUMBER, Role.PREDICTION: CellKind.NUMBER}

@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 
 class Regression(Task):
     name = "regression"
+    loss = "mae"
     titles: ClassVar = {"regression": "regression"}
     roles = frozenset({Role.TRUTH, Role.PREDICTION, Role.SCALE})
     has_outputs = True

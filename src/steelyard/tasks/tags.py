@@ -40,6 +40,7 @@ class TagsConfig(TaskConfig):
 
 class Tags(Task):
     name = "tags"
+    loss = "entity_f1"
     titles: ClassVar = {"tags": "tagging entities in sentences"}
     roles = frozenset({Role.TRUTH, Role.PREDICTION})
     cells: ClassVar = {Role.TRUTH: CellKind.LABEL, Role.PREDICTION: CellKind.LABEL}

@@ -36,6 +36,7 @@ _ROUGE = ("rouge1", "rouge2", "rouge_l")
 
 class Text(Task):
     name = "text"
+    loss = "chrf"
     titles: ClassVar = {"text": "text against references"}
     roles = frozenset({Role.TRUTH, Role.PREDICTION})
     cells: ClassVar = {Role.TRUTH: CellKind.TEXT, Role.PREDICTION: CellKind.TEXT}

@@ -33,6 +33,7 @@ if TYPE_CHECKING:
 
 class TopK(Task):
     name = "topk"
+    loss = "recall@10"
     titles: ClassVar = {"topk": "top k from a score matrix or ranked lists"}
     roles = frozenset({Role.TRUTH, Role.PREDICTION, Role.SCORE})
     cells: ClassVar = {Role.TRUTH: CellKind.CLASS_IDS, Role.PREDICTION: CellKind.CLASS_IDS}

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 
 class Values(Task):
     name = "values"
+    loss = "mean"
     titles: ClassVar = {"values": "scores with no truth"}
     roles = frozenset({Role.VALUE})
     scores_are_values = True

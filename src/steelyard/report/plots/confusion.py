@@ -10,10 +10,11 @@ from steelyard._typing import Array
 from steelyard.errors import option
 from steelyard.estimation.rounding import number
 from steelyard.metrics.parse import parse
+from steelyard.metrics.recipes import LABELLED
 from steelyard.metrics.tables import ConfusionMatrix, Where
 from steelyard.report.plots.canvas import INK, Canvas, Style
 from steelyard.report.plots.lettering import distinct, shortened
-from steelyard.report.plots.registry import CLASSIFICATION, for_each_model, plot_kind
+from steelyard.report.plots.registry import for_each_model, plot_kind
 from steelyard.report.plots.subject import NoPlot, Subject, checked_most
 from steelyard.tallies.counts import MOST_PLOTTED_CLASSES, ConfusionSpec, CountsSpec
 
@@ -25,7 +26,7 @@ _MOST_TICKS = 25
 @plot_kind(
     "confusion",
     caption="A row is a true label. Darker cells hold more of their row.",
-    tasks=CLASSIFICATION,
+    tasks=LABELLED,
     on_page=for_each_model,
     position=lambda summary: 70 if summary.task == "binary" else 30,
     preference=lambda summary: 10 if summary.task == "multiclass" else 40,

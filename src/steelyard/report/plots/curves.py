@@ -14,11 +14,12 @@ from steelyard.estimation.summaries import Summary
 from steelyard.inputs.labels import Label
 from steelyard.metrics.costs import cost_calls
 from steelyard.metrics.parse import MetricCall, parse
+from steelyard.metrics.recipes import LABELLED
 from steelyard.metrics.tables import Where, sweep
 from steelyard.metrics.titles import metric_title
 from steelyard.report.plots.canvas import GUIDE, INK, Canvas, Style, colour, line
 from steelyard.report.plots.lettering import shortened
-from steelyard.report.plots.registry import CLASSIFICATION, Choices, plot_kind
+from steelyard.report.plots.registry import Choices, plot_kind
 from steelyard.report.plots.subject import Models, NoPlot, Subject
 from steelyard.report.plots.sweeps import POINTS, ThresholdTrace, traces, values
 
@@ -36,7 +37,7 @@ _MARK: Style = {
     "roc",
     caption="The nearer a curve runs to the top left, the better the scores put positives above "
     "negatives.",
-    tasks=CLASSIFICATION,
+    tasks=LABELLED,
     position=40,
     preference=30,
 )
@@ -52,7 +53,7 @@ def roc(
 @plot_kind(
     "pr",
     caption="Finding more of the positives (rightwards) brings more false alarms (downwards).",
-    tasks=CLASSIFICATION,
+    tasks=LABELLED,
     position=45,
 )
 def precision_recall(
@@ -115,7 +116,7 @@ def _thresholds_on_page(summary: Summary, models: list[str]) -> Iterator[Choices
 @plot_kind(
     "threshold",
     caption="What each threshold would give. A higher one flags fewer rows.",
-    tasks=CLASSIFICATION,
+    tasks=LABELLED,
     on_page=_thresholds_on_page,
     position=lambda summary: 60 if summary.threshold is None else 20,
 )

@@ -8,9 +8,10 @@ from steelyard._typing import Array
 from steelyard.errors import option
 from steelyard.estimation.summaries import Summary
 from steelyard.metrics.parse import parse
+from steelyard.metrics.recipes import LABELLED
 from steelyard.report.plots.canvas import INK, RULE, Canvas, Style
 from steelyard.report.plots.lettering import shortened
-from steelyard.report.plots.registry import CLASSIFICATION, Choices, for_each_model, plot_kind
+from steelyard.report.plots.registry import Choices, for_each_model, plot_kind
 from steelyard.report.plots.subject import NoPlot, Subject, checked_most
 from steelyard.tallies.counts import CountsSpec
 
@@ -23,7 +24,7 @@ def _on_page(summary: Summary, models: list[str]) -> list[Choices]:
     "labels",
     caption="Recall is how much of a label is found. Precision is how often the label is right "
     "when it is predicted.",
-    tasks=CLASSIFICATION,
+    tasks=LABELLED,
     on_page=_on_page,
     position=35,
 )

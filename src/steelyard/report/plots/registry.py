@@ -8,8 +8,6 @@ from typing import TypeVar
 
 from steelyard.estimation.summaries import Summary
 
-CLASSIFICATION = ("binary", "multiclass", "multilabel")
-
 Choices = Mapping[str, object]
 """The keyword arguments of one drawing, such as `{"model": "new"}`."""
 OnPage = Callable[[Summary, list[str]], Iterable[Choices]]
