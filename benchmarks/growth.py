@@ -1,4 +1,4 @@
-"""Growth: ten times as many, against the same job a tenth the size"""
+"""Growth: ten times as many, against ten runs of the same job at a tenth the size"""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 import steelyard as sy
-from benchmarks.harness import Run, Workload
+from benchmarks.harness import Run, Workload, ten_times
 
 
 def workloads() -> Iterator[Workload]:
@@ -27,8 +27,8 @@ def workloads() -> Iterator[Workload]:
             yield Workload(
                 f"{10 * size:,} {name}",
                 job(10 * size),
-                {f"{size:,}": job(size)},
-                1 / 12,
+                {f"{size:,}, ten times": ten_times(job(size))},
+                1 / 1.2,
                 tolerance=None,
             )
 

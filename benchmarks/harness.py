@@ -58,6 +58,16 @@ def timed(runs: list[Run], repeat: int = 1) -> list[tuple[float, Any]]:
     return [(min(own) / repeat, answer) for own, answer in zip(times, answers, strict=True)]
 
 
+def ten_times(run: Run) -> Run:
+    """Both sides then take about as long, so that neither is likelier to meet a quiet moment."""
+
+    def runs() -> None:
+        for _ in range(10):
+            run()
+
+    return runs
+
+
 def duration(seconds: float) -> str:
     scale, unit = (1, "s") if seconds >= 1 else (1e3, "ms") if seconds >= 1e-3 else (1e6, "µs")
     return f"{float(f'{seconds * scale:.3g}'):g} {unit}"

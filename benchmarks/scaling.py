@@ -9,7 +9,7 @@ import numpy as np
 
 import steelyard as sy
 from benchmarks import samples
-from benchmarks.harness import Run, Workload
+from benchmarks.harness import Run, Workload, ten_times
 from benchmarks.peers import BINARY, REGRESSION, ours
 from steelyard.metrics import registry
 
@@ -26,11 +26,6 @@ def _streamed(
                 evaluator.compute()[metrics[0]]
 
     return run
-
-
-def _ten_times(run: Run) -> Run:
-    """Both sides then take about as long, so that neither is likelier to meet a quiet moment."""
-    return lambda: [run() for _ in range(10)]
 
 
 def workloads() -> Iterator[Workload]:
@@ -58,7 +53,7 @@ def workloads() -> Iterator[Workload]:
         yield Workload(
             f"{name}; 10M rows",
             ours(metrics, truth, **{role: other}),
-            {"1M rows, ten times": _ten_times(tenth)},
+            {"1M rows, ten times": ten_times(tenth)},
             1 / 1.2,
             tolerance=None,
         )
@@ -68,7 +63,7 @@ def workloads() -> Iterator[Workload]:
         yield Workload(
             f"{name}; 300 batches, `compute` after every 5",
             many,
-            {"30 batches, ten times": _ten_times(few)},
+            {"30 batches, ten times": ten_times(few)},
             1 / 1.2,
             tolerance=None,
         )

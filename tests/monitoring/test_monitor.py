@@ -243,7 +243,7 @@ def test_rows_with_no_time_are_counted_when_they_are_dropped(dated):
     rows = log(days=2)
     rows.loc[dated:, "ts"] = pd.NaT
     result = sy.monitor(rows, **ROLES, metrics="f1", missing="drop")
-    assert result.to_dict()["n"] == dated
+    assert sum(each.n for each in result.estimates) == dated
     assert f'{240 - dated} of the rows have no value in "ts", and were left out.' in result.warnings
 
 
