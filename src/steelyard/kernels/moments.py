@@ -10,6 +10,8 @@ from steelyard.kernels.compiler import kernel
 EPSILON = float(np.finfo(np.float64).eps)
 NEAR_ZERO = 1e-6
 """A target counts as near zero when it is at most this share of its own error."""
+_TINY = float(np.nextafter(EPSILON, 0))
+"""It always does when it is at most this."""
 WIDTH = 13
 _CANCELS = 0.875
 """Centring may take away this share of a sum of squares, which costs three bits."""
@@ -36,7 +38,8 @@ def sum_moments(
         anchor_a = np.float64(left[0])
         anchor_b = sign * np.float64(right[0]) + (anchor_a if subtract else 0.0)
         for again in (False, True):
-            total = off_a = off_b = aa = bb = ab = 0.0
+            total = np.float64(left.size if weight is None else 0)
+            off_a = off_b = aa = bb = ab = 0.0
             absolute = squared = relative = size = near_zero = 0.0
             for row in range(left.size):
                 amount = 1.0 if weight is None else weight[np.uint64(start + row)]
@@ -46,7 +49,8 @@ def sum_moments(
                 # The comparisons keep a constant at exactly zero, however the sums are reordered.
                 from_a = a - anchor_a if a != anchor_a else 0.0
                 from_b = b - anchor_b if b != anchor_b else 0.0
-                total += amount
+                if weight is not None:
+                    total += amount
                 off_a += amount * from_a
                 off_b += amount * from_b
                 aa += amount * (from_a * from_a)
@@ -56,7 +60,8 @@ def sum_moments(
                 squared += amount * (b * b)
                 relative += amount * (abs(b) / (scale if scale > EPSILON else EPSILON))
                 size += amount * scale
-                near_zero += 1.0 if (scale <= NEAR_ZERO * abs(b)) | (scale < EPSILON) else 0.0
+                slight = NEAR_ZERO * abs(b)
+                near_zero += 1.0 if scale <= (slight if slight > _TINY else _TINY) else 0.0
             mean_a, mean_b = off_a / total, off_b / total
             close = off_a * mean_a <= _CANCELS * aa and off_b * mean_b <= _CANCELS * bb
             if again or (close and subtract):

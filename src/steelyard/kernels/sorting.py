@@ -1,89 +1,105 @@
-"""Sorting 64-bit words: by their leading bits into small buckets, which NumPy then finishes.
+"""Sorting 64-bit words, with NumPy's quicksort or with a bucket sort, as a short probe decides.
 
-NumPy's own partitioning is as fast on most processors, but seven times slower on AMD's Zen 4.
-Its sorting network for a few values is fast on all. A short probe tells which kind this is.
+Which is faster depends on the processor. NumPy's sort uses the widest vector instructions that it
+finds, and those are slow on some, such as AMD's Zen 4. The bucket sort uses none.
 """
 
 from __future__ import annotations
 
 import time
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 
 from steelyard._typing import Array
 from steelyard.kernels.compiler import kernel
 
-_WINDOW = 256
-"""NumPy sorts this many values with the network alone."""
-_MOST_BUCKETS = 1 << 11
-_WORTH_SPREADING = 1 << 14
+_IN_CACHE = 1 << 18
+_BUCKETS_BEYOND_CACHE = 1 << 11
+_CROWDED = 24
+"""A bucket with more words than this is divided again."""
+_WORTH_BUCKETS = 1 << 12
 _PROBED = 1 << 16
-_SLOW = 6
-"""Sorting that many values takes two to four times as long as sorting them in windows does."""
 
 
-@kernel(writes=("words", "spare"), cost=8.0)
-def _spread(words: Array, spare: Array) -> None:
-    """Move each word to within half a window of its place."""
-    counts = np.empty(_MOST_BUCKETS + 1, np.int64)
-    pending = [(0, words.size, True)]
+# The cost is what compiling would save: until then NumPy sorts, and this loop does not run.
+@kernel(writes=("words",), cost=0.02)
+def bucket_sort(words: Array) -> None:
+    """Sort four words or more: into about one bucket for each, and then by insertion."""
+    spare, one = np.empty_like(words), np.uint64(1)
+    ends = np.empty(max(min(words.size, _IN_CACHE), _BUCKETS_BEYOND_CACHE) + 1, np.uint32)
+    pending = [(0, words.size)]
     while pending:
-        start, stop, at_home = pending.pop()
-        source = words[start:stop] if at_home else spare[start:stop]
-        target = spare[start:stop] if at_home else words[start:stop]
-        low = high = source[0]
-        for row in range(source.size):
-            low, high = min(low, source[row]), max(high, source[row])
+        start, stop = pending.pop()
+        own = words[start:stop]
+        low = high = own[0]
+        for row in range(own.size):
+            low, high = min(low, own[row]), max(high, own[row])
         if low == high:
-            words[start:stop] = low
             continue
-        buckets, shift = np.uint64(min(source.size // 16, _MOST_BUCKETS)), np.uint64(0)
+        buckets = np.uint64(own.size if own.size <= _IN_CACHE else _BUCKETS_BEYOND_CACHE)
+        shift = np.uint64(0)
         while (high - low) >> shift >= buckets:
-            shift += np.uint64(1)
+            shift += one
         used = int((high - low) >> shift) + 1
-        counts[: used + 1] = 0
-        for row in range(source.size):
-            counts[((source[row] - low) >> shift) + np.uint64(1)] += 1
-        for bucket in range(used):
-            counts[bucket + 1] += counts[bucket]
-        for row in range(source.size):
-            word = source[row]
+        ends[: used + 1] = 0
+        for row in range(own.size):
+            ends[((own[row] - low) >> shift) + one] += 1
+        total = fullest = np.uint32(0)
+        for bucket in range(used + 1):
+            fullest = max(fullest, ends[bucket])
+            ends[bucket] = total = np.uint32(total + ends[bucket])
+        for row in range(own.size):
+            word = own[row]
             into = (word - low) >> shift
-            target[np.uint64(counts[into])] = word
-            counts[into] += 1
+            place = ends[into]
+            spare[place], ends[into] = word, place + 1
+        for row in range(own.size):
+            own[row] = spare[row]
         first = 0
-        for bucket in range(used):
-            last = counts[bucket]
-            if last - first > _WINDOW // 2:
-                pending.append((start + first, start + last, not at_home))
-            elif at_home:
-                for row in range(first, last):
-                    source[np.uint64(row)] = target[np.uint64(row)]
+        for bucket in range(used if fullest > _CROWDED else 0):
+            last = int(ends[bucket])
+            if last - first > _CROWDED:
+                pending.append((start + first, start + last))
             first = last
+    # The three highest words so far are held back, which places most words with no branch.
+    a, b, c = words[0], words[1], words[2]
+    a, b = min(a, b), max(a, b)
+    b, c = min(b, c), max(b, c)
+    a, b = min(a, b), max(a, b)
+    latest = np.uint64(0)
+    for row in range(words.size - 3):
+        word = words[row + 3]
+        lowest = min(a, word)
+        a, b, c = min(max(a, word), b), min(max(b, word), c), max(c, word)
+        if lowest >= latest:
+            words[row] = latest = lowest
+            continue
+        at = row
+        while at > 0 and words[at - 1] > lowest:
+            words[at] = words[at - 1]
+            at -= 1
+        words[at] = lowest
+    words[-3], words[-2], words[-1] = a, b, c
 
 
 @cache
-def partitions_slowly() -> bool:
-    """Whether NumPy's whole sort is far slower than its network, as timed in a few milliseconds."""
-    values, best = np.random.default_rng(0).random(_PROBED), [np.inf, np.inf]
+def buckets_are_faster() -> bool:
+    """Time both sorts, which takes a few milliseconds."""
+    values, best = 1 + np.random.default_rng(0).random(_PROBED), [np.inf, np.inf]
     for _ in range(3):
-        for at, width in enumerate((_PROBED, _WINDOW)):
-            copy, start = values.reshape(-1, width).copy(), time.perf_counter()
-            copy.sort()
+        copy = values.copy()
+        for at, sort in enumerate([partial(bucket_sort, copy.view(np.uint64)), values.copy().sort]):
+            start = time.perf_counter()
+            sort()
             best[at] = min(best[at], time.perf_counter() - start)
-    return best[0] > _SLOW * best[1]
+    return best[0] < best[1]
 
 
 def sort_words(words: Array, *, as_floats: bool = True) -> None:
     """Sort unsigned words in place. With `as_floats` they must read as floats in the same order."""
-    values = words.view(np.float64) if as_floats else words
-    if words.size < _WORTH_SPREADING or not partitions_slowly():
-        values.sort()
-        return
-    _spread(words, np.empty_like(words))
-    # A bucket lies within one window of the first pass, or one of the second.
-    for offset in (0, _WINDOW // 2):
-        whole = (values.size - offset) // _WINDOW * _WINDOW + offset
-        values[offset:whole].reshape(-1, _WINDOW).sort()
-        values[whole:].sort()
+    suited = _WORTH_BUCKETS <= words.size < 2**32
+    if suited and bucket_sort.compiled_for(words) and buckets_are_faster():
+        bucket_sort(words)
+    else:
+        (words.view(np.float64) if as_floats else words).sort()
