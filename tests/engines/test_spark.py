@@ -1,4 +1,6 @@
+import os
 import shutil
+import signal
 import sys
 
 import numpy as np
@@ -6,6 +8,7 @@ import pytest
 from sklearn import metrics as sklearn
 
 import steelyard as sy
+from steelyard.engines import spark as engine
 from tests.engines import shuffling
 from tests.engines.tables import REQUESTS, assert_same, table
 
@@ -34,7 +37,9 @@ def session(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("SPARK_LOCAL_IP", "127.0.0.1")
         patch.setenv("PYSPARK_PYTHON", sys.executable)
-        with sql.SparkSession.builder.master("local[2]").config(map=settings).getOrCreate() as own:
+        # Two threads, and two attempts at each task.
+        builder = sql.SparkSession.builder.master("local[2, 2]")
+        with builder.config(map=settings).getOrCreate() as own:
             yield own
 
 
@@ -126,3 +131,22 @@ def test_ranges_give_the_values_and_intervals_of_one_machine(session, monkeypatc
     shuffling.use_small_ranges(monkeypatch)
     frame = session.createDataFrame(shuffling.rows())
     shuffling.assert_as_on_one_machine(sy.evaluate(frame, **shuffling.REQUESTS[name]), name)
+
+
+def test_a_worker_killed_after_the_shuffle_changes_nothing(session, monkeypatch, tmp_path):
+    shuffling.use_small_ranges(monkeypatch)
+    apply, marker = engine._Ranges.apply, tmp_path / "killed"
+
+    def with_a_kill(self, work, numbers):
+        def dying_once(number, rows):
+            if number == 1 and not marker.exists():
+                marker.touch()
+                os.kill(os.getpid(), signal.SIGKILL)
+            return work(number, rows)
+
+        return apply(self, dying_once, numbers)
+
+    monkeypatch.setattr(engine._Ranges, "apply", with_a_kill)
+    found = sy.evaluate(session.createDataFrame(shuffling.rows()), **shuffling.REQUESTS["areas"])
+    shuffling.assert_as_on_one_machine(found, "areas")
+    assert marker.exists()
