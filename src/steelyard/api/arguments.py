@@ -18,7 +18,7 @@ from steelyard.plan.options import OPTIONS, Keywords, Metrics, Options, parse_op
 
 
 class Arguments(Keywords, ColumnKeywords, total=False):
-    """For type checkers: the keywords of `evaluate`. Roles are arrays, or a table's columns."""
+    """The keywords of `evaluate`, for type checkers. Roles are arrays, or a table's columns."""
 
     y_score: object
     sample_weight: object
@@ -43,7 +43,7 @@ class Arguments(Keywords, ColumnKeywords, total=False):
 @dataclass(frozen=True)
 class Request:
     table: Any
-    """None if the other arguments are arrays."""
+    """The table that the other arguments name columns of, or None if they are arrays."""
     roles: Mapping[Role, object]
     """The arrays, or the names of the columns, of each role that was given."""
     by: object = None

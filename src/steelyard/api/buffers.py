@@ -43,7 +43,7 @@ class _Lane:
 @dataclass(slots=True)
 class HostBuffer:
     lanes: list[_Lane | None]
-    """For y_true, y_pred, y_score and sample_weight."""
+    """The buffers for y_true, y_pred, y_score and sample_weight, in that order."""
     filled: int = 0
 
     def admit(self, arrays: tuple[Any, ...]) -> bool:

@@ -141,7 +141,7 @@ class _Checker:
 
     @lazy
     def _flawless_counts(self) -> tuple[Array, Array] | None:
-        """For a formula on counts: a flawless model's values, and the rarer class's rows."""
+        """A flawless model's values and the rarer class's rows, if the formula reads counts."""
         own = self._estimator(self.grid.model)
         if not isinstance(own.specs[0], CountsSpec) or own.reader.plan.family.multilabel:
             return None

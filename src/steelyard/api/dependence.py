@@ -19,7 +19,7 @@ _ID_NAMES = ("id", "row_id", "sample_id", "example_id")
 def dependence_warnings(
     request: Request, data: object, roles: Roles, table: Table, reading: Reading
 ) -> Iterator[str]:
-    """For one table, whose ids no join has checked."""
+    """Warn of repeated ids and unused fold columns in one table, which no join has checked."""
     explained = roles.shared.keys() & {Role.UNIT, Role.QUERY, Role.REPEAT}
     comparing = len({model for own in roles.outputs.values() for model in own}) > 1
     unused = {name.casefold(): name for name in table.names if name not in table.columns}

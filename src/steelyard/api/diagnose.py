@@ -101,7 +101,7 @@ def _with_features(
 
 
 def _columns_of(table: object, kinds: Mapping[str, CellKind], reading: io.Reading) -> list[str]:
-    """Of joined tables, each holds only some of the columns that have roles."""
+    """List a table's columns. A table in a join holds only some of those that have roles."""
     own = {name: kind for name, kind in kinds.items() if io.has_column(table, name, {}, reading)}
     return io.list_columns(table, own, reading)
 

@@ -128,7 +128,7 @@ class Evaluator:
             self._marked = True
 
     def _running(self) -> Running:
-        """With the buffered rows in it."""
+        """The state so far, with the buffered rows added."""
         running, buffer = self._held
         if not buffer or not buffer.filled:
             return running

@@ -31,7 +31,7 @@ class Requirement:
     sign: str
     limit: float
     relative: bool
-    """It is on the difference from the baseline."""
+    """Whether the limit is on the difference from the baseline."""
     between_groups: str | None = None
     """`gap` or `ratio`, if it is on how far apart the slices are."""
 

@@ -350,7 +350,7 @@ class ThresholdResult(Result):
 
     @property
     def threshold(self) -> float | None:
-        """None if no threshold meets the requirements."""
+        """The chosen threshold, or None if no threshold meets the requirements."""
         return self._summary.threshold
 
 

@@ -35,7 +35,7 @@ class Evaluation:
     inputs: tuple[str, ...] = ()
     assumptions: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
-    """Like the assumptions, these are about how the files were read."""
+    """Warnings about how the files were read. The assumptions are about that too."""
     advice: tuple[str, ...] = ()
 
     def summary(self) -> Summary:

@@ -80,7 +80,7 @@ class _NamedColumns(Source):
     request: Request
     roles: Roles
     client: Any
-    """Of a Dask cluster, or None."""
+    """The client of a Dask cluster, or None."""
 
     @property
     def slicers(self) -> Mapping[str, Slicer]:

@@ -143,7 +143,7 @@ class Sweep:
 
 
 def _thresholds(curve: Curve) -> Iterator[tuple[Array, Counts]]:
-    """From a whole number above every score, which flags nothing, down to the lowest score."""
+    """Yield thresholds and their counts, from one above every score down to the lowest score."""
     for index, steps in enumerate(curve.steps()):
         if not index and steps.threshold[0] < np.inf:
             none = np.zeros_like(steps.tp[:1])

@@ -12,7 +12,7 @@ from steelyard.state import State
 class _Stack:
     own: State
     total: State
-    """Of this update and those below it."""
+    """The merged state of this update and those below it."""
     below: _Stack | None
 
 

@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+from functools import partial
 from typing import Annotated
 
 import typer
@@ -10,7 +11,7 @@ from steelyard.cli.output import run
 from steelyard.cli.shared_options import with_flags
 
 
-@with_flags
+@partial(with_flags, without=["fold", "repeat", "detect", "scheduler", "per_query", "save"])
 def command(
     data: Data,
     output: Output,

@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 from typing import Annotated
 
 import typer
@@ -12,7 +13,7 @@ from steelyard.cli.output import check_targets, run
 from steelyard.cli.shared_options import with_flags
 
 
-@with_flags
+@partial(with_flags, without=["fold", "repeat", "detect", "order", "per_query"])
 def command(
     time: Annotated[str, Option("--time", metavar="COL", help="The time of each row.")],
     data: Data,

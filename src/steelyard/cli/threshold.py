@@ -13,6 +13,14 @@ from steelyard.cli.shared_options import with_flags
 
 _NO_USE = [
     "y_pred",
+    "values",
+    "lower_is_better",
+    "scale",
+    "quantiles",
+    "references",
+    "rank",
+    "background",
+    "list_separator",
     "save",
     "threshold",
     "approximate",

@@ -33,10 +33,10 @@ _EARLIER = 2
 @dataclass
 class SliceTest:
     reader: StateReader
-    """Of all the rows."""
+    """The reader of the state of all the rows."""
     call: MetricCall
     losses: LossReader
-    """Of the model that is diagnosed, which is the last."""
+    """The losses of the model that is diagnosed, which is the last."""
     searched_share: float | None
     """The rows that the search saw are not tested. None where Fisher's test needs no split."""
 

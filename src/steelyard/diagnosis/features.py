@@ -15,7 +15,7 @@ from steelyard.inputs.groups import encode_slices, slice_key
 from steelyard.inputs.slicers import Periods, bin_name, readable_edges
 
 FEWEST_ROWS = 20
-"""In the rows that are searched, for a slice or a category to be considered."""
+"""The fewest searched rows that a slice or a category must have to be considered."""
 _FEW_NUMBERS = 12
 """A numeric column with no more values than this is taken as categories."""
 _MOST_LEVELS = 200
@@ -77,7 +77,7 @@ def sampled(column: Column) -> Sampled:
 
 
 def feature_of(name: str, pieces: Sequence[Sampled]) -> Feature | None:
-    """None for a column that cannot give a slice: an id, free text or a constant."""
+    """Code a column for the search, or return None for an id, free text or a constant."""
     if all(isinstance(each, np.ndarray) or list(each.values) == [None] for each in pieces):
         numbers = np.concatenate(
             [e if isinstance(e, np.ndarray) else np.full(len(e.codes), np.nan) for e in pieces]

@@ -42,7 +42,7 @@ class _Sample:
 @dataclass
 class Diagnoser:
     reader: StateReader
-    """Of all the rows."""
+    """The reader of the state of all the rows."""
     call: MetricCall
     batches: Callable[[], Iterable[RawBatch]]
     features: Sequence[str]

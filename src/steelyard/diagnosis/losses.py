@@ -21,10 +21,10 @@ _STEP = 1e-6
 
 @dataclass(frozen=True)
 class Losses:
-    """Of one model's rows. Higher is worse."""
+    """The losses of one model's rows. Higher is worse."""
 
     error: Array
-    """In the task's own terms: 1 for a wrong label, or the size of an error."""
+    """The error in the task's own terms: 1 for a wrong label, or the size of an error."""
     severity: Array
     """What ranks the worst rows. With scores, confident mistakes come first."""
     effect: Array
@@ -36,7 +36,7 @@ class LossReader:
         self.call, self.spec = call, reader.plan.specs(call, model)[0]
         self.sign = -1.0 if call.best == "highest" else 1.0
         self.ranks_scores = call.metric.tally is Curve and reader.positive is not None
-        """Then an effect is the score, with the class as its imaginary part. See `placements`."""
+        """Whether an effect is the score, with the class as imaginary part. See `placements`."""
         self.slopes: Array | None = None
         with np.errstate(all="ignore"):
             if isinstance(self.spec, SumsSpec):
@@ -85,7 +85,7 @@ class LossReader:
 
 
 def placements(effects: Array) -> Array:
-    """For a curve: the share of the other class that each row is on the wrong side of."""
+    """Each row's loss for a curve: the share of the other class that it is on the wrong side of."""
     score, positive, wrong = effects.real, effects.imag > 0, np.zeros(len(effects))
     for own in (positive, ~positive):
         if own.any() and not own.all():

@@ -26,7 +26,7 @@ _ROW = "\0row"
 class Piece:
     reader: StateReader
     columns: RawBatch
-    """Without the searched columns, whose missing values drop no row."""
+    """The batch without the searched columns, whose missing values drop no row."""
     extras: Mapping[str, Column]
 
     @lazy

@@ -17,7 +17,7 @@ MOST_SLICES = 5
 _PAIRED_COLUMNS = 40
 """Pairs grow with the square of the columns, so only those that do best alone are crossed."""
 _SHARES = np.array([0.2, 0.6, 0.2])
-"""Of the error rate: for one column, for two simple conditions, and for two with a wider range."""
+"""The error rate's shares: for one column, two simple conditions, and two with a wider range."""
 _LEAST_SCORE = 2.0
 
 
@@ -27,7 +27,7 @@ class Candidate:
     rows: Array
     """Which of the rows that were searched it holds."""
     chances: float
-    """By how much to multiply its p-value, if it is tested on those same rows."""
+    """The factor for its p-value, if it is tested on the rows that were searched."""
 
 
 class _Table:

@@ -19,7 +19,7 @@ Ranked = list[tuple[float, Row]]
 
 
 def top_rows(piece: Piece, model: str, merit: Array, loss: Array, ids: Sequence[str]) -> Ranked:
-    """Those with the highest merit, among equals the first."""
+    """The rows with the highest merit. Among equals, the first rows win."""
     least = np.partition(merit, -min(SHOWN, len(merit)))[-min(SHOWN, len(merit))]
     places = np.concatenate([np.flatnonzero(merit > least), np.flatnonzero(merit == least)[:SHOWN]])
     return [(float(merit[at]), _row(piece, model, at, loss, ids)) for at in places.tolist()]

@@ -138,7 +138,7 @@ def _assembled(groups: Iterable[tuple[int, list[Piece]]]) -> dict[int, Range]:
 class _Ranges:
     client: Any
     places: dict[int, Any]
-    """For each range that has rows, the future that holds it. Dask remakes one that is lost."""
+    """The future that holds each range that has rows. Dask remakes one that is lost."""
     lease: _Lease | None
 
     def apply(self, work: Callable[[int, Range], Found], numbers: Sequence[int]) -> list[Found]:
@@ -192,7 +192,7 @@ def _reduced(
         return root.result()
     except KilledWorker as error:
         raise InputError(
-            f"One task ended {counted(error.allowed_failures + 1, 'worker')} in turn, most likely "
+            f"{counted(error.allowed_failures + 1, 'worker')} died running one task, most likely "
             f"for lack of memory. Use smaller partitions, lower {option('memory_limit')}, or pass "
             f"{option('approximate', True)}."
         ) from error

@@ -23,7 +23,7 @@ from steelyard.tasks.input_forms import in_standard_form
 Names = tuple[str, ...]
 """One column, or several that make a matrix."""
 Progress = Callable[[float], None]
-"""It is told the share of the work that is done."""
+"""A function that is told the share of the work that is done."""
 
 
 @dataclass(frozen=True)
@@ -110,7 +110,7 @@ class Job:
     options: Options
     roles: Roles
     schema: Schema | None = None
-    """If it is not given, each part's first chunk settles how its columns are read."""
+    """How the columns are read. If it is not given, each part's first chunk settles that."""
     needs_rows: bool = False
     """Whether the caller must have the sorted rows themselves, as it must to save them."""
 
@@ -127,7 +127,7 @@ class Job:
         return empty.tally_batches(self.roles.columns(chunk, index) for chunk in chunks)
 
     def run(self, parts: Iterable[Part], progress: Progress | None = None) -> State:
-        """In this process, with the chunks of all parts on one pool of threads."""
+        """Tally all the parts in this process, with their chunks on one pool of threads."""
         parts = list(parts)
 
         def batches() -> Iterable[RawBatch]:

@@ -116,7 +116,7 @@ def _with_stores(state: State, change: Callable[[int, Key, SortedStore], SortedS
 
 
 def _thinned(stride: int, state: State) -> State:
-    """In place of its rows each store has a few keys, weighted by how many each stands for."""
+    """Replace each store's rows by a few keys, each weighted by the rows that it stands for."""
 
     def thin(_: int, __: Key, store: SortedStore) -> SortedStore:
         parts = [(each.keys[stride // 2 :: stride], each.keys[:1]) for each in store.segments]

@@ -113,7 +113,7 @@ def _release(frame: Any) -> None:
 def _mapped(
     frame: Any, work: Callable[[int, Any], Iterable[tuple[int, object]]], large: bool
 ) -> Any:
-    """From each numbered object of a frame, any number of others."""
+    """Map each numbered object of a frame to any number of others."""
 
     def run(batches: Iterator[Any]) -> Iterator[Any]:
         for batch in batches:
@@ -143,6 +143,6 @@ def _sent(part: int, outcome: object, large: bool) -> Any:
 
 
 def _merged(tasks: Workload, rows: list[Any]) -> WorkerResult:
-    """In the partitions' order, so that sums round the same way in every run."""
+    """Merge in the partitions' order, so that sums round the same way in every run."""
     ordered = sorted(rows, key=lambda row: row["part"])
     return tasks.merge(*(pickle.loads(row["outcome"]) for row in ordered))

@@ -68,7 +68,7 @@ def accepted(outcome: WorkerResult) -> State:
 
 
 def with_caller_options(job: Job, outcome: WorkerResult) -> State:
-    """With the caller's own options and metrics, not the workers' copies."""
+    """The state with the caller's own options and metrics, in place of the workers' copies."""
     state = State(job.options).merged(accepted(outcome))
     if not state.position:
         raise InputError("The table has no rows.")

@@ -41,7 +41,7 @@ class Volume:
     n: int
     """The rows that were scored."""
     labelled: float | None
-    """Their share of all the period's rows, if any row of any period lacks its label."""
+    """The labelled rows' share of the period, if any row of any period lacks its label."""
     low_labelled: bool
 
 
@@ -75,7 +75,7 @@ class Monitoring(Section):
         if not self.watched:
             return (
                 f"No alert can be raised yet: that takes more than {self.reference:,} "
-                f"{self.every}s with enough rows, and a metric that has a better direction."
+                f"{self.every}s with enough rows, and a metric that is better high or low."
             )
         closed = f" {len(self.alerts):,} came and went earlier." * bool(self.alerts)
         return f"No alert is open on {last}.{closed}"

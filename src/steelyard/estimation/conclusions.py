@@ -124,7 +124,7 @@ def _title(grid: Differences, place: int) -> str:
 
 
 def _titles(grids: list[Differences], where: Callable[[Differences], Array]) -> list[str]:
-    """Of the differences on all rows."""
+    """The titles of the differences on all rows that meet a condition."""
     return [
         _title(grid, place)
         for grid in grids
@@ -193,7 +193,7 @@ def _slices_that_disagree(grids: list[Differences], model: str, better: bool, wo
 
 
 def best_models(grids: list[Estimates], index: int = 0, place: int = 0) -> list[str]:
-    """Of one metric's grids, the models with the best value. None, if all are alike."""
+    """The models with the best value among one metric's grids, or none if all are alike."""
     best = grids[0].call.best
     values = np.array([grid.value[index, place] for grid in grids])
     merit = {"highest": values, "lowest": -values, "zero": -abs(values)}.get(best or "")

@@ -34,7 +34,7 @@ class Row:
     id: object
     file: str | None
     line: int | None
-    """In a text file, the line. Otherwise the row, counting from 0."""
+    """The line in a text file. For other inputs it is the row, counting from 0."""
     model: str
     y_true: object
     y_pred: object
@@ -48,7 +48,7 @@ class Diagnosis(Section):
     worst_rows: tuple[Row, ...]
     fixed: int | None
     broken: int | None
-    """With two models, the rows whose error the new one lowered, and raised."""
+    """The rows whose error the second of two models lowered (`fixed`) and raised (`broken`)."""
     fixed_rows: tuple[Row, ...]
     broken_rows: tuple[Row, ...]
     call: MetricCall

@@ -28,7 +28,7 @@ class Comparison:
         self.p = np.where(self._absent, np.nan, np.asarray(self.uncertainty.p))
 
     def interval(self, confidence: float) -> tuple[Array, Array]:
-        """Its ends are NaN where it is withheld."""
+        """The low and high ends of the interval, which are NaN where it is withheld."""
         least, most = self.own.call.metric.range
         low, high = (
             np.where(self._absent, np.nan, np.clip(end, least - most, most - least))

@@ -53,13 +53,13 @@ class Estimator:
         return self.reader.state.breakdowns[self.breakdown].tallies[Key(self.model, spec)]
 
     def view(self, spec: AnySpec, other: Estimator | None = None) -> Any:
-        """Of this model's tally, or of the one that it shares with an earlier model."""
+        """The view of this model's tally, or of the one that it shares with an earlier model."""
         earlier = other.model if other else None
         return self.reader.view(spec, self.model, self.breakdown, other=earlier)
 
     @lazy
     def rows(self) -> Array:
-        """By (slice, block)."""
+        """The count of rows in each (slice, block)."""
         return self.reader.state.breakdowns[self.breakdown].rows
 
     @lazy
@@ -93,7 +93,7 @@ class Estimator:
         return self._shown[0]
 
     def shown(self, array: Array) -> Array:
-        """From (slice, one replicate, any label)."""
+        """Reduce an array of (slice, one replicate, any label) to the values that are shown."""
         array = array if array.ndim == 3 else array[..., None]
         return np.broadcast_to(array, self.outcome.values.shape)[:, 0, self.places]
 
@@ -165,7 +165,7 @@ class Estimator:
 
     @lazy
     def rarer_class(self) -> Array | None:
-        """For a value that rests on one curve, about how many rows the rarer class has."""
+        """About how many rows the rarer class has, if the value rests on one curve."""
         curve = self.outcome.subject
         if not isinstance(curve, Curve) or self.call.average not in (None, "none"):
             return None
@@ -193,7 +193,7 @@ class Estimator:
 
     @lazy
     def _share_of_rare_classes(self) -> Array:
-        """For a mean over classes, as a column. For any other value it is 0."""
+        """The share of rare classes in a mean over classes, as a column. Otherwise it is 0."""
         averaged = self.call.average == "macro" or self.call.metric.name == "balanced_accuracy"
         if not (averaged and isinstance(self.specs[0], CountsSpec)):
             return np.zeros(self.size.shape)
@@ -212,7 +212,7 @@ class Estimator:
         )
 
     def paired_with(self, other: Estimator, sign: int = -1) -> Uncertainty:
-        """Of this model's value less an earlier model's or, with the sign 1, of their sum."""
+        """The uncertainty of this value less an earlier model's or, with sign 1, plus it."""
         found = (each.of_pair(self, other, sign) for each in self.reader.plan.methods(self.call))
         own = next(filter(None, found), None) or self._no_uncertainty()
         # In simulation, such a test found 13% of differences that were not there.
@@ -229,7 +229,7 @@ class Estimator:
         return first_reason(self.uncertainty.withheld, self.value.shape)
 
     def interval(self, confidence: float, *, exact: bool = False) -> tuple[Array, Array]:
-        """Its ends are NaN where it is withheld. With `exact`, it also holds far in the tails."""
+        """The interval's ends, NaN where it is withheld. With `exact`, far tails hold too."""
         own, absent = self.uncertainty, self.withheld.astype(bool) | ~np.isfinite(self.value)
         ends = (own.exact if exact and own.exact else own.interval)(confidence)
         low, high = (np.where(absent, np.nan, np.clip(e, *self.call.metric.range)) for e in ends)

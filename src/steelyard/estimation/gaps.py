@@ -27,7 +27,7 @@ class Gap:
     lowest: NamedSlice | None
     slice: NamedSlice | None
     against: NamedSlice | None
-    """With `against`, the group that is compared and the one that it is compared with."""
+    """The group that is compared and the one that it is compared with, if `against` was given."""
     difference: float
     """The highest less the lowest or, with `against`, this group less that one."""
     low: float | None

@@ -21,7 +21,7 @@ class Standing:
     metric: str
     model: str
     rank: int | None
-    """From 1. Equal values share the better rank. None where the value is undefined."""
+    """The rank from 1, or None where the value is undefined. Equal values share the better rank."""
     rank_low: int | None
     rank_high: int | None
     """The best and the worst rank that the paired tests leave open, after Holm's correction."""
@@ -36,7 +36,7 @@ class Leaderboard(Section):
 
 
 def rank_models(models: list[Estimator]) -> list[Standing]:
-    """For one metric on all rows, if it is one number that has a better direction."""
+    """Rank the models on all rows, if the metric is one number that is better high or low."""
     call, confidence = models[0].call, models[0].reader.plan.options.confidence
     if call.best is None or call.average == "none":
         return []

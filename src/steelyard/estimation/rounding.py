@@ -69,6 +69,6 @@ def _spelled(value: float, decimals: int, kind: str, signed: bool) -> str:
 
 
 def rounded_up(count: float) -> int:
-    """To two significant digits, as suits a count that is only an estimate."""
+    """Round up to two significant digits, as suits a count that is only an estimate."""
     step = 10 ** max(len(str(int(count))) - 2, 0)
     return math.ceil(count / step) * step

@@ -25,7 +25,7 @@ from steelyard.tallies.sorted.influence import Area
 
 
 class StateReader:
-    """For a state with rows. A breakdown is given by its index: 0 is all rows."""
+    """Reads values from a state that has rows. A breakdown is given by its index: 0 is all rows."""
 
     def __init__(self, state: State) -> None:
         assert state.plan and state.breakdowns
@@ -73,7 +73,7 @@ class StateReader:
 
     @property
     def calls(self) -> tuple[MetricCall, ...]:
-        """Those that were named, or the defaults that suit the task and the scores."""
+        """The metrics that were named, or the defaults that suit the task and the scores."""
         if self.plan.options.calls:
             return self.plan.options.calls
         return tuple(call for call in self._defaults() if call not in self.left_out)
@@ -131,7 +131,7 @@ class StateReader:
         bound_side: int = 0,
         other: str | None = None,
     ) -> Any:
-        """None if that tally was not kept."""
+        """A tally as formulas read it, or None if that tally was not kept."""
         key = (Key(model, spec, other), breakdown, id(design), bound_side)
         if key not in self.memo:
             data = self.state.breakdowns[breakdown].tallies.get(key[0])

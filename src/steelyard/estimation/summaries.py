@@ -57,7 +57,7 @@ class Difference:
     n: int
     note: str | None
     rows_needed: int | None = None
-    """With `detect`: the rows or units that give 80% power for a difference of that size."""
+    """The rows or units that give 80% power for a difference of the size `detect`, if given."""
 
 
 @dataclass(frozen=True)
@@ -182,7 +182,7 @@ SomeSection = TypeVar("SomeSection", bound=Section)
 @dataclass(frozen=True)
 class Summary:
     reader: StateReader | None
-    """None before any row, and for a monitor, which keeps no tallies of all rows."""
+    """The state's reader. There is none before any row, or for a monitor."""
     task: str | None
     models: tuple[str, ...]
     calls: tuple[MetricCall, ...]
@@ -198,11 +198,11 @@ class Summary:
     command: str | None = None
     checks: tuple[Check, ...] = ()
     outcome: str | None = None
-    """Of a gate."""
+    """The outcome of a gate."""
     threshold: float | None = None
-    """That `choose_threshold` chose."""
+    """The threshold that `choose_threshold` chose."""
     state: State | None = None
-    """As it was tallied. The reader's may have the positive label added."""
+    """The state as it was tallied. The reader's state may have the positive label added."""
     sections: tuple[Section, ...] = ()
 
     def section(self, kind: type[SomeSection]) -> SomeSection | None:

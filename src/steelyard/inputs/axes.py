@@ -33,7 +33,7 @@ def position_shape(
     if axis is not None and scores is not None:
         if not -len(scores) <= axis < len(scores) or len(scores) < 2:
             raise InputError(
-                f"{option('class_axis', axis)} is no class axis of the shape {scores}."
+                f"{option('class_axis', axis)} cannot be the class axis of the shape {scores}."
             )
         axis %= len(scores)
         return None if (axis, len(scores)) == (1, 2) else scores[:axis] + scores[axis + 1 :]
@@ -98,7 +98,7 @@ class Positions:
 
 
 def _shape_of(data: Any, role: Role) -> Shape | None:
-    """Of a role's array, or of its first model's. A frame's axes are always rows and columns."""
+    """The shape of a role's array, or of its first model's. A frame has only rows and columns."""
     data = next(iter(data.values()), None) if isinstance(data, Mapping) else data
     if data is None or column_names(data):
         return None if data is None else (len(data),)

@@ -21,4 +21,4 @@ class CellKind(Enum):
     TEXT = "text"
     """Text exactly as written, with "" for an empty cell. A JSON list of strings stays a list."""
     OTHER = "other"
-    """For custom metrics: numbers if every cell is one; else text."""
+    """A column for custom metrics: numbers if every cell is one, and otherwise text."""

@@ -110,7 +110,7 @@ class Column:
         return row, name, value.item() if isinstance(value, np.generic) else value
 
     def numbers(self) -> Array:
-        """Its values as integers or floats, not yet checked for NaN."""
+        """The column's values as integers or floats, not yet checked for NaN."""
         if type(self.data) is ScoreTensor:
             return self.data.matrix()
         data = self.data if type(self.data) is np.ndarray else objects_of(self.data)
@@ -146,7 +146,7 @@ class Column:
         return np.array([list(row) for row in self.data])
 
     def floats(self) -> Array:
-        """Its values as float32 or float64, not yet checked for NaN."""
+        """The column's values as float32 or float64, not yet checked for NaN."""
         values = self.numbers()
         if values.dtype.kind == "f":
             return values

@@ -42,7 +42,7 @@ _COMPACT = re.compile(r"(\d{4})(\d\d)(\d\d)(?:[t_ ]?(\d\d)(?:[0-5]\d){0,2}z?)?")
 _ISO_HOUR = re.compile(r"(\d{4})-(\d\d)-(\d\d)[t ](\d\d)")
 _DATE_PART = re.compile(r"(\d+)(?:st|nd|rd|th)?|([a-z]+)|[-/.,\s年月日]")
 _UNIX_SECONDS = (10**9, 2 * 10**9)
-"""From 2001 to 2033. Beyond that, ten digits could be a date and an hour, as in 2013030405."""
+"""Unix times from 2001 to 2033. Beyond that, ten digits could be a date and hour: 2013030405."""
 
 
 class DateOrderError(InputError):
@@ -50,7 +50,7 @@ class DateOrderError(InputError):
 
 
 class _BadDate(ValueError):
-    """Its message completes "The cell holds X, ..."."""
+    """A cell that is no date. The message completes "The cell holds X, ..."."""
 
     def __init__(self, problem: str = "", cause: type[InputError] = InputError) -> None:
         super().__init__(

@@ -150,7 +150,7 @@ def _from_polars(series: Any) -> Factorized:
 
 
 def _from_pairs(pairs: Array | None, texts_at: Callable[[Array], list[str]]) -> Factorized | None:
-    """For up to 256 short labels. Each long one has a view of its own, and so soon passes that."""
+    """Code up to 256 short labels. Long ones each have a view of their own, and soon pass that."""
     if pairs is None:
         return None
     codes, firsts = np.empty(len(pairs), np.uint8), np.empty(256, np.int64)

@@ -22,7 +22,7 @@ _WORTH_TRYING = 1 << 14
 
 
 class LabelEncoder:
-    """With `count`, small integers are checked and counted in one pass, and coded on demand."""
+    """Codes a batch's labels. With `count`, small integers are checked and counted in one pass."""
 
     def __init__(
         self, config: TaskConfig, truth: Column, predictions: Mapping[str, Column], *, count: bool
@@ -113,7 +113,7 @@ def _counted(truth: Column, predictions: Mapping[str, Column], threads: int) -> 
 
 
 def _count(truth: Array, predicted: Array, rows: slice) -> Array:
-    """It has no rows if some label is out of bounds."""
+    """Count each class in unchecked labels. The result is empty if a label is out of bounds."""
     truth, predicted = truth[rows], predicted[rows]
     if np.bitwise_or.reduce(truth[:256]) <= 1:
         *sums, are_bits = count_raw_bits(truth, predicted)

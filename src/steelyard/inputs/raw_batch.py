@@ -126,7 +126,7 @@ class RawBatch:
         )
 
     def by_rank(self) -> RawBatch:
-        """With the scores read as ranks, of which the lowest comes first."""
+        """The batch with its scores read as ranks, of which the lowest comes first."""
         scores = {m: replace(each, data=-1.0 * each.floats()) for m, each in self.scores.items()}
         return replace(self, outputs={**self.outputs, Role.SCORE: scores})
 

@@ -88,11 +88,11 @@ ROLES: dict[str, Role] = {role.value: role for role in Role}
 """Each role, by its keyword."""
 OUTPUT_ROLES = tuple(role for role in Role if role.use is Use.OUTPUT)
 RESAMPLING_ROLES = (Role.REPEAT, Role.FOLD)
-"""They split the rows into parts, and a value is the mean of the parts' values."""
+"""The roles that split the rows into parts, so that a value is the mean of the parts' values."""
 
 
 class ColumnKeywords(TypedDict, total=False):
-    """For type checkers: the keywords beyond the truth, predictions, scores and weights."""
+    """The keywords beyond the truth, predictions, scores and weights, for type checkers."""
 
     values: object
     unit: object

@@ -16,7 +16,7 @@ _CACHED_CELLS = 1 << 17
 
 @dataclass(frozen=True)
 class Reduced:
-    """For each position."""
+    """What the class scores of each position are reduced to."""
 
     highest: Array
     """NaN if any of the position's scores is."""

@@ -36,7 +36,7 @@ class Bins:
 
     column: str
     edges: tuple[float, ...] | None
-    """In rising order. For quantiles it is None until they have been found."""
+    """The edges in rising order. For quantiles it is None until they have been found."""
     quantiles: int | None = field(default=None, compare=False)
     """How many bins of equal size were asked for, if the edges come from the data."""
 
@@ -183,7 +183,7 @@ def split_crossed(text: str) -> list[str] | None:
 
 
 def readable_edges(quantiles: list[float]) -> tuple[float, ...]:
-    """From the least value, the inner quantiles and the greatest: edges with few digits.
+    """Find edges with few digits, given the least value, the inner quantiles and the greatest.
 
     An edge moves by under a hundredth of the bins beside it. Tied quantiles give one edge.
     """

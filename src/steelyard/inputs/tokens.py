@@ -20,7 +20,7 @@ from steelyard.errors import InputError
 Split = Callable[[str], list[str]]
 _UNSPACED = "\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\uff66-\uff9f\U00020000-\U0003ffff"
 UNSPACED_LETTER = re.compile(f"[{_UNSPACED}]")
-"""Of Chinese and Japanese, which are written with no spaces between words."""
+"""A letter of Chinese or Japanese, which are written with no spaces between words."""
 _BY_CHARACTER = re.compile(f"[{_UNSPACED}]|[^{_UNSPACED}\\s]+")
 _ASCII_WORD = re.compile("[a-z0-9]+")
 _ARTICLE = re.compile(r"\b(a|an|the)\b")
@@ -90,7 +90,7 @@ def tokenize(texts: Sequence[str], split: Split = str.split, refine: Split | Non
 
 
 def spaced_words(text: str) -> list[str]:
-    """As jiwer has it: a single tab or line break does not separate words."""
+    """Split into words as jiwer does: a single tab or line break does not separate them."""
     if text.isprintable():
         return text.split()
     return list(filter(None, _SEVERAL_BLANKS.sub(" ", text).strip().split(" ")))
@@ -102,7 +102,7 @@ def by_character(word: str) -> list[str]:
 
 
 def ascii_words(word: str) -> list[str]:
-    """As rouge-score has it: lower case, and nothing but a to z and digits."""
+    """Split into words as rouge-score does: lower case, and nothing but a to z and digits."""
     return _ASCII_WORD.findall(word.lower())
 
 
@@ -113,7 +113,7 @@ def unicode_words(word: str) -> list[str]:
 
 
 def answer_words(word: str) -> list[str]:
-    """As SQuAD has it: lower case, with no ASCII punctuation and no English articles."""
+    """Split into words as SQuAD does: lower case, with no ASCII punctuation or English articles."""
     return _ARTICLE.sub(" ", word.lower().translate(_NO_PUNCTUATION)).split()
 
 

@@ -30,7 +30,7 @@ METHODS: tuple[Method, ...] = (
     OrderStatistics(),
     Blocks(),
 )
-"""In order of preference. The first that applies, and finds what it needs in a state, is used."""
+"""The interval methods. The first that applies, and finds what it needs in a state, is used."""
 
 
 def methods_for(plan: Plan, call: MetricCall) -> Iterator[Method]:

@@ -20,16 +20,16 @@ if TYPE_CHECKING:
 SMALL = 30
 """A slice of fewer rows is marked, and gets no interval but an exact one."""
 FEWEST = 5
-"""Of blocks, or of rows in the rarer class, for an interval from their spread."""
+"""The fewest blocks, or rows in the rarer class, whose spread gives an interval."""
 Interval = Callable[[float], tuple[Array, Array]]
-"""From a confidence level to the low and the high ends."""
+"""A function from a confidence level to the low and the high ends."""
 Reasons = list[tuple[Any, str]]
 """Where something holds, as a mask that fits (slice, label), and what to say there."""
 
 
 @dataclass(frozen=True)
 class Uncertainty:
-    """Of values or of differences. Arrays are (slice, label)."""
+    """The uncertainty of values or of differences. Arrays are (slice, label)."""
 
     method: str | None
     interval: Interval
@@ -70,11 +70,11 @@ class Method(ABC):
 
     @abstractmethod
     def of_value(self, own: Estimator) -> Uncertainty | None:
-        """None if this state lacks what the method needs."""
+        """The uncertainty of one model's values, or None if the state lacks what is needed."""
 
     @abstractmethod
     def of_pair(self, own: Estimator, other: Estimator, sign: int) -> Uncertainty | None:
-        """Of `own + sign × other`: the difference or, with the sign 1, the sum."""
+        """The uncertainty of `own + sign × other`: the difference or, with the sign 1, the sum."""
 
 
 def first_reason(reasons: Reasons, shape: tuple[int, ...]) -> Array:

@@ -44,7 +44,7 @@ def level_for_pairs(confidence: float, groups: int) -> float:
 
 
 def surely_above(groups: Ranged) -> Array:
-    """For each group, the most by which some other group is surely above it. Else 0."""
+    """The most by which some other group is surely above each group, or 0 if none is."""
     # Among very many groups, those that are surely the highest stand for all the rivals.
     most = max(min(_MOST_COMPARED, _MOST_COMPARED**2 // max(len(groups.value), 1)), 10)
     rivals = groups.at(np.argsort(-groups.low)[:most])

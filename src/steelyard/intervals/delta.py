@@ -34,7 +34,7 @@ if TYPE_CHECKING:
     from steelyard.plan import Plan
 
 _STEP = 0.02
-"""Of each sum's standard error: far above rounding, and far below any curvature."""
+"""The step, as a share of each sum's standard error: above rounding, and below any curvature."""
 
 
 class Delta(Method):
@@ -87,7 +87,7 @@ class _FieldRecorder:
 
 
 def products_spec(plan: Plan, call: MetricCall, model: str, models: int = 1) -> ProductsSpec | None:
-    """None unless the metric's value is a formula on a moderate number of sums."""
+    """The tally of products, if the metric is a formula on a moderate number of sums."""
     pairs = zip(call.metric.recipes, plan.specs(call, model), strict=True)
     specs = [spec for recipe, spec in pairs if not recipe.for_trivial]
     columns = len(plan.config.columns) or 1
@@ -139,7 +139,7 @@ class Linearised:
 
 
 def linearised(own: Estimator) -> Linearised | None:
-    """None if the state holds no products for this metric."""
+    """The metric's linear approximation, or None if the state holds no products for it."""
     spec = products_spec(own.reader.plan, own.call, own.model)
     if spec is None or (products := own.view(spec)) is None:
         return None

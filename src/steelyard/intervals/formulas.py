@@ -60,7 +60,7 @@ class Spread:
 
 
 def jackknife(value: Array, replicates: Array, rows: Array) -> Spread:
-    """From the values with one block left out. `rows` is by (slice, block), and may be 0."""
+    """The spread of the values with one block left out. `rows`, by (slice, block), may be 0."""
     held = (rows > 0)[..., None]
     blocks = held.sum(axis=1)
     mean = np.where(held, replicates, 0.0).sum(axis=1) / blocks
@@ -69,7 +69,7 @@ def jackknife(value: Array, replicates: Array, rows: Array) -> Spread:
 
 
 def half_samples(value: Array, replicates: Array, rows: Array) -> Spread:
-    """From the values on balanced halves of the blocks.
+    """The spread of the values on balanced halves of the blocks.
 
     A quantile moves in jumps, which leaving out one block in 64 barely samples. Noise also raises
     a maximum over thresholds or a sum of absolute gaps, and by √2 as much on half the rows.
@@ -97,7 +97,7 @@ def clopper_pearson(share: Array, trials: Array, confidence: float) -> tuple[Arr
 def bonett_price(
     gained: Array, lost: Array, trials: Array, confidence: float
 ) -> tuple[Array, Array]:
-    """For the difference of two paired shares, from the rows that count for one model alone."""
+    """The interval for a difference of paired shares, from the rows where the models differ."""
     up, down = (gained + 1) / (trials + 2), (lost + 1) / (trials + 2)
     reach = normal_critical(confidence) * np.sqrt((up + down - (up - down) ** 2) / (trials + 2))
     return np.maximum(up - down - reach, -1), np.minimum(up - down + reach, 1)

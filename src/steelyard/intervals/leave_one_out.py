@@ -58,7 +58,7 @@ def _name(own: Estimator) -> str:
 
 @dataclass(frozen=True)
 class _Sums:
-    """Over the rows of each (slice, label), where I is the influence of a row of weight 1."""
+    """Sums over the rows of each (slice, label), where I is the influence of a row of weight 1."""
 
     first: Array
     """Σ w I."""
@@ -98,7 +98,7 @@ def _spread(cells: Cells, models: list[Estimator], signs: list[int]) -> tuple[Sp
 
 
 def _influence(own: Estimator, cells: Cells, model: int, step: Array, growth: Array) -> Array:
-    """By cell or, with `average=none`, by (slice, variant, label)."""
+    """A row's influence, by cell or, with `average=none`, by (slice, variant, label)."""
     whole, view = own.outcome.values, own.view(own.specs[0])
     if isinstance(view, np.ndarray):
         view = _left_out_matrix(own, view, cells, model, step)

@@ -31,7 +31,7 @@ class _OverParts(Method):
 
     @abstractmethod
     def spread(self, models: list[tuple[Estimator, int]]) -> tuple[Spread, Reasons]:
-        """Of the sum of the models' values, each times its sign."""
+        """The spread of the sum of the models' values, each times its sign."""
 
     def of_value(self, own: Estimator) -> Uncertainty | None:
         spread, withheld = self.spread([(own, 1)])
@@ -58,7 +58,7 @@ def _total(own: Estimator, values: Array) -> Array:
 
 
 def _variance_of_mean(models: list[tuple[Estimator, int]]) -> tuple[Array, Array]:
-    """With independent parts, and their number. A part counts for the models that it defines."""
+    """The variance over independent parts, and their number. A part counts where it is defined."""
     influence, counts = np.zeros(_values(models[0][0])[0].shape), []
     for own, sign in models:
         values, slices = _values(own)

@@ -99,7 +99,7 @@ class RequestedColumns:
 
     @cached_property
     def _by_spelling(self) -> dict[str, list[tuple[int, int, str, str]]]:
-        """For each folded name: the column's place, the alias's place, the column and the alias."""
+        """The column's place, the alias's place, the column and the alias, by folded name."""
         by_spelling = defaultdict(list)
         for place, column in enumerate(self.kinds):
             for preference, alias in enumerate(self.aliases.get(column, [column])):

@@ -42,7 +42,7 @@ class Draft:
     sample: tuple[TextPart, TextRows] | None = None
     """The first rows of its first text file."""
     first_keys: dict[str, list[str | None]] = field(default_factory=dict)
-    """For each column of keys, the first cells of each text file."""
+    """The first cells of each text file, for each column of keys."""
 
 
 def open_files(paths: Paths, request: RequestedColumns, reading: Reading, number: int) -> Draft:

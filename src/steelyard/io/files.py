@@ -40,11 +40,11 @@ class File:
     path: str
     """Absolute, so that a worker in another folder finds it."""
     name: str
-    """As it was typed, for messages."""
+    """The name as it was typed, for messages."""
     keys: Mapping[str, str | None] = field(default_factory=dict)
     """The columns that a partitioned folder keeps in its names, such as `country=FR/`."""
     size: int | None = None
-    """In bytes, when it was found."""
+    """The size in bytes when the file was found."""
 
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:

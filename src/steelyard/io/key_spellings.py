@@ -20,7 +20,7 @@ _WAYS = (
         ),
     ),
 )
-"""For whole numbers, booleans and times: the ways in which programs write the same value."""
+"""The ways in which programs write the same whole number, boolean or time."""
 
 
 def find_clash(cells: pl.Series) -> Sequence[str]:

@@ -37,7 +37,7 @@ class Part(Protocol):
 class Table:
     parts: Sequence[Part]
     typed: bool
-    """False for text files, whose columns have no types to settle a task by."""
+    """Whether the columns have types to settle a task by. Those of text files have none."""
     inputs: Sequence[str] = ()
     """The files' names, for the report."""
     assumptions: Sequence[str] = field(default_factory=tuple)
@@ -65,7 +65,7 @@ class Reading:
     labels: frozenset[str] = frozenset()
     """Labels that the user listed, which are never taken for stray cells."""
     header: bool = True
-    """False if the first row is data, and the columns are called 1, 2 and so on."""
+    """Whether the first row holds names. If not, the columns are called 1, 2 and so on."""
     na: frozenset[str] = frozenset()
     """Words that mean a missing value in every column."""
     list_separator: str | None = None

@@ -83,7 +83,7 @@ def code_words(words: Array, codes: Array, slots: Array, firsts: Array) -> int:
 
 @kernel(writes=("codes", "firsts"), cost=1.0)
 def code_word_pairs(pairs: Array, codes: Array, firsts: Array) -> int:
-    """As `code_words`, for rows of two words, which the hash table can hold itself."""
+    """Code rows as `code_words` does, but of two words, which the hash table can hold itself."""
     slots, coded = np.zeros((4096, 2), np.uint64), np.full(4096, -1, np.int32)
     words, distinct = pairs.reshape(-1), 0
     for row in range(codes.size):

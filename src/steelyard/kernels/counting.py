@@ -16,7 +16,7 @@ _COLUMNS_IN_STEP = 256
 
 @kernel(cost=1.5)
 def count_raw_bits(truth: Array, predicted: Array) -> tuple[int, int, int, bool]:
-    """As `count_two_classes`, for unchecked integers. It also says whether all were 0 or 1."""
+    """Count unchecked integers as `count_two_classes` does, and say whether all were 0 or 1."""
     actual = flagged = both = bits = np.int64(0)
     length = truth.size // _LANES
     for step in range(length):
@@ -34,7 +34,7 @@ def count_raw_bits(truth: Array, predicted: Array) -> tuple[int, int, int, bool]
 
 @kernel(cost=2.5)
 def count_raw_classes(truth: Array, predicted: Array) -> Array:
-    """As `count_classes`, for unchecked integers. No classes come back if one is too large."""
+    """Count unchecked integers as `count_classes` does. None come back if one is too large."""
     counts, length = np.zeros((SMALL_LABELS, 4), np.int64), truth.size // _LANES
 
     def add(row: np.uint64) -> bool:

@@ -17,7 +17,7 @@ _PART = TILE // 4
     cost=lambda scores, start, stop, *_: (stop - start) * scores.shape[1],
 )
 def find_highest(scores: Array, start: int, stop: int, highest: Array, places: Array) -> None:
-    """For the flat positions from `start`: the highest score, or NaN if any is, and its class."""
+    """Find each flat position's highest score, or NaN if any is, and its class."""
     classes, width = scores.shape[1], scores.shape[2]
     while start < stop:
         sample, first = start // width, start % width
@@ -40,7 +40,7 @@ def find_highest(scores: Array, start: int, stop: int, highest: Array, places: A
     reorder=True,
 )
 def sum_exponentials(scores: Array, start: int, stop: int, highest: Array, sums: Array) -> None:
-    """For the flat positions from `start`: the sum of exp(score - highest), for float32 scores."""
+    """Sum exp(score - highest) over the float32 scores of each flat position."""
     classes, width = scores.shape[1], scores.shape[2]
     flat, terms, offsets = (
         scores.reshape(-1),

@@ -11,7 +11,7 @@ EPSILON = float(np.finfo(np.float64).eps)
 NEAR_ZERO = 1e-6
 """A target counts as near zero when it is at most this share of its own error."""
 _TINY = float(np.nextafter(EPSILON, 0))
-"""It always does when it is at most this."""
+"""A target also counts as near zero when it is at most this."""
 WIDTH = 13
 _CANCELS = 0.875
 """Centring may take away this share of a sum of squares, which costs three bits."""

@@ -136,7 +136,7 @@ def ordering(keys: Array, groups: Array | None) -> tuple[Array, Array]:
 
 @kernel(cost=lambda few, many: 3.0 * few.size * max(many.size.bit_length(), 1))
 def count_before(few: Array, many: Array) -> tuple[int, int]:
-    """Of all pairs of a key from each sorted array, those with `many`'s lower, and those tied."""
+    """Count the pairs of a key from each sorted array in which `many`'s is lower, and the tied."""
     lower = tied = start = 0
     found = np.empty(_FEW, np.int64)
     for first in range(0, few.size if many.size else 0, _FEW):

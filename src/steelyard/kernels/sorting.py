@@ -89,7 +89,8 @@ def buckets_are_faster() -> bool:
     values, best = 1 + np.random.default_rng(0).random(_PROBED), [np.inf, np.inf]
     for _ in range(3):
         copy = values.copy()
-        for at, sort in enumerate([partial(bucket_sort, copy.view(np.uint64)), values.copy().sort]):
+        sorts = partial(bucket_sort, copy.view(np.uint64)), partial(values.copy().sort)
+        for at, sort in enumerate(sorts):
             start = time.perf_counter()
             sort()
             best[at] = min(best[at], time.perf_counter() - start)

@@ -38,7 +38,7 @@ _MODULES = {
     "steelyard.tallies.pile": {"Pile": _RECORD},
     "steelyard.tallies.runs": {"Piece": _RECORD},
 }
-"""For each module that is gone, what now stands for each name that a pickle may hold."""
+"""What now stands for each name that a pickle may hold, by the module that is gone."""
 
 
 class _OldModules:

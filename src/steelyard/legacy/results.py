@@ -13,7 +13,7 @@ from steelyard.statefile.pickles import unpickle_state
 
 
 class OldResult(steelyard.Result):
-    """It turns into today's class as it is loaded."""
+    """A result of the first release, which turns into today's class as it is loaded."""
 
     _kept: tuple[str, ...] = ("inputs", "command")
     """The fields that do not follow from the state."""

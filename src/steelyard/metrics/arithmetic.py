@@ -15,7 +15,7 @@ def ratio(top: Any, bottom: Any) -> Array:
 
 
 def geometric_mean(left: Array, right: Array) -> Array:
-    """With no product to overflow, and exact for equal sides, so that a perfect score is 1."""
+    """The geometric mean. It cannot overflow, and is exact for equal sides such as 1 and 1."""
     return np.where(left == right, left, np.sqrt(left) * np.sqrt(right))
 
 

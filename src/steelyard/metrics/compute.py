@@ -56,7 +56,7 @@ def compute_metric(
     multilabel: bool,
     trivial: bool = False,
 ) -> MetricValues:
-    """With `trivial`, the values are those of a predictor that has learnt nothing."""
+    """Apply a metric's formula. With `trivial`, score a predictor that has learnt nothing."""
     view = views[0]
     if trivial and isinstance(view, ClassCounts):
         view = view.majority()

@@ -33,7 +33,7 @@ class MetricCall:
     arguments: tuple[tuple[str, Any], ...] = ()
     """A value for each of the metric's parameters."""
     lower_is_better: bool = False
-    """For a metric of values whose meaning only the user knows."""
+    """The direction of a metric of values whose meaning only the user knows."""
 
     @property
     def best(self) -> Best | None:
@@ -80,7 +80,7 @@ class MetricCall:
 
 
 def parse(asked: MetricName | MetricCall, *, built_in: bool = False) -> MetricCall:
-    """With `built_in`, a name means the built-in metric even if a custom one has taken it."""
+    """Read a metric and its options. With `built_in`, no custom metric can take the name."""
     if isinstance(asked, MetricCall):
         return asked
     if not isinstance(asked, str):

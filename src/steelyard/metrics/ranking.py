@@ -115,7 +115,7 @@ def mean_average_precision(rows: Rows, *, k: int | None = None, divisor: str = "
 
 
 def _discounted(items: Items, k: int | None, gain: str, top: Array | None = None) -> Array:
-    """With each query's `top` grade, exponential gains are in units of 2 to that power."""
+    """Discounted gain. With a `top` grade by query, exponential gains are in units of 2^top."""
     unit = 0.0 if top is None else top[items.query]
     worth = items.grade if gain == "linear" else 2.0 ** (items.grade - unit) - 2.0**-unit
     return items.total(worth / np.log2(items.rank + 1), k)

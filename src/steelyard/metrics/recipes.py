@@ -63,7 +63,7 @@ class Recipe:
     scores: bool = False
     """Whether the metric requires scores."""
     finish: Callable[[MetricCall, Any], Array] | None = None
-    """From the view to the value, where the declared function is not that formula."""
+    """A function from the view to the value, where the declared function is not that formula."""
     memory: str = "constant"
     for_trivial: bool = False
     """Whether only the trivial predictor's value depends on this tally, and not the model's."""
@@ -166,7 +166,7 @@ def named_terms(function: Callable[..., object], call: MetricCall, count: int = 
 
 
 def _row_counts(call: MetricCall, rows: MultilabelRows) -> tuple[Array, Array]:
-    """For the average over samples: the formula on each row's own counts, and where it is 0/0."""
+    """The formula on each row's own counts, and where it is 0/0, for the average over samples."""
     truth, predicted = rows.truth.view(bool), rows.predicted(call.threshold).view(bool)
     kinds = (truth & predicted, ~truth & predicted, truth & ~predicted, ~truth & ~predicted)
     with naming_metric_in_errors(call):
@@ -277,7 +277,7 @@ CostCurve = Recipe(lambda call, _: ScoresSpec(cost=_own(call)), ("binary",), sco
 CurvePoints = Recipe(
     _curve, LABELLED, ("micro", "none"), per_label=True, scores=True, memory=_SORTED
 )
-"""For the curve itself. Several have no mean."""
+"""The recipe for the points of a curve. Several curves have no mean."""
 Prevalence = Recipe(lambda *_: PrevalenceSpec())
 TrivialPrevalence = replace(Prevalence, for_trivial=True)
 LogOdds = Recipe(lambda *_: ScoresSpec("log odds"), ("binary",), scores=True, memory=_SORTED)
@@ -285,7 +285,7 @@ Probabilities = replace(LogOdds, spec=lambda *_: ScoresSpec("probability"))
 
 
 def sums_of(function: Callable[..., object], *, scores: bool = False, count: int = 1) -> Recipe:
-    """For a formula on the sums of a row function."""
+    """The recipe for a formula on the sums of a row function."""
     return Recipe(
         lambda call, _: SumsSpec(named_terms(function, call, count)),
         TASKS,
@@ -295,7 +295,7 @@ def sums_of(function: Callable[..., object], *, scores: bool = False, count: int
 
 
 def quantiles_of(function: Callable[..., object], *, exact: bool = False) -> Recipe:
-    """For a formula on the distribution of a row function."""
+    """The recipe for a formula on the distribution of a row function."""
 
     def spec(call: MetricCall, setting: Setting) -> AnySpec:
         approximate = setting.config.approximate and not exact

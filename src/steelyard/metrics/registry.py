@@ -64,25 +64,25 @@ class Declaration:
     elsewhere: Mapping[str, str] = field(default_factory=dict)
     limits: Mapping[str, Limits] = field(default_factory=dict)
     trials: Callable[..., Array] | None = None
-    """For a share of rows, how many rows it is a share of. It gets Wilson's interval."""
+    """How many rows the metric is a share of, if it is one. It then gets Wilson's interval."""
     paired: bool = False
-    """Those rows are the same for every model, so McNemar's test applies."""
+    """Whether those rows are the same for every model, so that McNemar's test applies."""
     trivial: Callable[..., Array] | None = None
     """The formula for a predictor that knows only how the truth is distributed."""
     caution: Callable[..., Array] | None = None
-    """From the view, the values and the trivial ones: a note for each slice that misleads."""
+    """A note for each slice that misleads, given the view, the values and the trivial values."""
     quantile: Callable[..., float] | None = None
-    """If the metric is a quantile of the rows' values, which one, given its options."""
+    """Which quantile of the rows' values the metric is, if it is one, given its options."""
     fill: float = 0.0
     """What a label counts in an average where it is undefined."""
     table: bool = False
-    """Its value is a matrix or a curve, not a number."""
+    """Whether the value is a matrix or a curve, and not a number."""
     signature: Callable[..., str] | None = None
-    """For a text metric: from its options, the settings that a published score should state."""
+    """The settings that a published score of a text metric should state, given its options."""
     takes_soft_labels: bool = False
     """Whether the truth may be probabilities."""
     range_note: str = ""
-    """Its range in words, where that is narrower on sound input than `range` must allow for."""
+    """The range in words, where that is narrower on sound input than `range` must allow for."""
 
     @lazy
     def averages(self) -> tuple[str, ...]:
@@ -221,7 +221,7 @@ def _declared_again(old: Callable[..., object], new: Callable[..., object]) -> b
 
 
 def edition() -> int:
-    """It changes with each declaration, after which a name may mean something else."""
+    """A number that changes with each declaration, after which a name may mean something else."""
     return len(_declared)
 
 

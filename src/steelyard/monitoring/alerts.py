@@ -68,7 +68,7 @@ def find_alerts(
 
 
 def _series_of(grid: Estimates, place: int, left_out: Collection[str]) -> Iterator[Array]:
-    """For each slice, the places in the grid of its periods that have enough rows."""
+    """Yield, for each slice, the places in the grid of its periods that have enough rows."""
     by_slice: dict[Slice, list[int]] = {}
     for at in np.flatnonzero((grid.n >= SMALL) & np.isfinite(grid.value[:, place])).tolist():
         if grid.slices[at][0] not in left_out:

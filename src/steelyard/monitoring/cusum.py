@@ -22,7 +22,7 @@ _DELAY = 21
 _ALLOWANCE = 0.45
 """How many standard deviations worse a period may be without adding to the sum."""
 _LARGEST_STEP = 3.5
-"""In standard deviations. One terrible period is not yet a change."""
+"""The largest step, in standard deviations. One terrible period is not yet a change."""
 _LIMIT, _LIMIT_GROWTH = 11.0, 2.6
 _RECOVERY_LIMIT = 7.0
 _USUAL_CORRELATION, _USUAL_WEIGHT = 0.6, 20

@@ -21,12 +21,12 @@ BINS = 10
 
 @dataclass(frozen=True)
 class Reference:
-    """Of one model. It is plain data, which a saved monitor holds."""
+    """One model's reference distribution. It is plain data, which a saved monitor holds."""
 
     edges: list[float]
     """Each bin includes its upper edge, so that a commonest least score has a bin of its own."""
     counts: dict[str, list[float]]
-    """For all rows and for each slice, the weight in each bin."""
+    """The weight in each bin, for all rows and for each slice."""
 
 
 def is_psi(call: MetricCall) -> bool:

@@ -20,7 +20,7 @@ from steelyard.monitoring.timeline import with_empty_periods
 from steelyard.monitoring.track import Schedule, Track
 
 _LEAST_LABELLED = 0.9
-"""Of the usual share. Labels that come late are seldom a fair sample of the rest."""
+"""The least part of the usual share of labels. Late labels are seldom like the early ones."""
 
 
 def summarize_tracks(named: Mapping[str, Track], schedule: Schedule, tolerance: float) -> Summary:

@@ -165,7 +165,7 @@ class Plan:
 
     @property
     def repairs_intervals(self) -> bool:
-        """False where the plain jackknife was asked for, or is all that an old state allows."""
+        """Whether to repair intervals: not for the plain jackknife, or for an old state."""
         return self.options.method != "jackknife" and self.options.intervals_from == "rows"
 
     @property
@@ -240,7 +240,7 @@ class Plan:
 
     @lazy
     def lenient_config(self) -> TaskConfig:
-        """For the plots' tallies, which must not refuse scores that the metrics accept."""
+        """The config for the plots' tallies, which must accept any scores that the metrics do."""
         return replace(self.config, any_scale=True)
 
     def difference(self, other: Plan) -> str | None:

@@ -24,7 +24,7 @@ DEFAULT_MEMORY = 2 * 10**9
 Metrics = Iterable[MetricName] | MetricName | None
 Value = TypeVar("Value")
 Check = Callable[[str, object], Value]
-"""From an option's name and what the user gave for it, to its value."""
+"""A function from an option's name, and what the user gave for it, to its value."""
 _SIZE = re.compile(
     r"\s*(\d{1,15}(?:\.\d{1,9})?)\s*(?:([kmgt])(i?))?b?\s*", re.IGNORECASE | re.ASCII
 )
@@ -142,7 +142,7 @@ def _option(default: Value, info: OptionInfo) -> Value:
 
 @dataclass(frozen=True)
 class Options:
-    """To add an option, declare it here, and name it in `Keywords` for type checkers."""
+    """The checked options. To add one, declare it here, and name it in `Keywords` too."""
 
     calls: tuple[MetricCall, ...] = ()
     """The metrics that were named. If there are none, the task's defaults apply."""
@@ -303,7 +303,7 @@ OPTIONS: dict[str, OptionInfo] = {
 
 
 class Keywords(TypedDict, total=False):
-    """For type checkers: the options that `Evaluator`, `evaluate` and `compare` share."""
+    """The options that `Evaluator`, `evaluate` and `compare` share, for type checkers."""
 
     task: str | None
     labels: Iterable[object] | None

@@ -87,7 +87,7 @@ def _columns(table: DisplayTable) -> list[list[str]]:
 
 
 def _trimmed(table: DisplayTable) -> DisplayTable:
-    """Without spare columns, if that saves splitting it."""
+    """The table without its spare columns, if that saves splitting it."""
     if not table.spare:
         return table
     widths = [max(map(cell_len, column)) + len(_GAP) for column in _columns(table)]

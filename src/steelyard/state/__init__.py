@@ -36,7 +36,7 @@ from steelyard.tasks.input_forms import in_standard_form
 class State:
     options: Options
     plan: Plan | None = None
-    """None until the first batch, whose columns it is made for."""
+    """The plan, which is None until the first batch shows the columns."""
     breakdowns: tuple[Breakdown, ...] = ()
     """One for each of the schema's `tallied_breakdowns`. There are none before the first row."""
     classes: tuple[Label, ...] = ()
@@ -171,7 +171,7 @@ class State:
         return self.plan
 
     def has_tallies_for(self, call: MetricCall) -> bool:
-        """False for a default metric that is newer than a state file that went into this state."""
+        """Whether a metric can be read. A new default cannot, once an older file is merged in."""
         if not (self.plan and self.breakdowns):
             return True
         held = self.breakdowns[0].tallies.keys()

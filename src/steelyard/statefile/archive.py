@@ -21,7 +21,7 @@ FORMAT, VERSION = "steelyard-state", 2
 MANIFEST = "manifest.json"
 LARGEST_MANIFEST = 64 * 10**6
 _KINDS = "biufUSMm"
-"""Of NumPy's types, those that hold no objects and no structures."""
+"""The kinds of NumPy types that hold no objects and no structures."""
 
 
 class Damaged(InputError):
@@ -125,7 +125,7 @@ def _digest(content: bytes) -> str:
 
 @contextmanager
 def _reading(problem: str) -> Iterator[None]:
-    """On bad bytes, the readers of zip, JSON and NumPy headers raise a dozen types between them."""
+    """Report damage. On bad bytes, the readers of zip, JSON and NumPy raise a dozen error types."""
     try:
         yield
     except MemoryError:

@@ -20,7 +20,7 @@ Manifest = dict[str, Any]
 """A JSON object, whose values are known only once `check_form` has accepted it."""
 MOST_COLUMNS = 2**22
 MOST_PAIRS = 20_000
-"""Of a model and a metric. Each costs time to plan, though it may take no room in a file."""
+"""The most pairs of a model and a metric. Each costs time to plan, even in a small file."""
 _COUNT = range(2**63)
 _LABEL = (int, str)
 _FLOAT = (float, int, "inf", "-inf", "nan", None)

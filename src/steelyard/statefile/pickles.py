@@ -34,7 +34,7 @@ class PickledState(TypedDict):
     metrics: list[PickledCall]
     resources: dict[str, object]
     window: NotRequired[tuple[int, int, list[bytes]]]
-    """Of an evaluator that has one: its size, the rows so far, and each update's state file."""
+    """An evaluator's window: its size, the rows so far, and each update's state file."""
 
 
 def pickle_state(state: State) -> PickledState:

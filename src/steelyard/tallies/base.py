@@ -24,7 +24,7 @@ from steelyard.tallies.stored import (
 )
 
 MOST_NUMBERS = 2**27
-"""In one dense tally: a gigabyte."""
+"""The most numbers in one dense tally, which make a gigabyte."""
 Fields = dict[str, Array]
 
 RowsT = TypeVar("RowsT", bound=Rows)
@@ -61,7 +61,7 @@ class TallySpec(ABC, Generic[RowsT, DataT, ViewT]):
     """
 
     kind: ClassVar[str]
-    """Its name in state files."""
+    """The tally's name in state files."""
 
     @property
     def settings(self) -> dict[str, Setting]:

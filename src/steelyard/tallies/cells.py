@@ -28,7 +28,7 @@ class Cells:
     slice: Array
     truth: Array
     predictions: tuple[Array, ...]
-    """Of one model, or of two."""
+    """The predicted classes of one model, or of two."""
     weight: Array
     squares: Array
     """The sum of the squared weights."""

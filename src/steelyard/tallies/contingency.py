@@ -26,11 +26,11 @@ class Contingency:
     predicted_sizes: Array
     """The sizes of the non-empty clusters."""
     margins: Array
-    """For each cell, the product of its two clusters' sizes."""
+    """The product of each cell's two clusters' sizes."""
 
     @staticmethod
     def of(truth: Array, predicted: Array, counts: Array) -> Contingency:
-        """From each cell's two cluster numbers and its count, which may be 0."""
+        """Build the table from each cell's two cluster numbers and its count, which may be 0."""
         rows, columns, held = np.bincount(truth, counts), np.bincount(predicted, counts), counts > 0
         margins = rows[truth[held]] * columns[predicted[held]]
         return Contingency(counts[held], rows[rows > 0], columns[columns > 0], margins)

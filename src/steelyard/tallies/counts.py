@@ -88,7 +88,7 @@ class ClassCounts:
         return self.total[..., None]
 
     def one(self, place: int | None) -> Counts:
-        """Of one label, which many formulas ask for."""
+        """The counts of one label, which many formulas ask for."""
         if place not in self._ones:
             self._ones[place] = Counts(*(each[..., [place]] for each in vars(self.each).values()))
         return self._ones[place]
@@ -110,7 +110,7 @@ class ClassCounts:
 
 
 def _others(counts: Array) -> Array:
-    """For each class, the sum over the rest. Taking it from the total would lose a light rest."""
+    """Each class's sum of the others. Subtracting from the total would lose a light rest."""
     rest = np.zeros(counts.shape)
     rest[..., 1:] = np.cumsum(counts[..., :-1], axis=-1)
     rest[..., :-1] += np.cumsum(counts[..., :0:-1], axis=-1)[..., ::-1]
@@ -231,7 +231,7 @@ class ConfusionSpec(DenseSpec[ClassRows, Array | None]):
         return super().merged(left, right) if left and right else {}
 
     def view(self, data: Fields, scope: Scope) -> Array | None:
-        """Over the declared labels in their order, if there are any."""
+        """The matrix over the declared labels in their order, if there are any."""
         if not data:
             return None
         matrix, order = scope.held(data["matrix"]), scope.declared

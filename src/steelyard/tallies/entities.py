@@ -18,7 +18,7 @@ from steelyard.tallies.stored import Axes, Expected, Setting
 @dataclass(frozen=True)
 class EntitiesSpec(DenseSpec[TagRows, ClassCounts]):
     scheme: str | None = None
-    """Of strict matching."""
+    """The tagging scheme, for strict matching."""
 
     kind = "entities"
     class_axes: ClassVar = {"tp": 1, "fp": 1, "fn": 1}

@@ -34,7 +34,7 @@ class Moments:
     weight: Array
     truth_mean: Array
     error_mean: Array
-    """Of the truth less the prediction."""
+    """The mean of the truth less the prediction."""
     truth_spread: Array
     """The sum of squares about the mean."""
     error_spread: Array

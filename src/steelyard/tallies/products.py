@@ -19,14 +19,14 @@ from steelyard.tallies.stored import Axes, Expected, Setting
 from steelyard.tallies.terms import MomentTerms, Terms
 
 MOST_TERMS = 200
-"""Of one model. The tally grows with their square, so beyond this the blocks cost less."""
+"""The most terms of one model. The tally grows with their square, so past this blocks cost less."""
 _STRETCH = 1 << 15
 """Rows whose terms are worked out at a time, so that they stay in the core's own cache."""
 
 
 @dataclass(frozen=True)
 class Products:
-    """By slice. A row's vector z holds 1, its terms less their means, and products of those."""
+    """Sums by slice. A row's vector z holds 1, its terms less their means, and their products."""
 
     means: Array
     totals: Array
@@ -41,7 +41,7 @@ class Products:
 
 @dataclass(frozen=True)
 class ProductsSpec(DenseSpec[Rows, Products | None]):
-    """It has no blocks. Its data is empty if the rows turn out to have too many terms."""
+    """The tally of products. It has no blocks, and is empty if the rows have too many terms."""
 
     parts: tuple[Terms[Any], ...]
     """Only the first may have pairs."""

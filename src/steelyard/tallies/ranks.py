@@ -29,7 +29,7 @@ class Ranking:
         return Ranking(tie, ordered[fresh], slices)
 
     def shares(self, weight: Array) -> Array:
-        """For each row, the share of its slice's weight that lies below it. Ties count half."""
+        """The share of its slice's weight that lies below each row. Ties count half."""
         tied = np.bincount(self.tie, weight, self.slice_of_tie.size)
         totals = np.bincount(self.slice_of_tie, tied, self.slices)
         # Shares of 1 keep a light slice from being lost in the running sum of heavy ones.

@@ -131,7 +131,7 @@ class RowsSpec(RowStore[Rows, JointRows]):
 
     @property
     def names(self) -> list[str]:
-        """Of its columns, besides the slice, the block and the weight."""
+        """The names of the columns, besides the slice, the block and the weight."""
         return [*self.reads, *(f"column.{name}" for name in self.others)]
 
     def tally(self, rows: Rows, groups: GroupIndex) -> Pieces:

@@ -61,7 +61,7 @@ class Scope:
         return np.moveaxis(summed.reshape(*blocks_last.shape[:-1], self.design.shape[1]), -1, 1)
 
     def scaled(self, array: Array) -> Array:
-        """As `held`, but grown to the size of the whole slice, so that totals compare too."""
+        """The `held` sums, grown to the size of the whole slice, so that totals compare too."""
         held = self.held(array)
         if self.whole or self.design is GIVEN:
             return held

@@ -160,7 +160,7 @@ class Bins:
 
 @dataclass(frozen=True)
 class BinsSpec(DenseSpec[ClassRows, Bins]):
-    """Of the positive label's probability or, with more than two classes, of the highest."""
+    """Bins of the positive label's probability or, with more than two classes, of the highest."""
 
     bins: int
 

@@ -29,11 +29,11 @@ class Change:
     weight: Array
     """Rows that are added with every term at its mean."""
     centred: Array
-    """To the sums of the terms about their means."""
+    """The change to the sums of the terms about their means."""
     sums: Array
-    """To the plain sums, which is what the two above come to."""
+    """The change to the plain sums, which is what the two above come to."""
     pairs: Array
-    """To the sums of products about the means."""
+    """The change to the sums of products about the means."""
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ class Terms(ABC, Generic[RowsT]):
 
     @abstractmethod
     def moved(self, data: Fields, change: Change) -> Fields:
-        """From data of one block, data whose second axis runs over the replicates."""
+        """Turn data of one block into data whose second axis runs over the replicates."""
 
 
 @dataclass(frozen=True)

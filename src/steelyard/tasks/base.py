@@ -34,7 +34,7 @@ class Task(ABC):
     """A family of problems whose columns are read alike. A task holds no state of its own."""
 
     name: ClassVar[str]
-    """Its name in state files."""
+    """The task's name in state files."""
     titles: ClassVar[Mapping[str, str]]
     """The values of the `task` option that it serves, each with its name in a sentence."""
     loss: ClassVar[str]

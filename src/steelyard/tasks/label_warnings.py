@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 _MISSING_WORDS = ("NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "?", ".")
 _ENOUGH_ROWS = 20
-"""For a run of scores that are all 0.5 or more to be no accident."""
+"""The rows that it takes for scores that are all 0.5 or more to be no accident."""
 
 
 def count_confident_scores(rows: Rows) -> None:

@@ -48,7 +48,7 @@ def _swept(
 
 
 def _share(counts: Array) -> Array:
-    """Of the last count, not of a total that is summed afresh: rounding must not bend a curve."""
+    """Divide by the last count. A total that is summed afresh could round, and bend the curve."""
     return ratio(counts, counts[-1])
 
 
@@ -60,7 +60,7 @@ def _kept(corners: Array, drop: bool, size: int) -> Array | slice:
 
 
 def _around_positives(tp: Array, drop: bool) -> Array | slice:
-    """Of a run of points that find no new positive, only the ends are needed."""
+    """Keep only the two ends of each run of points that find no new positive."""
     return _kept(tp[1:-2] != tp[3:], drop, tp.size)
 
 

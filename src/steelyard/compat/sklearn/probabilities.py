@@ -37,7 +37,7 @@ class Forecast:
     probabilities: Array
     weight: Array | None
     epsilon: float
-    """Of the type that the probabilities came in."""
+    """The machine epsilon of the type that the probabilities came in."""
 
     @property
     def total_weight(self) -> float:
@@ -58,7 +58,7 @@ def _given(y_true: Any, y_proba: Any, sample_weight: Any) -> tuple[Column, Colum
 def _of_classes(
     truth: Column, column: Column, weight: Any, epsilon: float, labels: Any
 ) -> Forecast:
-    """With a probability for each label in sorted order, or for the greater of two."""
+    """Read a probability for each label in sorted order, or for the greater of two labels."""
     values = column.data
     if reading.is_matrix(truth):
         if labels is not None:

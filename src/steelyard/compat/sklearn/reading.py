@@ -66,7 +66,7 @@ def check_width(column: Column, width: int, reason: str) -> None:
 
 
 def finite(column: Column, values: Array) -> Array:
-    """Its `values`, refusing NaN and infinity. They spread to a sum, which takes one pass."""
+    """Return the values, but refuse NaN and infinity. Those spread to a sum, in one pass."""
     with np.errstate(all="ignore"):
         if values.dtype.kind == "f" and not np.isfinite(values.sum()):
             _refuse_nan(column, values)
@@ -109,7 +109,7 @@ def label_column(
 
 
 def encoded(column: Column) -> Factorized:
-    """Its labels in order, and each row's place among them."""
+    """A column's labels in order, and each row's place among them."""
     try:
         coded = encode_labels(column)
         classes = sort_labels(coded.values)

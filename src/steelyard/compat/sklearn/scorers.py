@@ -55,7 +55,7 @@ class Scorer:
     __module__ = "steelyard.compat.sklearn"  # Pickles name it by this.
 
     call: MetricCall
-    """It holds the declaration itself, as a worker process may never have run it."""
+    """The metric with its whole declaration, which a worker process may never have run."""
     response_method: str | None
     query: str | None
     options: Keywords

@@ -19,7 +19,7 @@ class WrongType(InputError, TypeError):
 
 
 class UndefinedMetricWarning(UserWarning):
-    """It stands in for scikit-learn's, where that is not installed."""
+    """A stand-in for scikit-learn's warning, where that is not installed."""
 
 
 @cache

@@ -52,7 +52,7 @@ def recall(*, name: str | None = None) -> Metric:
 
 
 def as_counts(sums: Variables) -> Counts:
-    """For the native formulas. A count that is not kept is 0."""
+    """The sums as the counts that native formulas read. A count that is not kept is 0."""
     return Counts(*(sums.get(kind, 0.0) for kind in (TP, FP, FN, TN)))
 
 

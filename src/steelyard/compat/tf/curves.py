@@ -15,7 +15,7 @@ from steelyard.compat.tf.streaming import Metric, Variables
 from steelyard.compat.tf.thresholds import EPSILON, checked_thresholds, rate, thresholded, written
 
 MOST_THRESHOLDS = 10_000_000
-"""On a finer grid, neighbours near 1 would be the same float32."""
+"""The most thresholds. On a finer grid, neighbours near 1 would be the same float32."""
 _ALL = (TP, FN, TN, FP)
 _AREA_EPSILON = 1e-6
 _SUMMATIONS = ("trapezoidal", "careful_interpolation", "minoring", "majoring")
@@ -98,7 +98,7 @@ def _interpolated_area(sums: Variables) -> Array:
 
 
 def _distances(part: str, rest: str, sums: Variables, target: float) -> Array:
-    """In float32, whose rounding decides TensorFlow's near ties."""
+    """Each rate's distance from the target, in float32, as that decides TensorFlow's near ties."""
     narrow = {kind: sums[kind].astype(np.float32) for kind in (part, rest)}
     return abs(rate(part, rest, narrow) - target)
 

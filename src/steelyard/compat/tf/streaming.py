@@ -33,7 +33,7 @@ class Definition:
     tally: Callable[..., Variables]
     value: Callable[[Variables], Any]
     shape: tuple[int, ...] = ()
-    """Of each variable, before the first batch."""
+    """The shape of each variable before the first batch."""
     returned: Callable[[Variables], Any] | None = None
     """What an update returns, where that is not the value."""
 

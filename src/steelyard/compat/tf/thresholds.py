@@ -63,7 +63,7 @@ def checked_thresholds(thresholds: Any) -> Array:
 
 
 def written(thresholds: Array) -> str:
-    """With the fewest digits that tell each from every other float32."""
+    """Write thresholds with the fewest digits that tell each from every other float32."""
     return f"[{', '.join(map(str, thresholds))}]"
 
 

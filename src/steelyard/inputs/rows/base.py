@@ -59,7 +59,7 @@ class Rows:
     position: int | Array = 0
     salt: int = 0
     soft_truth: Column | None = None
-    """As in `RawBatch`."""
+    """The probabilities that were given as the truth, if any."""
     facts: Counter[Fact] = field(default_factory=Counter)
     """Counts of what the notes will mention."""
     memo: dict[object, Any] = field(default_factory=dict)

@@ -37,7 +37,7 @@ class ScoredRows(Rows):
 
     @lazy
     def probabilities(self) -> Array:
-        """In the shape of the scores."""
+        """The probabilities, in the shape of the scores."""
         score = self.y_score
         if not self.config.logits:
             return np.clip(score, 0, 1) if self.check_probabilities() else score
@@ -45,7 +45,7 @@ class ScoredRows(Rows):
 
     @lazy
     def log_probabilities(self) -> Array:
-        """From declared logits: a softmax over classes, or else a sigmoid of each."""
+        """Log probabilities from logits: a softmax over classes, or else a sigmoid of each."""
         score = self.y_score
         if score.ndim == 1 or self.truth.ndim == 2:
             return -np.logaddexp(0, -score)
@@ -136,7 +136,7 @@ class ClassRows(ScoredRows):
 
     @lazy
     def log_odds(self) -> Array:
-        """Of the positive label. A probability of 0 or 1 is clipped, as it is for log loss."""
+        """The positive label's log odds. A probability of 0 or 1 is clipped, as for log loss."""
         if self.config.logits:
             self.check_scores()
             return np.clip(self.positive_score, -745.0, 745.0)
@@ -171,7 +171,7 @@ class ClassRows(ScoredRows):
 
     @lazy
     def softmax(self) -> Reduced | None:
-        """For many float32 logits. Others are few or precise, and take the float64 way."""
+        """The softmax of many float32 logits. Others get None, and are worked in float64."""
         column = self.need("y_score")
         if not self.config.logits or column.width < 2 or self.size * column.width < _MANY_LOGITS:
             return None

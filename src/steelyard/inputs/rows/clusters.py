@@ -28,6 +28,6 @@ class ClusterRows(Rows):
 
 
 def _ids(column: Column) -> Array:
-    """As text, so that the 7 of a frame is the "7" of a file."""
+    """The cluster ids as text, so that the 7 of a frame is the "7" of a file."""
     coded = encode_keys(column)
     return read_only(np.array(list(map(str, coded.values)), str)[coded.codes])

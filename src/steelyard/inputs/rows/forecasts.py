@@ -14,7 +14,7 @@ from steelyard.inputs.rows.base import Rows, finite_floats, read_only
 @dataclass(kw_only=True)
 class QuantileRows(Rows):
     levels: tuple[float, ...]
-    """Of the predicted columns, in the order in which they were given."""
+    """The quantile levels of the predicted columns, in the order in which they were given."""
 
     @lazy
     def quantiles(self) -> Array:

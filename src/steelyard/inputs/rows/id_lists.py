@@ -14,7 +14,7 @@ from steelyard.inputs.rows.base import Rows
 from steelyard.inputs.rows.ranked import Items, Ranked
 
 _PADDING = -1
-"""As FAISS and others fill a list that came up short."""
+"""The id with which FAISS and others fill a list that came up short."""
 
 
 @dataclass(kw_only=True)

@@ -86,7 +86,7 @@ def _ranks(item: Column) -> Array:
 
 @dataclass(kw_only=True)
 class QueryRows(Rows):
-    """Its size, and its weights, are those of the queries."""
+    """One model's rows, grouped by query. The size and the weights are those of the queries."""
 
     queries: Queries
 

@@ -30,7 +30,7 @@ class Items:
     queries: int
     query: Array
     rank: Array
-    """From 1."""
+    """Each item's rank, from 1."""
     grade: Array
 
     @lazy

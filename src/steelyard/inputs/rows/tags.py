@@ -19,7 +19,7 @@ from steelyard.inputs.rows.base import Rows
 _OUTSIDE, _BEGIN, _INSIDE, _END, _SINGLE = range(5)
 _PREFIXES = {"B": _BEGIN, "I": _INSIDE, "E": _END, "L": _END, "S": _SINGLE, "U": _SINGLE}
 PADDING = -100
-"""As Transformers marks the tokens that have no tag."""
+"""The tag with which Transformers marks the tokens that have none."""
 
 
 @dataclass(frozen=True)
@@ -119,7 +119,7 @@ class TagRows(Rows):
         return np.fromiter((part.tolist() for part in parts), object, self.size)
 
     def outcomes(self, scheme: str | None) -> dict[str, tuple[Array, Array]]:
-        """For tp, fp and fn: the sentence and the class of each such entity."""
+        """The sentence and the class of each entity that is a tp, an fp or an fn."""
         if ("entities", scheme) not in self.memo:
             sides = [each.entities(self.classes, scheme) for each in (self.truth, self.predicted)]
             (first, last, kind), (start, end, guess) = sides

@@ -65,7 +65,7 @@ class TargetRows(Rows):
         return scale.reshape(self.size, *(-1,) * (self.raw[0].ndim - 1))
 
     def require_exact(self) -> None:
-        """For a metric of how the values differ from row to row, which rounding would erase."""
+        """Refuse values that floats would round, for a metric of how they differ between rows."""
         for column, values in zip((self.truth_column, self.need("y_pred")), self.raw, strict=True):
             if values.dtype.kind != "f":
                 column.floats()

@@ -24,7 +24,7 @@ _OTHER_LETTER = re.compile(r"[^\W\d\0-\x7f]")
 @dataclass(frozen=True)
 class References:
     texts: list[str]
-    """Of all the rows, in order."""
+    """The references of all the rows, in order."""
     first: Array
     """Where each row's start among them, and then their number."""
 
@@ -80,7 +80,7 @@ def _text(column: Column, row: int, value: object) -> str:
 
 
 def outputs_of(column: Column) -> Column:
-    """With an empty text for each missing one: a model that says nothing is wrong."""
+    """The outputs with an empty text for each missing one: a model that says nothing is wrong."""
     cells = _cells(column)
     if not set(map(type, cells)) <= {str}:
         alone = (cell[0] if isinstance(cell, list) and len(cell) == 1 else cell for cell in cells)
@@ -120,17 +120,17 @@ class TextRows(Rows):
         return np.fromiter(map(len, texts[chosen]), np.int64, chosen.size)
 
     def tokens(self, name: object, make: Callable[[list[str]], Tokens]) -> Tokens:
-        """Of the `segments`. Metrics that give the same name share them."""
+        """The tokens of the `segments`. Metrics that give the same name share them."""
         if ("tokens", name) not in self.memo:
             self.memo["tokens", name] = make(self.segments)
         return self.memo["tokens", name]
 
     def lengths(self, tokens: Tokens) -> tuple[Array, Array]:
-        """For each reference: the length of its row's prediction, and its own."""
+        """The length of each reference's prediction, and that of the reference itself."""
         return tokens.lengths[self.all_references.row], tokens.lengths[self.size :]
 
     def shared_ngrams(self, tokens: Tokens, orders: int) -> tuple[Array, Array]:
-        """By reference and by row, as `count_shared_ngrams` has them."""
+        """The shared n-grams by reference and by row, as `count_shared_ngrams` gives them."""
         each = np.zeros((len(self.all_references.texts), orders), np.int64)
         any_of = np.zeros((self.size, orders), np.int64)
         count_shared_ngrams(tokens.ids, tokens.starts, self.all_references.first, each, any_of)

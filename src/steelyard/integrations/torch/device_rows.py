@@ -33,10 +33,10 @@ class DeviceRows:
     """One value for each position, or a row of them for several labels or outputs."""
     predicted: Tensor | None
     score: Tensor | None
-    """As the truth or, with a score for each class, (sample, class, position)."""
+    """The scores, shaped as the truth or, with one for each class, as (sample, class, position)."""
     weight: Tensor | None
     flags: dict[str, Tensor] = field(default_factory=dict)
-    """For each way to be wrong, whether some position is."""
+    """Whether some position is wrong, for each way in which it can be."""
     facts: dict[Fact, Tensor] = field(default_factory=dict)
 
     @property
@@ -106,13 +106,13 @@ class DeviceRows:
 
     @lazy
     def label_places(self) -> list[Tensor]:
-        """Of the truth, and of the predictions if they were given."""
+        """The places in the label table of the truth, and of the predictions if they were given."""
         sides = {"y_true": self.truth, "y_pred": self.predicted}
         return [self.places(each, name) for name, each in sides.items() if each is not None]
 
     @lazy
     def codes(self) -> list[Tensor]:
-        """As `label_places`, but 0 and 1 where the task has one score or several labels."""
+        """The `label_places`, but 0 and 1 where the task has one score or several labels."""
         if self.config.family.multilabel:
             sides = [each for each in (self.truth, self.predicted) if each is not None]
             for each in sides:
@@ -157,7 +157,7 @@ class DeviceRows:
 
     @lazy
     def _own_score(self) -> Tensor:
-        """Of the true class, as (sample, 1, position)."""
+        """The score of the true class, as (sample, 1, position)."""
         return self._scores.gather(1, self.codes[0].view(len(self._scores), 1, -1))
 
     def _by_sample(self) -> tuple[Tensor, ...]:
@@ -198,7 +198,7 @@ class DeviceRows:
         return gap + torch.cat(totals).reshape(-1).to(self.wide).log()
 
     def rank(self) -> Tensor:
-        """Of the true class, from 0. Ties go to the lower class."""
+        """The rank of the true class, from 0. Ties go to the lower class."""
         _ = self._highest
         parts, truth = self._by_sample(), self.codes[0].view(len(self._scores), 1, -1)
         classes = torch.arange(self._scores.shape[1], device=truth.device).view(1, -1, 1)

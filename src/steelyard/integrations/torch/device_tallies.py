@@ -33,11 +33,11 @@ class DeviceTally(ABC):
 
     @abstractmethod
     def data(self, sums: Array, places: Array) -> Fields:
-        """For one slice and no blocks. `places` says where each class was counted."""
+        """The host's data for one slice and no blocks. `places` has each class's place."""
 
 
 def device_tally(spec: AnySpec, call: MetricCall, config: TaskConfig) -> DeviceTally | None:
-    """None if the device cannot keep it."""
+    """A tally's counterpart on the device, or None if the device cannot keep it."""
     one_label = bool(config.columns) and not config.family.multilabel
     cut = getattr(spec, "threshold", None) is not None or config.threshold is not None
     if isinstance(spec, CountsSpec | ConfusionSpec) and one_label and cut:
@@ -124,7 +124,7 @@ class _LogLoss(DeviceTally):
 
 @dataclass
 class _Ranks(DeviceTally):
-    """With one relevant class, any ranking metric is a function of that class's rank."""
+    """Counts of the true class's rank. With one relevant class, they give any ranking metric."""
 
     spec: SumsSpec
     config: TaskConfig

@@ -205,7 +205,7 @@ class Metrics(torch.nn.Module):
     def _save_to_state_dict(
         self, destination: dict[str, Any], prefix: str, keep_vars: bool
     ) -> None:
-        """With no rows there are no keys, so a model's weights load with or without its metrics."""
+        """Save the state if it has rows, so that a model's weights load with or without metrics."""
         if (state := self._snapshot()).position:
             statefile.write(state, content := io.BytesIO())
             destination[prefix + _KEY] = torch.frombuffer(

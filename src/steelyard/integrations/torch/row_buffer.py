@@ -25,10 +25,10 @@ class RowBuffer:
     batches: list[tuple[int, Tensors]] = field(default_factory=list)
     """Each with the number of its update."""
     size: int = 0
-    """In bytes."""
+    """The size of the buffered batches, in bytes."""
 
     def add(self, given: Tensors, update: int) -> bool:
-        """False if the batch would take it past the memory limit."""
+        """Add a batch, or return False if it would pass the memory limit."""
         size = sum(each.nbytes for each in given.values())
         if self.size + size > self.options.memory_limit:
             return False

@@ -63,7 +63,7 @@ class SumBuffer:
 
     @staticmethod
     def for_batches_like(given: Tensors, options: Options) -> SumBuffer | None:
-        """None unless the device can keep every tally that these metrics need."""
+        """Make a buffer, or return None if the device cannot keep every tally that is needed."""
         plain = options.calls and not (
             options.confidence or options.plots or options.missing == "drop"
         )
@@ -94,7 +94,7 @@ class SumBuffer:
         return SumBuffer(plan, _form(flat), kept) if kept.keys() == plan.tallies.keys() else None
 
     def add(self, given: Tensors, update: int) -> bool:
-        """False if the batch is not of this buffer's form."""
+        """Add a batch, or return False if it is not of this buffer's form."""
         flat = _flattened(given, self.plan.options)
         if not flat or _form(flat) != self.form:
             return False
@@ -173,7 +173,7 @@ class SumBuffer:
 
 
 def _flattened(given: Tensors, options: Options) -> Tensors | None:
-    """With a row for each position, and class scores as (sample, class, position).
+    """The tensors with a row for each position, and class scores as (sample, class, position).
 
     None for any shapes but the usual ones. The host reads the others, or says what is wrong.
     """

@@ -108,7 +108,7 @@ def regroup(
 
 
 def may_repeat(hashes: pl.Series) -> bool:
-    """False if no two rows are equal. Sorting their hashes is far quicker than comparing texts."""
+    """Whether two rows may be equal. Sorting their hashes is far quicker than comparing texts."""
     ordered = np.sort(hashes.to_numpy())
     return bool((ordered[1:] == ordered[:-1]).any())
 

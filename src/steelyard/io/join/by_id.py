@@ -28,7 +28,7 @@ class _Joined:
     memory_limit: int
     drop_unmatched: bool
     model_column: str | None = None
-    """If it is given, the sides are one table, and this says whose each row is."""
+    """The column that names each row's model, if the sides are one long table."""
 
     def chunks(self) -> Iterator[Chunk]:
         tables, faults = list(self.sides.tables.values()), Mismatches()

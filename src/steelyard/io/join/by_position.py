@@ -104,7 +104,7 @@ def join_by_position(
     own: Mapping[str, CellKind],
     reading: Reading,
 ) -> Table:
-    """As `join_by_id`, but the nth row of each table goes with the nth of the others."""
+    """Join tables as `join_by_id` does, but the nth row of each goes with the nth of the others."""
     sides = open_side_by_side(files, (), shared, own, reading)
     read, witnesses = {**shared, **own}, []
     if reading.header:

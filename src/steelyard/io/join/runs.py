@@ -33,7 +33,7 @@ class _Side:
 
     table: Table
     value: str
-    """Its column of scores or relevances."""
+    """The name of the column of scores or relevances."""
     key: str
     """What chunks call that column."""
     by_rank: bool = False

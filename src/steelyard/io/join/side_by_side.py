@@ -22,7 +22,7 @@ from steelyard.io.table import Chunk, Reading, Table, own_key
 @dataclass(frozen=True)
 class SideBySide:
     tables: Mapping[str, Table]
-    """By model."""
+    """Each model's table."""
     shared: Sequence[str]
     """The columns that must agree wherever several tables have them."""
     own: Sequence[str]

@@ -43,7 +43,7 @@ class TextTable(Protocol):
 
     @property
     def columns(self) -> Collection[str]:
-        """Those of the columns asked for that it has."""
+        """The requested columns that the table has."""
 
     @property
     def names(self) -> Sequence[str]:

@@ -44,7 +44,7 @@ class Delimited:
     lines: Lines
     separator: str
     header_line: int
-    """Zero if there is no header."""
+    """The header's line number, or zero if there is no header."""
     names: tuple[str, ...]
     columns: Mapping[str, int]
     verbatim: frozenset[str] = frozenset()

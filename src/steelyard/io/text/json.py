@@ -35,7 +35,7 @@ class JsonLines:
     columns: Mapping[str, FieldPath]
     verbatim: frozenset[str]
     text_lists: frozenset[str]
-    """Those of the verbatim columns that hold lists in the first records."""
+    """The verbatim columns that hold lists in the first records."""
 
     def cells(self, size: int, floats: Collection[str] = ()) -> Iterator[TextRows]:
         first = 1

@@ -43,7 +43,7 @@ class Lines:
     guessed: bool
     """Whether the encoding is one that the bytes only hint at."""
     recoded: bool
-    """False if the bytes can be passed on as they are."""
+    """Whether the bytes must be recoded before they are passed on."""
 
     def blocks(self, size: int, *, skip: int = 0, quotes: bool = False) -> Iterator[Block]:
         """Yield the lines after the first `skip`. With `quotes`, no quoted cell is cut in two."""

@@ -26,7 +26,7 @@ LARGEST_TRANSPOSED = 10**9
 @dataclass(frozen=True)
 class _Stored:
     member: str | None
-    """Its name in an `.npz` archive."""
+    """The array's name in an `.npz` archive."""
     shape: tuple[int, ...]
     by_column: bool
     dtype: np.dtype[np.generic]

@@ -28,11 +28,11 @@ _CHECKSUMMED = re.compile(rb"PAR1(\x15[\x80-\xff]{0,4}[\0-\x7f]){4}")
 
 @dataclass(frozen=True)
 class TypedSource:
-    """It pickles, so that a cluster's worker can read it."""
+    """A source of typed columns. It pickles, so that a cluster's worker can read it."""
 
     schema: Mapping[str, pl.DataType]
     rows: int | None
-    """None for a query, which would have to run to tell."""
+    """The number of rows, or None for a query, which would have to run to tell."""
     notes: Sequence[str] = field(default=(), kw_only=True)
 
     def narrowed(self, names: Sequence[str]) -> TypedSource:

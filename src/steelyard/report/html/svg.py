@@ -15,7 +15,7 @@ _FAMILY = re.compile(r"font-family: [^;]*(; )?")
 
 
 def inline(figure: Figure, prefix: str) -> Markup:
-    """Its ids start with `prefix`. Its text stays text, in the page's font."""
+    """A figure as SVG whose ids start with `prefix`. Its text stays text, in the page's font."""
     out = io.BytesIO()
     with matplotlib.rc_context({"svg.fonttype": "none"}):
         figure.savefig(out, format="svg", transparent=True)
@@ -48,7 +48,7 @@ def inline(figure: Figure, prefix: str) -> Markup:
 
 
 def _local(name: str) -> str:
-    """In HTML, SVG needs no namespaces."""
+    """A name without its namespace, which SVG does not need inside HTML."""
     return name.rpartition("}")[2]
 
 

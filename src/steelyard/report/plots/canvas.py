@@ -28,7 +28,7 @@ INK, MUTED, RULE = "#1d2733", "#5b6775", "#e3e7ec"
 Style = dict[str, Any]
 """Keyword arguments for Matplotlib, whose stubs give each keyword a type of its own."""
 GUIDE: Style = {"color": "#8a94a0", "linewidth": 1, "linestyle": (0, (3, 3))}
-"""For a line that shows chance or perfection."""
+"""The style of a line that shows chance or perfection."""
 WIDTH = 4.6
 """Inches. Scaled to the width of a phone, its text is still about 10 pixels high."""
 _LINE = 52

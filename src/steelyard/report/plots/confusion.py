@@ -146,7 +146,7 @@ def _paint(
 
 
 def _count(count: float, room: int) -> str:
-    """In full where it fits, and otherwise in thousands, millions or billions."""
+    """Write a count in full where it fits, and otherwise in thousands, millions or billions."""
     text = number(count, digits=3, whole=True) if count < 1e9 else f"{count:,.0f}"
     for size, letter in ((1e9, "G"), (1e6, "M"), (1e3, "k")):
         if len(text) > room - 1 and count >= 0.9995 * size:

@@ -18,14 +18,14 @@ from steelyard.report.plots.subject import Models, Subject, checked_most, place_
 from steelyard.tallies.rows import SAMPLE, SampleSpec
 
 _DOTS = 3000
-"""On a page, in the plots of one kind together. More would only make the page heavy."""
+"""The most dots on a page, in all plots of one kind. More would only make the page heavy."""
 
 
 @dataclass(frozen=True)
 class _Rows:
     truth: Array
     predictions: dict[str, Array]
-    """Of every model, so that plots of one each can share their scales."""
+    """The predictions of every model, so that plots of one each can share their scales."""
     shown: list[str]
     order: Array
     weight: Array

@@ -11,7 +11,7 @@ from steelyard.estimation.summaries import Summary
 Choices = Mapping[str, object]
 """The keyword arguments of one drawing, such as `{"model": "new"}`."""
 OnPage = Callable[[Summary, list[str]], Iterable[Choices]]
-"""From a summary and the models that a page has room for, the choices of each drawing."""
+"""The choices of each drawing, given a summary and the models that a page has room for."""
 Rank = int | Callable[[Summary], int]
 """A place in an order, lowest first. It may depend on the result."""
 Draw = TypeVar("Draw", bound=Callable[..., None])

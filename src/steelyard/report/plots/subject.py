@@ -51,7 +51,7 @@ class Subject:
         return names
 
     def model(self, chosen: str | None) -> str:
-        """For a plot that has room for one: by default the last, as the baseline is the first."""
+        """The model for a plot with room for one: by default the last, as the baseline is first."""
         return self.models(chosen)[-1]
 
     def look(self, model: str) -> int:
@@ -59,7 +59,7 @@ class Subject:
         return self.summary.models.index(model)
 
     def need_scores(self, kind: str, models: Sequence[str]) -> list[str]:
-        """Those of the models that have scores."""
+        """The given models that have scores."""
         scored = [model for model in models if model in dict(self.reader.plan.schema.scores)]
         if not scored:
             raise NoPlot(f"The {kind} plot needs scores. Pass them as {option('y_score')}.")

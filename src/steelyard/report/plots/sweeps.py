@@ -39,7 +39,7 @@ class ThresholdTrace:
     chosen: Counts | None
     """The counts of the model's predictions, if it makes any."""
     place: int | None = None
-    """Its label's, unless that is the positive one."""
+    """The place of the trace's label, unless that is the positive one."""
 
 
 def traces(

@@ -44,7 +44,7 @@ class SectionView:
     title: str
     """The heading on the page. Elsewhere it names the first table, if that has no title."""
     tables: Sequence[DisplayTable] = ()
-    """Those with no rows are left out."""
+    """The section's tables. Those with no rows are left out."""
     plots: Sequence[PlotRequest] = ()
     introduction: str = ""
     """A sentence or two under the heading on the page, for a reader who knows no statistics."""

@@ -10,7 +10,7 @@ from steelyard.metrics.parse import MetricCall
 from steelyard.metrics.titles import metric_title
 
 MOST_ROWS = 100
-"""Of slices, labels or checks in one table."""
+"""The most slices, labels or checks in one table."""
 ELSEWHERE = "JSON and CSV hold them all."
 BETTER = {
     "highest": "Higher is better.",
@@ -58,7 +58,7 @@ class DisplayTable:
         )
 
     def pruned(self) -> DisplayTable:
-        """Without the columns that are empty throughout."""
+        """The table without the columns that are empty throughout."""
         every = range(len(self.header))
         return self.without({at for at in every if not any(str(row[at]) for row in self.rows)})
 

@@ -106,7 +106,7 @@ class SortedView:
         return np.zeros((self._groups, self.store.totals.shape[1], 2))
 
     def _walked(self, *starts: Start) -> list[list[tuple[Array, ...]]]:
-        """For each walk, its answer for each range of keys. On one machine there is one range.
+        """Each walk's answer for each range of keys. On one machine there is one range.
 
         On a cluster the walks are sent to the workers, so they must not refer to this view.
         """
@@ -156,7 +156,7 @@ class SortedView:
 
 
 def _held(before: Array, design: Array) -> Array:
-    """From (group, block, class) to (group, class, replicate)."""
+    """Add up (group, block, class) into (group, class, replicate)."""
     return np.ascontiguousarray(before.swapaxes(1, 2) @ design[: before.shape[1]])
 
 
@@ -206,7 +206,7 @@ class Curve(SortedView):
 
     @property
     def pairs(self) -> Array:
-        """Of one positive and one negative row."""
+        """The weight of the pairs of one positive and one negative row."""
         return self.positives * self.negatives
 
     def _walk(self, *also: Start) -> list[list[tuple[Array, ...]]]:
@@ -223,7 +223,7 @@ class Curve(SortedView):
         return found[len(areas) :]
 
     def _sums(self) -> Array:
-        """For each group, in the columns that `walks.sum_areas` gives them."""
+        """Each group's sums, in the columns that `walks.sum_areas` gives them."""
         key = (id(self.store), "sums", self.scope.bound_side)
         self._walk()
         if key not in self.scope.memo:
@@ -354,7 +354,7 @@ class Quantiles(SortedView):
         return self._by_slice(np.where(weight > 0, middle, np.nan))
 
     def at_each(self, shares: Array) -> Array:
-        """For one group: the least value above each share of the weight, in one walk."""
+        """Find one group's least value above each share of the weight, in one walk."""
         targets, found = shares * self.weight.item(), np.full(shares.size, np.nan)
         for steps in self.steps():
             at = np.searchsorted(steps.fp[:, 0], targets * (1 + SLACK), "right")

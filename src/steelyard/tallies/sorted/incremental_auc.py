@@ -28,7 +28,7 @@ class IncrementalAUC:
     positives: Levels = ()
 
     def advanced(self, store: SortedStore) -> IncrementalAUC | None:
-        """For a plain pile that starts with this one's rows. None if it has fewer."""
+        """Count the new rows of a plain store that starts with these rows. None if it has fewer."""
         keys, tags, rows = [np.empty(0, np.int64)], [np.empty(0, np.uint8)], 0
         for segment in store.segments:
             if (start := max(self.rows - rows, 0)) < segment.size:

@@ -30,7 +30,7 @@ class InfluenceWalk:
 
     @staticmethod
     def joined(area: Area, totals: Array, ranges: list[tuple[Array, ...]]) -> InfluenceWalk:
-        """From the walks of consecutive ranges, each of which began its running effects at 0."""
+        """Join the walks of consecutive ranges, each of which began its running effects at 0."""
         whole = InfluenceWalk(area, totals)
         for carried, sums in ranges:
             raised, lowered = whole.carried[:, 2:].T
@@ -57,7 +57,7 @@ class InfluenceWalk:
         return np.nan_to_num(self.totals / self.sums[..., 0] * self.totals)
 
     def scale_and_shift(self, value: Array) -> tuple[Array, Array]:
-        """By (group, class), once every chunk is in. `value` is each group's area."""
+        """The scale and shift by (group, class), once every chunk is in. `value` is each area."""
         if self.area == "roc_auc":
             # With this correction the variance is DeLong's, where the weights are equal.
             rows, pairs = self.effective_rows, self.totals.prod(axis=1, keepdims=True)

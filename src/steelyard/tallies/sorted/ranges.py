@@ -17,7 +17,7 @@ Range = list[SortedChunk]
 Walk = tuple[Callable[[SortedChunk], object], tuple[Array, ...]]
 """What takes in each chunk, and the arrays in which the answer then stands."""
 Start = Callable[[Array], Walk]
-"""It begins a walk, given the weight in each (group, block, class) of all the earlier rows."""
+"""A function that begins a walk, given the earlier rows' weight by (group, block, class)."""
 
 
 class Shuffled(Protocol):
@@ -45,7 +45,7 @@ class KeyRanges:
 
     shuffled: Shuffled
     before: dict[int, Array]
-    """For each range, the weight in each (group, block, class) of the ranges before it."""
+    """The weight in each (group, block, class) of the ranges before each range."""
 
     @staticmethod
     def of(shuffled: Shuffled, numbers: Sequence[int], groups: int, blocks: int) -> KeyRanges:

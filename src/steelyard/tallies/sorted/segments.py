@@ -52,7 +52,7 @@ class Segment:
 
     @property
     def columns(self) -> dict[str, Array]:
-        """Those that it has, with the groups as they are now."""
+        """The columns that the segment has, with the groups as they are now."""
         columns = {"keys": self.keys, "tags": self.tags, "weights": self.weights}
         columns["groups"] = _now(self.groups, self.group_map, self.size)
         columns["counts"] = self.counts
@@ -92,7 +92,7 @@ class SortedChunk:
 
     @property
     def squares(self) -> Array | None:
-        """For each entry, the sum of its rows' squared weights. None if all are 1."""
+        """The sum of each entry's squared weights, or None if all are 1."""
         if self.weights is None:
             return None
         with np.errstate(all="ignore"):

@@ -16,7 +16,7 @@ from steelyard.errors import InputError, option
 
 
 class SpillFile:
-    """It has no name on disk, so it is gone when the process ends, in whatever way."""
+    """A file with no name on disk, so that it is gone when the process ends, in whatever way."""
 
     def __init__(self) -> None:
         try:

@@ -25,7 +25,7 @@ from steelyard.tallies.sorted.spill import SpillFile
 _SMALL = 1 << 16
 _ALONE = Resources(memory=0, threads=1)
 BUFFER_SHARE = 0.3
-"""Of the memory limit. The rest is for sorting the buffer."""
+"""The buffer's share of the memory limit. The rest is for sorting it."""
 
 
 @dataclass(frozen=True)
