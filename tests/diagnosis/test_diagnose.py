@@ -130,3 +130,13 @@ def test_text_and_values_and_rankings_have_a_loss_too():
 def test_noise_is_seldom_named(design):
     # At a true rate of 5%, more than 4 of 20 would happen three times in a thousand.
     assert weak_slices.named(design, runs=20, rows=3000, columns=8) <= 4 / 20
+
+
+@pytest.mark.parametrize("written", ["%Y-%m-%d", "%Y-%m-%d %H:%M:%S", "%Y-%m-%dT%H:%M:%S.%fZ"])
+def test_the_times_of_a_text_file_are_searched_by_month(tmp_path, written):
+    frame, _ = table()
+    error = np.random.default_rng(1).normal(0, 1 + 2 * (frame.when.dt.month == 3))
+    rows = frame[["when"]].assign(y=error, p=0.0)
+    rows.to_csv(tmp_path / "rows.csv", index=False, date_format=written)
+    (found,) = sy.diagnose(tmp_path / "rows.csv", "y", "p").weak_slices
+    assert (found.slice, found.n) == ({"when": "2024-03"}, (frame.when.dt.month == 3).sum())

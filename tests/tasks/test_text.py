@@ -155,3 +155,11 @@ def test_files_of_one_segment_a_line_keep_quotes_commas_and_blank_lines(tmp_path
     (tmp_path / "two.txt").write_text("a\nb\n")
     with pytest.raises(sy.InputError, match=r"two\.txt"):
         sy.compare([tmp_path / f"{name}.txt" for name in lines], metrics="wer")
+
+
+def test_a_bleu_of_zero_on_short_answers_is_explained():
+    short, long = (["in july", "paris"], ["in july of that year", "paris"])
+    found = sy.evaluate(y_true=short, y_pred=short, metrics="bleu").estimate("bleu")
+    assert found.value == 0 and "no output has four words" in found.note
+    found = sy.evaluate(y_true=long, y_pred=long, metrics="bleu").estimate("bleu")
+    assert "four words" not in (found.note or "")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -19,6 +20,7 @@ FEWEST_ROWS = 20
 _FEW_NUMBERS = 12
 """A numeric column with no more values than this is taken as categories."""
 _MOST_LEVELS = 200
+_ISO_TIME = re.compile(r"\d{4}-[01]\d-[0-3]\d([T ]\d\d:[-+:.\d]+ ?[A-Z]{0,3})?")
 
 
 @dataclass(frozen=True)
@@ -64,12 +66,20 @@ def _numbers(column: Column) -> Array:
 
 
 def _categories(column: Column) -> Factorized:
-    """Times are taken by month."""
+    """Times are taken by month, whether they are typed or written in ISO form."""
     if type(column.data) is np.ndarray and column.data.dtype.kind == "M":
         coded = encode_slices((column,), {column.name: Periods(column.name, "month")})
         return Factorized(coded.codes, [each and each[:7] for (each,) in coded.values])
     coded = factorize(column)
-    return Factorized(coded.codes, [None if each != each else each for each in coded.values])
+    places: dict[object, int] = {}
+    table = [places.setdefault(_category(each), len(places)) for each in coded.values]
+    return Factorized(coded.mapped(table, len(places)), list(places))
+
+
+def _category(value: object) -> object:
+    if isinstance(value, str):
+        return value[:7] if _ISO_TIME.fullmatch(value) else value
+    return None if value != value else value
 
 
 def sampled(column: Column) -> Sampled:

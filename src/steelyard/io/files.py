@@ -5,7 +5,6 @@ from __future__ import annotations
 import glob
 import os
 import re
-import shutil
 import signal
 import sys
 import tempfile
@@ -13,8 +12,9 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from io import BufferedIOBase
 from pathlib import Path
-from typing import IO, TypeGuard
+from typing import IO, TypeGuard, cast
 from urllib.parse import unquote
 from weakref import WeakSet
 
@@ -211,7 +211,9 @@ def _copy_pipe(
             # Python's own setting, which importing Polars undoes: Ctrl-C ends a wait on a pipe.
             signal.siginterrupt(signal.SIGINT, True)
         with pipe() as stream:
-            shutil.copyfileobj(stream, copy)
+            # A whole `read` could take a signal between its system calls, and then wait for ever.
+            while block := cast(BufferedIOBase, stream).read1(1 << 20):
+                copy.write(block)
 
     return copy_once(identity, write, name)
 

@@ -11,7 +11,7 @@ from steelyard._typing import Array
 from steelyard.inputs import tokens
 from steelyard.inputs.rows.texts import TextRows
 from steelyard.inputs.tokens import Split, Tokens, text_library
-from steelyard.metrics.arithmetic import ratio
+from steelyard.metrics.arithmetic import note_where, ratio
 from steelyard.metrics.recipes import Mean, Ratio, sums_of
 from steelyard.metrics.registry import FROM_ZERO, HIGHEST, LOWEST, UNIT, Function, metric
 from steelyard.metrics.stored_ids import stored_as
@@ -128,6 +128,11 @@ def _bleu_terms(rows: TextRows, *, tokenize: str, lowercase: bool) -> tuple[Arra
     return actual[nearest], *rows.shared_ngrams(words, _BLEU_ORDERS)[1].T, *totals.T
 
 
+def _too_short(sums: Sums, *_: Array) -> Array:
+    text = "It is 0 because no output has four words. For short answers, use token_f1 or chrf."
+    return note_where(sums.totals[-1] == 0, text)
+
+
 @metric(
     tally=sums_of(_bleu_terms, count=1 + 2 * _BLEU_ORDERS),
     best=HIGHEST,
@@ -138,6 +143,7 @@ def _bleu_terms(rows: TextRows, *, tokenize: str, lowercase: bool) -> tuple[Arra
     misleads="It rewards the references' wording, not their meaning, and scores with different "
     "tokenisers or numbers of references do not compare.",
     beside="chrf",
+    caution=_too_short,
     elsewhere={"sacrebleu": "corpus_bleu"},
     limits={"tokenize": ("13a", "intl", "zh", "char", "none", "unicode")},
     signature=lambda tokenize, lowercase: (

@@ -79,7 +79,7 @@ def _check_options(task: Task, options: Options, schema: Schema) -> None:
     if len({column.width for _, column in schema.scores}) > 1:
         raise InputError("The models' scores differ in how many columns they have.")
     if options.logits and not schema.scores:
-        raise InputError(f"{option('logits')} is for scores. Pass them as {score}.")
+        raise InputError(f"{option('logits', True)} is for scores. Pass them as {score}.")
     if options.threshold is not None and len(schema.predictions) == len(schema.models):
         raise InputError(
             f"{option('threshold')} turns scores into predictions, but {pred} gives those already. "

@@ -79,7 +79,7 @@ class Text(Task):
         for call in reader.calls:
             if call.metric.signature:
                 settings = call.metric.signature(**call.keywords)
-                yield f"{call.spelling}: nrefs:{references}|{settings}"
+                yield f"The settings of {call.spelling} are nrefs:{references}|{settings}."
 
     def warnings(self, reader: StateReader) -> Iterator[str]:
         facts, rows = reader.state.facts, reader.state.breakdowns[0].rows.sum()

@@ -131,19 +131,19 @@ def _sparklines(section: Monitoring, summary: Summary, grids: list[Estimates]) -
         for grid in grids
         for place in range(len(grid.labels))
     ]
-    rows.append(
-        [summary.noun[1], "", *_spark(np.array([each.n for each in section.periods], float))]
-    )
+    counts = np.array([each.n for each in section.periods], float)
+    rows.append([summary.noun[1], "", *_spark(counts, whole=True)])
     span = f"{section.periods[0].period} to {section.periods[-1].period}"
     return DisplayTable(
         "All the periods", ["", "model", span, "▁ to █"], rows[-MOST_ROWS:], 2
     ).pruned()
 
 
-def _spark(values: Array) -> list[str]:
+def _spark(values: Array, *, whole: bool = False) -> list[str]:
     """A bar for each period or, if there are many, for the mean of a few. A dot is no value."""
     parts = (each[np.isfinite(each)] for each in np.array_split(values, min(len(values), _SPARKS)))
     means = np.array([each.mean() if each.size else np.nan for each in parts])
+    means = means.round() if whole else means
     if np.isnan(means).all():
         return ["", ""]
     least, most = np.nanmin(means), np.nanmax(means)
