@@ -26,6 +26,7 @@ MARKS = [
     "1e999",
     "nan",
     "٣",
+    "\udce9",
     "9" * 30,
 ]
 
@@ -74,3 +75,9 @@ def test_any_requirement(text):
     with suppress(sy.InputError):
         (found,) = parse_requirements(text)
         assert abs(found.limit) < float("inf")
+
+
+@pytest.mark.parametrize("argument", ["by", "na"])
+def test_a_word_in_the_wrong_encoding_is_refused(path, argument):
+    with pytest.raises(sy.InputError, match=r"caf.*(not valid text|columns are)"):
+        sy.evaluate(path, "y", "p", **{argument: "caf\udce9"})

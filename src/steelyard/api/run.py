@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
@@ -15,7 +16,7 @@ from steelyard.api.tables import check_engine
 from steelyard.engines import dask
 from steelyard.engines.forks import with_polars
 from steelyard.engines.partitions import engine_of
-from steelyard.errors import InputError
+from steelyard.errors import InputError, option, quoted
 from steelyard.estimation.summaries import Summary
 from steelyard.estimation.summarize import summarize
 from steelyard.inputs.dates import DATE_ORDERS, DateOrderError
@@ -77,6 +78,9 @@ def _with_table(request: Request, options: Options, work: Callable[[Source], Fou
 
 def reading_of(request: Request, options: Options) -> Reading:
     words = [request.na] if isinstance(request.na, str | int | float) else request.na or ()
+    # A word typed in another encoding than the terminal's could match no cell.
+    if garbled := [word for word in words if re.search("[\ud800-\udfff]", str(word))]:
+        raise InputError(f"{option('na')} is {quoted(garbled[0])}, which is not valid text.")
     return Reading(
         request.encoding, request.separator, request.decimal, request.sheet, options.memory_limit,
         labels=frozenset(map(str, {*options.labels, options.pos_label} - {None})),

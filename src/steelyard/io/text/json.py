@@ -152,7 +152,7 @@ def _open_lines(lines: Lines, request: RequestedColumns) -> JsonLines:
 
 def _find_late_records(lines: Lines, names: Iterable[str]) -> list[Record]:
     """Find the first record to have each key. Spark leaves a key out where its value is null."""
-    keys = {json.dumps(name, ensure_ascii=False).encode() + b":" for name in names}
+    keys = {json.dumps(name, ensure_ascii=False).encode(errors="replace") + b":" for name in names}
     found, first = [], 1
     for block in lines.blocks(32 * HEAD_BYTES):
         for key in [key for key in keys if key in block.data]:
