@@ -19,8 +19,9 @@ from steelyard.intervals.shares import Shares
 from steelyard.metrics.parse import MetricCall
 from steelyard.tallies.counts import Counts
 from steelyard.tallies.scope import LEAVE_ONE_OUT, WHOLE
-from steelyard.tallies.sorted.curves import SLACK, Curve
+from steelyard.tallies.sorted.curves import Curve
 from steelyard.tallies.sorted.specs import ScoresSpec
+from steelyard.tallies.sorted.view import SLACK
 
 _WHOLE_AND_LEFT_OUT = np.hstack([WHOLE, LEAVE_ONE_OUT])
 

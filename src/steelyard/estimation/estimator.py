@@ -22,7 +22,8 @@ from steelyard.metrics.parse import MetricCall
 from steelyard.plan import Key
 from steelyard.tallies.base import AnySpec, Fields
 from steelyard.tallies.counts import ClassCounts, Counts, CountsSpec
-from steelyard.tallies.sorted.curves import SLACK, Curve, SortedView
+from steelyard.tallies.sorted.curves import Curve
+from steelyard.tallies.sorted.view import SLACK, SortedView
 
 _NO_TALLIES = "the tallies that it needs were too large to keep, or were not saved"
 _WEIGHTED_RARE_CLASSES = f"the rows are weighted, and many classes have fewer than {FEWEST} of them"

@@ -19,7 +19,7 @@ from steelyard.intervals.base import FEWEST, Reasons, Uncertainty
 from steelyard.intervals.distributions import normal_critical, student_critical
 from steelyard.intervals.formulas import Spread
 from steelyard.tallies.counts import ConfusionSpec, Counts, CountsSpec
-from steelyard.tallies.sorted.curves import SLACK
+from steelyard.tallies.sorted.view import SLACK
 
 if TYPE_CHECKING:
     from steelyard.estimation.estimator import Estimator

@@ -16,7 +16,7 @@ from steelyard.intervals.blocks import block_spread, replicates
 from steelyard.intervals.formulas import Spread
 from steelyard.intervals.from_spread import NO_SPREAD, for_pair
 from steelyard.tallies.base import reduce_into
-from steelyard.tallies.sorted.curves import SLACK
+from steelyard.tallies.sorted.view import SLACK
 
 if TYPE_CHECKING:
     from steelyard.estimation.estimator import Estimator

@@ -12,7 +12,8 @@ from steelyard._typing import Array
 from steelyard.metrics.arithmetic import join_notes, note_where, ratio
 from steelyard.metrics.magnitudes import if_representable
 from steelyard.metrics.registry import FROM_ZERO, HIGHEST, LOWEST, SIGNED, UNIT, elsewhere, metric
-from steelyard.tallies.sorted.curves import SLACK, Curve, Steps
+from steelyard.tallies.sorted.curves import Curve
+from steelyard.tallies.sorted.view import SLACK, Steps
 
 _ONE_CLASS = "the truth has only one class"
 _NO_POSITIVES = "no row is positive"

@@ -13,7 +13,8 @@ from steelyard.metrics.recipes import LogOdds, Probabilities, ScoreMean
 from steelyard.metrics.registry import HIGHEST, UP_TO_ONE, metric
 from steelyard.metrics.tables import Points, Where, sweep
 from steelyard.tallies.scope import WHOLE
-from steelyard.tallies.sorted.curves import Curve, Steps
+from steelyard.tallies.sorted.curves import Curve
+from steelyard.tallies.sorted.view import Steps
 
 _MOST_ITERATIONS = 50
 _THRESHOLDS = np.arange(1, 100) / 100

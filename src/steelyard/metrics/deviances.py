@@ -24,7 +24,7 @@ from steelyard.metrics.registry import (
 from steelyard.metrics.regression import CONSTANT, FINITE, no_skill, r2
 from steelyard.metrics.stored_ids import stored_as
 from steelyard.tallies.moments import Moments
-from steelyard.tallies.sorted.curves import Quantiles
+from steelyard.tallies.sorted.quantiles import Quantiles
 from steelyard.tallies.sums import Sums
 
 _TASK = "regression"

@@ -22,7 +22,7 @@ from steelyard.metrics.registry import (
 )
 from steelyard.metrics.stored_ids import stored_as
 from steelyard.tallies.moments import Moments
-from steelyard.tallies.sorted.curves import Quantiles
+from steelyard.tallies.sorted.quantiles import Quantiles
 from steelyard.tallies.sums import Sums
 
 _TASK = "regression"

@@ -13,7 +13,7 @@ from steelyard.inputs.rows.values import ValueRows
 from steelyard.metrics.recipes import Mean, quantiles_of, sums_of
 from steelyard.metrics.registry import FROM_ZERO, HIGHEST, LOWEST, UNIT, metric
 from steelyard.metrics.stored_ids import stored_as
-from steelyard.tallies.sorted.curves import Quantiles
+from steelyard.tallies.sorted.quantiles import Quantiles
 from steelyard.tallies.sums import Sums
 
 _TASK = "values"

@@ -3,123 +3,37 @@
 from __future__ import annotations
 
 import math
-import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields
-from numbers import Integral, Real
-from typing import Any, Literal, TypedDict, TypeVar
+from typing import Any, Literal, TypedDict
 
 from steelyard._lazy import lazy
-from steelyard.errors import InputError, listed, option, quoted
+from steelyard.errors import InputError, listed, option
 from steelyard.inputs.dates import DATE_ORDERS
-from steelyard.inputs.labels import Label, as_label, sort_labels
+from steelyard.inputs.labels import Label
 from steelyard.inputs.roles import ROLES
 from steelyard.kernels.threads import default_threads
 from steelyard.metrics.parse import MetricCall, MetricName, for_text, parse
+from steelyard.plan.option_checks import (
+    Check,
+    Value,
+    check_column,
+    check_flag,
+    check_label,
+    check_labels,
+    check_levels,
+    check_padding,
+    check_size,
+    number,
+    one_of,
+    whole_number,
+)
 from steelyard.tallies.base import Resources
 from steelyard.tasks import TITLES
 
 METHODS = ("auto", "jackknife", "wilson", "exact", "delong")
 DEFAULT_MEMORY = 2 * 10**9
 Metrics = Iterable[MetricName] | MetricName | None
-Value = TypeVar("Value")
-Check = Callable[[str, object], Value]
-"""A function from an option's name, and what the user gave for it, to its value."""
-_SIZE = re.compile(
-    r"\s*(\d{1,15}(?:\.\d{1,9})?)\s*(?:([kmgt])(i?))?b?\s*", re.IGNORECASE | re.ASCII
-)
-
-
-def _refuse(name: str, value: object, wanted: str) -> InputError:
-    return InputError(f"{option(name)} must be {wanted}, not {quoted(value)}.")
-
-
-def _one_of(*choices: str) -> Check[str]:
-    def check(name: str, value: object) -> str:
-        if value not in choices:
-            raise _refuse(name, value, f"one of {listed(choices)}")
-        return str(value)
-
-    return check
-
-
-def _number(wanted: str, allowed: Callable[[float], bool]) -> Check[float]:
-    def check(name: str, value: object) -> float:
-        if isinstance(value, bool) or not isinstance(value, Real) or not allowed(float(value)):
-            raise _refuse(name, value, wanted)
-        return float(value)
-
-    return check
-
-
-def _whole(least: int, most: int) -> Check[int]:
-    def check(name: str, value: object) -> int:
-        if not isinstance(value, Integral) or not least <= int(value) <= most:
-            raise _refuse(name, value, f"a whole number from {least} to {most:,}")
-        return int(value)
-
-    return check
-
-
-def _flag(name: str, value: object) -> bool:
-    if value not in (True, False):
-        raise _refuse(name, value, "True or False")
-    return bool(value)
-
-
-def _label(name: str, value: object) -> Label:
-    if (label := as_label(value)) is None:
-        raise _refuse(name, value, "a whole number, a boolean or text")
-    return label
-
-
-def _labels(name: str, values: object) -> tuple[Label, ...]:
-    if isinstance(values, str) or not isinstance(values, Iterable):
-        raise _refuse(name, values, "a list of labels")
-    labels = tuple(_label(name, value) for value in values)
-    if len(sort_labels(labels)) < len(labels):
-        raise InputError(f"{option(name)} lists a label twice: {listed(labels)}.")
-    return labels
-
-
-def _padding(name: str, value: object) -> float | str:
-    if not isinstance(value, str | Real):
-        raise _refuse(name, value, "a number or a label")
-    try:
-        number = float(value)
-    except ValueError:
-        return str(value)
-    return int(number) if number.is_integer() else number
-
-
-def _levels(name: str, values: object) -> tuple[float, ...]:
-    try:
-        levels = tuple(map(float, values if isinstance(values, Iterable) else [values]))  # type: ignore[arg-type]
-    except (TypeError, ValueError):
-        levels = ()
-    if not levels or not all(0 < each < 1 for each in levels) or len(set(levels)) < len(levels):
-        raise _refuse(name, values, "different levels between 0 and 1, such as 0.1, 0.5 and 0.9")
-    return levels
-
-
-def _column(name: str, value: object) -> str:
-    if not isinstance(value, str):
-        raise InputError(
-            f'{name} names a column. With arrays, pass {name}="x", columns={{"x": x}}.'
-        )
-    return value
-
-
-def _size(name: str, value: object) -> int:
-    if not (match := _SIZE.fullmatch(str(value))):
-        raise _refuse(name, value, "a size such as 256MB or 2GB")
-    number, prefix, binary = match.groups()
-    size = int(
-        float(number) * (1024 if binary else 1000) ** (" kmgt".index((prefix or " ").lower()))
-    )
-    if size < 1000:
-        raise _refuse(name, value, "a size with its unit, such as 256MB")
-    return size
 
 
 @dataclass(frozen=True)
@@ -147,105 +61,140 @@ class Options:
     calls: tuple[MetricCall, ...] = ()
     """The metrics that were named. If there are none, the task's defaults apply."""
     task: str | None = _option(
-        None, OptionInfo(_one_of(*TITLES), str, "TASK", f"One of {', '.join(TITLES)}.")
+        None, OptionInfo(one_of(*TITLES), str, "TASK", f"One of {', '.join(TITLES)}.")
     )
     labels: tuple[Label, ...] = _option(
-        (), OptionInfo(_labels, list, "A,B", "The labels, in order.")
+        (), OptionInfo(check_labels, list, "A,B", "The labels, in order.")
     )
-    pos_label: Label | None = _option(None, OptionInfo(_label, str, "LABEL", "The positive label."))
+    pos_label: Label | None = _option(
+        None, OptionInfo(check_label, str, "LABEL", "The positive label.")
+    )
     threshold: float | None = _option(
         None,
         OptionInfo(
-            _number("a number", lambda value: not math.isnan(value)),
+            number("a number", lambda value: not math.isnan(value)),
             float, "X", "The lowest score that counts as positive. [default: 0.5]",
         ),
     )  # fmt: skip
-    logits: bool = _option(False, OptionInfo(_flag, bool, help="The scores are logits."))
+    logits: bool = _option(False, OptionInfo(check_flag, bool, help="The scores are logits."))
     zero_division: float | None = _option(
         None,
         OptionInfo(
-            _number("a finite number or NaN", lambda value: not math.isinf(value)),
+            number("a finite number or NaN", lambda value: not math.isinf(value)),
             float, "X", "The value to use where a metric is undefined.",
         ),
     )  # fmt: skip
     missing: str = _option(
         "raise",
         OptionInfo(
-            _one_of("raise", "drop"), str, "raise|drop", "What to do with a row that lacks a value."
+            one_of("raise", "drop"),
+            str,
+            "raise|drop",
+            "What to do with a row that lacks a value.",
         ),
     )
     confidence: float | None = _option(
         None,
         OptionInfo(
-            _number("between 0 and 1, such as 0.95", lambda value: 0 < value <= 1 - 1e-9),
+            number("between 0 and 1, such as 0.95", lambda value: 0 < value <= 1 - 1e-9),
             str, "LEVEL|none", "The confidence level of the intervals. [default: 0.95]",
         ),
     )  # fmt: skip
     method: str = _option(
         "auto",
-        OptionInfo(_one_of(*METHODS), str, "NAME", f"The interval method: {', '.join(METHODS)}."),
+        OptionInfo(
+            one_of(*METHODS),
+            str,
+            "NAME",
+            f"The interval method: {', '.join(METHODS)}.",
+        ),
     )
     seed: int = _option(
-        0, OptionInfo(_whole(0, 2**63 - 1), int, "N", "The seed of the jackknife's blocks.")
+        0,
+        OptionInfo(
+            whole_number(0, 2**63 - 1),
+            int,
+            "N",
+            "The seed of the jackknife's blocks.",
+        ),
     )
     detect: float | None = _option(
         None,
         OptionInfo(
-            _number("a number above 0", lambda value: 0 < value < math.inf),
+            number("a number above 0", lambda value: 0 < value < math.inf),
             float, "X", "Estimate the rows needed to detect a difference of this size.",
             must_match=False,
         ),
     )  # fmt: skip
     approximate: bool = _option(
-        False, OptionInfo(_flag, bool, help="Keep curves and quantiles small, with error bounds.")
+        False,
+        OptionInfo(check_flag, bool, help="Keep curves and quantiles small, with error bounds."),
     )
     memory_limit: int = _option(
         DEFAULT_MEMORY,
         OptionInfo(
-            _size, str, "SIZE", "Use the disk beyond this much memory. [default: 2GB]",
+            check_size, str, "SIZE", "Use the disk beyond this much memory. [default: 2GB]",
             must_match=False, stored=False,
         ),
     )  # fmt: skip
     threads: int | None = _option(
         None,
         OptionInfo(
-            _whole(1, 1024), int, "N", "How many threads to use.", must_match=False, stored=False
+            whole_number(1, 1024),
+            int,
+            "N",
+            "How many threads to use.",
+            must_match=False,
+            stored=False,
         ),
     )
     min_relevance: float | None = _option(
         None,
         OptionInfo(
-            _number("a number of 0 or more", lambda value: 0 <= value < math.inf),
+            number("a number of 0 or more", lambda value: 0 <= value < math.inf),
             float, "N", "For ranking: the lowest grade that counts as relevant.",
         ),
     )  # fmt: skip
-    class_axis: int | None = _option(None, OptionInfo(_whole(-32, 32), must_match=False))
+    class_axis: int | None = _option(None, OptionInfo(whole_number(-32, 32), must_match=False))
     ignore: float | str | None = _option(
         None,
         OptionInfo(
-            _padding, str, "VALUE", "A value of the truth that marks padding, such as -100."
+            check_padding,
+            str,
+            "VALUE",
+            "A value of the truth that marks padding, such as -100.",
         ),
     )
     background: Label | None = _option(
-        None, OptionInfo(_label, str, "LABEL", "A label to leave out of averages over labels.")
+        None,
+        OptionInfo(check_label, str, "LABEL", "A label to leave out of averages over labels."),
     )
     quantiles: tuple[float, ...] = _option(
-        (), OptionInfo(_levels, list, "A,B", "For a forecast: the level of each predicted column.")
+        (),
+        OptionInfo(
+            check_levels, list, "A,B", "For a forecast: the level of each predicted column."
+        ),
     )
     lower_is_better: bool = _option(
-        False, OptionInfo(_flag, bool, help="Lower values of --value are better.")
+        False, OptionInfo(check_flag, bool, help="Lower values of --value are better.")
     )
     date_order: str | None = _option(
         None,
         OptionInfo(
-            _one_of(*DATE_ORDERS), str, "dmy|mdy|ymd", "How to read a date such as 03/04/2013.",
+            one_of(*DATE_ORDERS), str, "dmy|mdy|ymd", "How to read a date such as 03/04/2013.",
             must_match=False,
         ),
     )  # fmt: skip
-    plots: bool = _option(False, OptionInfo(_flag, must_match=False))
+    plots: bool = _option(False, OptionInfo(check_flag, must_match=False))
     order: str | None = _option(
         None,
-        OptionInfo(_column, str, "COL", "Plot a regression along this column.", must_match=False),
+        OptionInfo(
+            check_column,
+            str,
+            "COL",
+            "Plot a regression along this column.",
+            must_match=False,
+        ),
     )
     attempt: Literal["labels", "two labels", "regression"] | None = None
     """How to read numbers that could be labels or amounts, for a caller that can start again."""

@@ -17,7 +17,8 @@ from steelyard.kernels.counting import count_pairs
 from steelyard.kernels.ordering import holds_nan, keys_of
 from steelyard.tallies.base import Reindex, Resources, RowsT, TallySpec, ViewT, zeros
 from steelyard.tallies.scope import Scope
-from steelyard.tallies.sorted.curves import Curve, Quantiles
+from steelyard.tallies.sorted.curves import Curve
+from steelyard.tallies.sorted.quantiles import Quantiles
 from steelyard.tallies.sorted.quantize import quantize, truncate
 from steelyard.tallies.sorted.segments import Segment, counted_ties
 from steelyard.tallies.sorted.store import SortedStore
