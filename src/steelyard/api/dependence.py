@@ -22,7 +22,8 @@ def dependence_warnings(
     """Warn of repeated ids and unused fold columns in one table, which no join has checked."""
     explained = roles.shared.keys() & {Role.UNIT, Role.QUERY, Role.REPEAT}
     comparing = len({model for own in roles.outputs.values() for model in own}) > 1
-    unused = {name.casefold(): name for name in table.names if name not in table.columns}
+    used = set(table.columns)
+    unused = {name.casefold(): name for name in table.names if name not in used}
     ids = id_columns(request, {}, reading)
     if comparing and not ids:
         ids = [unused[name] for name in _ID_NAMES if name in unused][:1]

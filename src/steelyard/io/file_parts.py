@@ -184,8 +184,10 @@ def _settle_nesting(part: TextPart, cells: TextRows) -> TextPart:
         written = cells.column(column)
         if kind in LABEL_KINDS and are_all_lists(written):
             lists.add(column)
-        first = written.drop_nulls().head(1)
-        is_object = kind is CellKind.NUMBER and any(cell.startswith("{") for cell in first)
+        first = (written.drop_nulls() if written.has_nulls() else written).slice(0, 1)
+        is_object = kind is CellKind.NUMBER and any(
+            cell.startswith("{") for cell in first.to_list()
+        )
         if is_object and (keys := list_classes(parse_objects(first))):
             classes[column] = keys
     return replace(part, lists=frozenset(lists), classes=classes)
