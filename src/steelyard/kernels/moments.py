@@ -19,7 +19,7 @@ _CANCELS = 0.875
 
 @kernel(writes=("out",), cost=4.0, reorder=True)
 def sum_moments(
-    first: Array, second: Array, weight: Array | None, base: float, subtract: bool,
+    first: Array, second: Array, weight: Array | None, base: float | None, subtract: bool,
     starts: Array, out: Array,
 ) -> None:  # fmt: skip
     """Summarise each run of rows between `starts` into a row of `out`.
@@ -45,7 +45,7 @@ def sum_moments(
                 amount = 1.0 if weight is None else weight[np.uint64(start + row)]
                 a = np.float64(left[row])
                 b = share * a + sign * np.float64(right[row])
-                scale = abs(a + base)
+                scale = abs(a if base is None else a + base)
                 # The comparisons keep a constant at exactly zero, however the sums are reordered.
                 from_a = a - anchor_a if a != anchor_a else 0.0
                 from_b = b - anchor_b if b != anchor_b else 0.0
@@ -74,3 +74,35 @@ def sum_moments(
         into[5], into[6], into[7] = aa - off_a * mean_a, bb - off_b * mean_b, ab - off_a * mean_b
         into[8], into[9], into[10] = absolute, squared, relative
         into[11], into[12] = size, near_zero
+
+
+@kernel(writes=("out",), cost=1.5)
+def pool_moments(parts: Array, mapping: Array, out: Array) -> None:
+    """Merge each part's (cell, column) into the zeros of `out[mapping[part]]`.
+
+    The anchors are those of the heaviest part, so that the means stay close to them.
+    """
+    heaviest, cells = np.zeros(out.shape[:2]), parts.shape[1]
+    for part, place in enumerate(mapping):
+        for cell in range(cells):
+            own, into = parts[part, cell], out[place, cell]
+            if own[0] > heaviest[place, cell]:
+                heaviest[place, cell], into[1], into[2] = own[0], own[1], own[2]
+            into[0] += own[0]
+            for column in range(5, WIDTH):
+                into[column] += own[column]
+    for part, place in enumerate(mapping):
+        for cell in range(cells):
+            own, into = parts[part, cell], out[place, cell]
+            if own[0] > 0:
+                into[3] += own[0] / into[0] * ((own[1] - into[1]) + own[3])
+                into[4] += own[0] / into[0] * ((own[2] - into[2]) + own[4])
+    for part, place in enumerate(mapping):
+        for cell in range(cells):
+            own, into = parts[part, cell], out[place, cell]
+            if own[0] > 0:
+                gap_a = (own[1] - into[1]) + own[3] - into[3]
+                gap_b = (own[2] - into[2]) + own[4] - into[4]
+                into[5] += own[0] * (gap_a * gap_a)
+                into[6] += own[0] * (gap_b * gap_b)
+                into[7] += own[0] * (gap_a * gap_b)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,9 +11,9 @@ from steelyard._typing import Array
 from steelyard.inputs.groups import GroupIndex
 from steelyard.inputs.rows.targets import TargetRows, exact_difference
 from steelyard.kernels.compiler import longest_stretch
-from steelyard.kernels.moments import WIDTH, sum_moments
+from steelyard.kernels.moments import WIDTH, pool_moments, sum_moments
 from steelyard.kernels.threads import WORTH_SHARING, parallel_for
-from steelyard.tallies.base import DenseSpec, Fields, reduce_into, zeros
+from steelyard.tallies.base import DenseSpec, Fields, zeros
 from steelyard.tallies.scope import GIVEN, Scope
 from steelyard.tallies.stored import (
     Axes,
@@ -83,7 +84,7 @@ class MomentsSpec(DenseSpec[TargetRows, Moments | Covariance]):
             self._sum(rows, truth[:, output], predicted[:, output], weight, starts, into)
         if not np.isfinite(table).all():
             rows.check_finite()
-        table = np.moveaxis(table, 0, 1)
+        table = table.swapaxes(0, 1)
         if groups.index is None:
             table = _pooled(table)
         return {"table": table.reshape(*groups.shape, -1, WIDTH)}
@@ -105,7 +106,7 @@ class MomentsSpec(DenseSpec[TargetRows, Moments | Covariance]):
                 edges = starts[runs.start : runs.stop + 1]
                 own = slice(edges[0], edges[-1])
                 sides = truth[own], predicted[own], None if weight is None else weight[own]
-                sum_moments(*sides, 0.0, self.of_error, edges - edges[0], into[runs])
+                sum_moments(*sides, None, self.of_error, edges - edges[0], into[runs])
 
             threads = rows.config.threads if rows.size > WORTH_SHARING else 1
             longest = longest_stretch(truth, predicted)
@@ -124,26 +125,14 @@ class MomentsSpec(DenseSpec[TargetRows, Moments | Covariance]):
         return {"table": _pooled(np.stack([left["table"], right["table"]]))}
 
     def roll_up(self, data: Fields, mapping: Array, count: int) -> Fields:
-        parts = data["table"]
-        weight, table = parts[..., _WEIGHT], reduce_into(np.add, parts, mapping, count)
-        total = np.where(table[..., _WEIGHT] > 0, table[..., _WEIGHT], 1)
-        with np.errstate(all="ignore"):
-            # As in `_pooled`, the anchors are those of a heaviest part.
-            heaviest = weight == reduce_into(np.maximum, weight, mapping, count)[mapping]
-            offered = np.where(heaviest, parts[..., _ANCHORS], -np.inf)
-            table[..., _ANCHORS] = reduce_into(np.maximum, offered, mapping, count)
-            gaps = _gaps(parts, table[mapping][..., _ANCHORS])
-            table[..., _MEANS] = reduce_into(np.add, weight * gaps, mapping, count) / total
-            between = weight * _products(gaps - table[mapping][..., _MEANS])
-            table[..., _CENTRED] += reduce_into(np.add, between, mapping, count)
-        return {"table": table}
+        return {"table": _rolled_up(data["table"], mapping, count)}
 
     def view(self, data: Fields, scope: Scope) -> Moments | Covariance:
         table = blocks = data["table"]
         if scope.design is not GIVEN:
-            table = _pooled(np.moveaxis(blocks, 1, 0))[:, None]
+            table = _pooled(blocks.swapaxes(0, 1))[:, None]
             table = table if scope.whole else _replicated(blocks, table, scope)
-        weight, anchor_a, anchor_b, mean_a, mean_b, *sums = np.moveaxis(table, -1, 0)
+        weight, anchor_a, anchor_b, mean_a, mean_b, *sums = table.transpose(3, 0, 1, 2)
         if self.of_error:
             return Moments(weight, anchor_a + mean_a, anchor_b + mean_b, *sums)
         return Covariance(weight, (anchor_a - anchor_b) + (mean_a - mean_b), *sums[:3])
@@ -165,20 +154,17 @@ def _products(gaps: Array) -> Array:
     return gaps[..., [0, 1, 0]] * gaps[..., [0, 1, 1]]
 
 
+def _rolled_up(parts: Array, mapping: Array, count: int) -> Array:
+    """Merge the entries of the first axis that `mapping` sends to one place."""
+    cells = math.prod(parts.shape[1:-1])
+    table = zeros(count, cells, WIDTH)
+    pool_moments(parts.reshape(len(parts), cells, WIDTH), mapping, table)
+    return table.reshape(count, *parts.shape[1:])
+
+
 def _pooled(parts: Array) -> Array:
-    """Merge along the first axis, about the anchors of the heaviest part."""
-    if len(parts) == 1:
-        return parts[0]
-    weight = parts[..., _WEIGHT]
-    with np.errstate(all="ignore"):
-        table = parts.sum(axis=0)
-        heaviest = weight.argmax(axis=0)[None]
-        table[..., _ANCHORS] = np.take_along_axis(parts[..., _ANCHORS], heaviest, axis=0)[0]
-        gaps = _gaps(parts, table[..., _ANCHORS])
-        total = table[..., _WEIGHT]
-        table[..., _MEANS] = (weight * gaps).sum(axis=0) / np.where(total > 0, total, 1)
-        table[..., _CENTRED] += (weight * _products(gaps - table[..., _MEANS])).sum(axis=0)
-    return table
+    """Merge along the first axis."""
+    return parts[0] if len(parts) == 1 else _rolled_up(parts, np.zeros(len(parts), np.int64), 1)[0]
 
 
 def _replicated(blocks: Array, whole: Array, scope: Scope) -> Array:
