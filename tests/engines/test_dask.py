@@ -241,7 +241,7 @@ def test_a_task_that_kills_every_worker_is_a_clear_error(client, frame, monkeypa
         os.kill(os.getpid(), signal.SIGKILL)
 
     monkeypatch.setattr(client.cluster.scheduler, "allowed_failures", 0)
-    with pytest.raises(sy.InputError, match=r"ended 1 worker .* memory"):
+    with pytest.raises(sy.InputError, match=r"1 worker died .* memory"):
         sy.evaluate(
             dd.from_pandas(frame.assign(p=0), npartitions=1),
             "y",
