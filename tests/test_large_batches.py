@@ -31,6 +31,21 @@ def test_a_late_label_of_any_size_is_counted(strided, late):
         assert values("f1_macro", laid_out(y, strided), threads, y_pred=p) == expected
 
 
+@pytest.mark.parametrize("dtype", [np.int16, np.int64])
+def test_each_class_has_its_own_hits_and_misses(dtype):
+    """One class fills most rows, one is only ever true, and the last is only ever predicted."""
+    random, shape = np.random.default_rng(2), (2, ROWS + 3)
+    y, p = random.integers(50, size=shape, dtype=dtype) * (random.random(shape) < 0.3)
+    y[-1], p[-2] = 4000, 4095
+    expected = {
+        "precision_weighted": sklearn.precision_score(y, p, average="weighted", zero_division=0),
+        "f1_macro": sklearn.f1_score(y, p, average="macro"),
+        "mcc": sklearn.matthews_corrcoef(y, p),
+    }
+    for threads in (1, 3):
+        assert values(expected, y, threads, y_pred=p) == pytest.approx(expected, rel=1e-10)
+
+
 @pytest.mark.parametrize("strided", [False, True])
 def test_regression_is_the_same_on_any_number_of_threads(strided):
     y, error = np.random.default_rng(1).normal(size=(2, ROWS))

@@ -48,6 +48,13 @@ def test_a_constant_has_no_spread_however_the_sums_are_ordered(rng):
         assert np.isnan(computed("r2", y, y + weight, sample_weight=weight)["r2"])
 
 
+def test_a_constant_error_on_large_targets_has_no_spread(rng):
+    y = 2.0**40 + rng.integers(1000, size=2500)
+    for weight in (None, rng.random(2500)):
+        result = computed("explained_variance", y, y - 0.375, sample_weight=weight)
+        assert result["explained_variance"] == 1
+
+
 @pytest.mark.parametrize("bad", [np.nan, np.inf, -np.inf])
 @pytest.mark.parametrize("metric", ["mae", "pearson"])
 def test_a_value_that_is_not_finite_is_found_anywhere(rng, bad, metric):

@@ -15,7 +15,12 @@ from steelyard.inputs.factorize import Factorized
 from steelyard.inputs.labels import USUAL_PADDING, Label, encode_labels, places_of, sort_labels
 from steelyard.inputs.task_config import TaskConfig
 from steelyard.kernels.compiler import longest_stretch
-from steelyard.kernels.counting import SMALL_LABELS, count_raw_bits, count_raw_classes
+from steelyard.kernels.counting import (
+    MOST_RAW_ROWS,
+    SMALL_LABELS,
+    count_raw_bits,
+    count_raw_classes,
+)
 from steelyard.kernels.threads import WORTH_SHARING, parallel_for
 
 _WORTH_TRYING = 1 << 14
@@ -102,7 +107,7 @@ def _counted(truth: Column, predictions: Mapping[str, Column], threads: int) -> 
     tables, size = {}, len(truth.data)
     for model, predicted in predictions.items():
         count = partial(_count, truth.data, predicted.data)
-        longest = longest_stretch(truth.data, predicted.data)
+        longest = longest_stretch(truth.data, predicted.data) or MOST_RAW_ROWS
         parts = parallel_for(count, size, threads if size > WORTH_SHARING else 1, longest)
         if not all(map(len, parts)):
             return {}
@@ -119,7 +124,7 @@ def _count(truth: Array, predicted: Array, rows: slice) -> Array:
         *sums, are_bits = count_raw_bits(truth, predicted)
         if are_bits:
             return two_classes(truth.size, *sums)
-    return count_raw_classes(truth, predicted)[:, :3]
+    return count_raw_classes(truth, predicted)
 
 
 def _wide_integers(data: object) -> bool:

@@ -9,6 +9,8 @@ from steelyard.kernels.compiler import kernel
 
 SMALL_LABELS = 1 << 12
 """Integer labels below this are counted without being coded first."""
+MOST_RAW_ROWS = (1 << 31) - 1
+"""Rows in one call of `count_raw_classes`, whose counters have 32 bits."""
 _LANES = 4
 """Stretches of the rows that are read in step: a core fetches faster from several places."""
 _COLUMNS_IN_STEP = 256
@@ -34,29 +36,35 @@ def count_raw_bits(truth: Array, predicted: Array) -> tuple[int, int, int, bool]
 
 @kernel(cost=2.5)
 def count_raw_classes(truth: Array, predicted: Array) -> Array:
-    """Count unchecked integers as `count_classes` does. None come back if one is too large."""
-    counts, length = np.zeros((SMALL_LABELS, 4), np.int64), truth.size // _LANES
+    """Each class's fn, tp and fp in unchecked integers. None come back if one is too large."""
+    # A class's true rows and its hits share a word, so no address waits for a comparison.
+    actual, flagged = np.zeros(SMALL_LABELS, np.int64), np.zeros(SMALL_LABELS, np.int32)
+    length = truth.size // _LANES
 
     def add(row: np.uint64) -> bool:
         left, right = np.uint64(np.int64(truth[row])), np.uint64(np.int64(predicted[row]))
         if (left | right) >= np.uint64(SMALL_LABELS):
             return False
-        hit = np.uint64(left == right)
-        counts[left, hit] += 1
-        counts[right, hit + np.uint64(2)] += 1
+        actual[left] += 1 + (np.int64(left == right) << 32)
+        flagged[right] += 1
         return True
 
     for step in range(length):
         for lane in range(_LANES):
             if not add(np.uint64(step + lane * length)):
-                return counts[:0]
+                return np.zeros((0, 3), np.int64)
     for last in range(_LANES * length, truth.size):
         if not add(np.uint64(last)):
-            return counts[:0]
+            return np.zeros((0, 3), np.int64)
     met = SMALL_LABELS
-    while met > 1 and counts[met - 1, 0] + counts[met - 1, 1] + counts[met - 1, 2] == 0:
+    while met > 1 and actual[met - 1] == 0 and flagged[met - 1] == 0:
         met -= 1
-    return counts[:met]
+    counts = np.empty((met, 3), np.int64)
+    for label in range(met):
+        rows, hits = actual[label] & 0xFFFF_FFFF, actual[label] >> 32
+        counts[label, 0], counts[label, 1] = rows - hits, hits
+        counts[label, 2] = flagged[label] - hits
+    return counts
 
 
 @kernel(cost=0.8)

@@ -12,6 +12,7 @@ NEAR_ZERO = 1e-6
 """A target counts as near zero when it is at most this share of its own error."""
 _TINY = float(np.nextafter(EPSILON, 0))
 """A target also counts as near zero when it is at most this."""
+_LOWEST = np.finfo(np.float64).min
 WIDTH = 13
 _CANCELS = 0.875
 """Centring may take away this share of a sum of squares, which costs three bits."""
@@ -29,26 +30,28 @@ def sum_moments(
     the centred sums aa, bb and ab; the sums of |b|, b², |b| / |a| and |a|; and how many a are
     near zero. `base` is an offset already taken from a. A NaN or infinity spreads to the sums.
     """
-    sign, share = (-1.0, 1.0) if subtract else (1.0, 0.0)
     for run in range(starts.size - 1):
         start, stop = starts[run], starts[run + 1]
         if start == stop:
             continue
         left, right = first[start:stop], second[start:stop]
         anchor_a = np.float64(left[0])
-        anchor_b = sign * np.float64(right[0]) + (anchor_a if subtract else 0.0)
+        anchor_b = anchor_a - np.float64(right[0]) if subtract else np.float64(right[0])
         for again in (False, True):
             total = np.float64(left.size if weight is None else 0)
             off_a = off_b = aa = bb = ab = 0.0
-            absolute = squared = relative = size = near_zero = 0.0
+            absolute = squared = relative = size = 0.0
+            near_zero = 0
             for row in range(left.size):
                 amount = 1.0 if weight is None else weight[np.uint64(start + row)]
                 a = np.float64(left[row])
-                b = share * a + sign * np.float64(right[row])
+                b = a - np.float64(right[row]) if subtract else np.float64(right[row])
                 scale = abs(a if base is None else a + base)
-                # The comparisons keep a constant at exactly zero, however the sums are reordered.
-                from_a = a - anchor_a if a != anchor_a else 0.0
-                from_b = b - anchor_b if b != anchor_b else 0.0
+                from_a, from_b = a - anchor_a, b - anchor_b
+                # These bounds stop the compiler from moving the subtractions out of the sums, so
+                # that a constant comes to exactly zero.
+                from_a = _LOWEST if from_a < _LOWEST else from_a
+                from_b = _LOWEST if from_b < _LOWEST else from_b
                 if weight is not None:
                     total += amount
                 off_a += amount * from_a
@@ -61,7 +64,7 @@ def sum_moments(
                 relative += amount * (abs(b) / (scale if scale > EPSILON else EPSILON))
                 size += amount * scale
                 slight = NEAR_ZERO * abs(b)
-                near_zero += 1.0 if scale <= (slight if slight > _TINY else _TINY) else 0.0
+                near_zero += int(scale <= (slight if slight > _TINY else _TINY))
             mean_a, mean_b = off_a / total, off_b / total
             close = off_a * mean_a <= _CANCELS * aa and off_b * mean_b <= _CANCELS * bb
             if again or (close and subtract):
