@@ -10,7 +10,7 @@ from steelyard.kernels.compiler import kernel
 SMALL_LABELS = 1 << 12
 """Integer labels below this are counted without being coded first."""
 MOST_RAW_ROWS = (1 << 31) - 1
-"""Rows in one call of `count_raw_classes`, whose counters have 32 bits."""
+"""The most rows that one call of `count_raw_classes` may take, as its counters have 32 bits."""
 _LANES = 4
 """Stretches of the rows that are read in step: a core fetches faster from several places."""
 _COLUMNS_IN_STEP = 256
@@ -36,8 +36,9 @@ def count_raw_bits(truth: Array, predicted: Array) -> tuple[int, int, int, bool]
 
 @kernel(cost=2.5)
 def count_raw_classes(truth: Array, predicted: Array) -> Array:
-    """Each class's fn, tp and fp in unchecked integers. None come back if one is too large."""
-    # A class's true rows and its hits share a word, so no address waits for a comparison.
+    """Count each class's fn, tp and fp. The table is empty if a label is negative or too large."""
+    # The low 32 bits of `actual` count a class's true rows, and the high bits its true positives.
+    # Adding the comparison's result is faster than using it to choose a counter.
     actual, flagged = np.zeros(SMALL_LABELS, np.int64), np.zeros(SMALL_LABELS, np.int32)
     length = truth.size // _LANES
 

@@ -48,8 +48,8 @@ def sum_moments(
                 b = a - np.float64(right[row]) if subtract else np.float64(right[row])
                 scale = abs(a if base is None else a + base)
                 from_a, from_b = a - anchor_a, b - anchor_b
-                # These bounds stop the compiler from moving the subtractions out of the sums, so
-                # that a constant comes to exactly zero.
+                # Clamping changes no finite value. It stops the compiler from moving the
+                # subtractions out of the sums, which would give a constant a nonzero spread.
                 from_a = _LOWEST if from_a < _LOWEST else from_a
                 from_b = _LOWEST if from_b < _LOWEST else from_b
                 if weight is not None:
